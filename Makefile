@@ -1,0 +1,26 @@
+BIN := .venv/bin
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: run test lint bench lock setup
+
+run: setup
+	FLOWPEN_DATA_DIR=$${FLOWPEN_DATA_DIR:-.data} $(BIN)/flowpen serve examples
+
+test: setup
+	$(BIN)/pytest
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: setup
+	$(BIN)/python -m bench $(ARGS)
+
+lock:
+	uv pip compile --quiet --universal --generate-hashes --python-version 3.11 \
+		--custom-compile-command "make lock" --group dev pyproject.toml -o requirements.txt
+
+setup:
+	@scripts/setup

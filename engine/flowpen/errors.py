@@ -1,0 +1,93 @@
+"""The one error tree. The API maps it to statuses, and the command line to exit codes."""
+
+from collections.abc import Iterable
+from typing import ClassVar
+
+from msgspec import Struct
+
+
+class Problem(Struct, frozen=True):
+    """What went wrong, as users see it."""
+
+    code: str
+    message: str
+    node: str | None = None
+
+    def __str__(self) -> str:
+        return f"node '{self.node}': {self.message}" if self.node else self.message
+
+
+class FlowpenError(Exception):
+    """An error whose message is meant for users."""
+
+    default_code: ClassVar[str] = "error"
+
+    def __init__(self, message: str, *, code: str | None = None, node: str | None = None) -> None:
+        self.problems = [Problem(code or self.default_code, message, node)]
+
+    @property
+    def problem(self) -> Problem:
+        return self.problems[0]
+
+    def __str__(self) -> str:
+        return "; ".join(map(str, self.problems))
+
+
+class Refusal(FlowpenError):
+    """The request cannot be served as it stands. Nothing has run."""
+
+    @classmethod
+    def raise_for(cls, problems: Iterable[Problem]) -> None:
+        """Refuse with all the problems at once, if there are any."""
+        if found := list(problems):
+            error = cls(found[0].message)
+            error.problems = found
+            raise error
+
+
+class BadFlow(Refusal):
+    default_code = "invalid_flow"
+
+
+class BadInput(Refusal):
+    default_code = "invalid_input"
+
+
+class BadTweak(BadInput):
+    default_code = "tweak_refused"
+
+
+class TooLarge(Refusal):
+    default_code = "too_large"
+
+
+class Unauthenticated(Refusal):
+    default_code = "unauthenticated"
+
+
+class Forbidden(Refusal):
+    default_code = "forbidden"
+
+
+class NotFound(Refusal):
+    default_code = "not_found"
+
+
+class Conflict(Refusal):
+    default_code = "conflict"
+
+
+class Overloaded(Refusal):
+    default_code = "overloaded"
+
+
+class Unavailable(FlowpenError):
+    """A part that the service depends on does not work. The message gives the remedy."""
+
+    default_code = "unavailable"
+
+
+class RunError(FlowpenError):
+    """A node, or a run as a whole, failed."""
+
+    default_code = "component_error"

@@ -1,0 +1,169 @@
+"""The flow model, to which every format is lowered. It is immutable and holds no run state."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from flowpen.rendering import PLAIN, Style
+
+# Names that references use like nodes. No real node's id starts with "$".
+INPUTS = "$inputs"
+VARIABLES = "$variables"
+RUN = "$run"
+
+ERROR_PORT = "error"
+
+
+class _Part(Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class Ref(_Part, frozen=True, tag="ref"):
+    """An output of a node, or a part of it. A skipped node's outputs are missing."""
+
+    node: str
+    output: str
+    path: tuple[str, ...] = ()
+    optional: bool = False
+    """Whether a path that leads nowhere is missing too, instead of an error."""
+
+
+class Const(_Part, frozen=True, tag="const"):
+    value: Any
+
+
+class Template(_Part, frozen=True, tag="template"):
+    """Text with references in it. A missing reference adds nothing."""
+
+    parts: tuple[str | Ref, ...]
+    style: Style = PLAIN
+
+
+class Items(_Part, frozen=True, tag="items"):
+    """A list. Missing items are left out."""
+
+    items: "tuple[Binding, ...]"
+
+
+class Fields(_Part, frozen=True, tag="fields"):
+    """A mapping. Missing values are left out."""
+
+    fields: "dict[str, Binding]"
+
+
+class FirstOf(_Part, frozen=True, tag="first"):
+    """The first choice that is not missing: how branches join."""
+
+    choices: "tuple[Binding, ...]"
+
+
+Binding = Ref | Const | Template | Items | Fields | FirstOf
+
+
+class Retry(_Part, frozen=True):
+    times: int
+    delay_s: float = 0.0
+
+
+class Node(_Part, frozen=True):
+    id: str
+    component: str
+    params: dict[str, Any] = {}
+    """Literal values of the component's fields."""
+    inputs: dict[str, Binding] = {}
+    """Fields whose values are found at run time. A missing one falls back to `params`."""
+    label: str = ""
+    """The node's type in the file that it came from."""
+    code: str | None = None
+    """Tenant code. Only nodes that have some count as custom."""
+    body: "Graph | None" = None
+    retry: Retry | None = None
+    timeout_s: float | None = None
+    on_error: Literal["fail", "default", "route"] = "fail"
+    defaults: dict[str, Any] = {}
+    """The node's outputs when it fails and `on_error` is "default"."""
+
+
+class Edge(_Part, frozen=True):
+    """Taken when its source succeeds and, if it has a port, gives the output of that name.
+
+    When the source fails and routes its error, only edges from the error port are taken.
+    """
+
+    source: str
+    target: str
+    port: str | None = None
+    veto: bool = False
+    """Whether skipping this edge skips the target even if another edge is taken."""
+
+
+class Graph(_Part, frozen=True):
+    """An acyclic graph. In a body, references reach the owner's round and the nodes before it."""
+
+    nodes: tuple[Node, ...]
+    edges: tuple[Edge, ...] = ()
+    outputs: dict[str, Binding] = {}
+
+    def walk(self) -> Iterator[Node]:
+        """All nodes, those in bodies included."""
+        for node in self.nodes:
+            yield node
+            if node.body:
+                yield from node.body.walk()
+
+    def refs(self) -> Iterator[tuple[Node | None, Ref]]:
+        """All references at any depth, each with the node that makes it (None for an output)."""
+        for node in self.nodes:
+            for binding in node.inputs.values():
+                yield from ((node, ref) for ref in refs_in(binding))
+            if node.body:
+                yield from ((user or node, ref) for user, ref in node.body.refs())
+        for binding in self.outputs.values():
+            yield from ((None, ref) for ref in refs_in(binding))
+
+
+ValueType = Literal["text", "number", "integer", "boolean", "object", "list", "any"]
+
+
+class InputSpec(_Part, frozen=True):
+    """A value that a caller may give. Nodes read it as `Ref(INPUTS, name)`."""
+
+    name: str
+    kind: Literal["chat", "text", "field"] = "field"
+    """A run's unnamed text goes to the chat inputs or, failing those, the text inputs."""
+    type: ValueType = "text"
+    title: str = ""
+    required: bool = False
+    default: Any = None
+
+
+class OutputSpec(_Part, frozen=True):
+    """Describes the output of the same name in the flow's graph."""
+
+    name: str
+    kind: Literal["chat", "text", "value"] = "value"
+    title: str = ""
+
+
+class Flow(_Part, frozen=True):
+    graph: Graph
+    inputs: tuple[InputSpec, ...] = ()
+    outputs: tuple[OutputSpec, ...] = ()
+    reply_separator: str = "\n"
+    packages: dict[str, tuple[str, ...]] = {}
+    """By node, the top-level modules that its code needs, apart from the standard library."""
+
+
+def refs_in(binding: Binding) -> Iterator[Ref]:
+    match binding:
+        case Ref():
+            yield binding
+        case Template(parts):
+            yield from (part for part in parts if isinstance(part, Ref))
+        case Items(inner) | FirstOf(inner):
+            for item in inner:
+                yield from refs_in(item)
+        case Fields(fields):
+            for item in fields.values():
+                yield from refs_in(item)

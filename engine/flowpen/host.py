@@ -1,0 +1,83 @@
+"""A run as the engine sees it: the job that it is given, and the host that it may call on.
+
+The engine does not know that it is in a sandbox. There, its host is a wire to the worker's broker,
+which implements the same protocol.
+"""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Protocol
+
+from msgspec import Meta, Struct
+
+from flowpen.events import Event
+from flowpen.flow import Flow
+
+Name = Annotated[str, Meta(max_length=255)]
+
+
+class Job(Struct):
+    flow: Flow
+    run_id: str
+    flow_id: str
+    session_id: str
+    inputs: dict[str, Any] = {}
+    variables: dict[str, str] = {}
+
+
+class ModelChoice(Struct, frozen=True, omit_defaults=True):
+    """What a node says of its model. It selects a stored provider, and never carries a key."""
+
+    name: Name = ""
+    provider: Name = ""
+    base_url: Annotated[str, Meta(max_length=2000)] = ""
+
+
+class Turn(Struct):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+class ChatRequest(Struct, tag="chat", omit_defaults=True):
+    """Its parts are pieces of text as the model writes them. Its result is the finish reason."""
+
+    model: ModelChoice
+    messages: list[Turn]
+    options: dict[str, Any] = {}
+    """Further fields of OpenAI's request body, such as `temperature`."""
+    retries: Annotated[int, Meta(ge=0)] = 2
+    timeout_s: Annotated[float, Meta(gt=0)] | None = None
+
+
+class ChatMessage(Struct, tag="message"):
+    """One message of a conversation. Sending it to the host stores it."""
+
+    text: str
+    sender: Name
+    sender_name: Name
+    session_id: Name
+    context_id: Name = ""
+    timestamp: Name = ""
+    """Set by the host."""
+
+
+class HistoryRequest(Struct, tag="history"):
+    """Its result is the newest matching messages of this flow, oldest first."""
+
+    session_id: Name
+    limit: Annotated[int, Meta(ge=0)]
+    context_id: Name = ""
+    sender: Name = ""
+    sender_name: Name = ""
+    include_this_run: bool = False
+
+
+Request = ChatRequest | HistoryRequest
+Notice = Event | ChatMessage
+
+
+class Host(Protocol):
+    def notify(self, notice: Notice) -> None:
+        """Pass on a notice without waiting. Notices and requests arrive in the order sent."""
+
+    async def call(self, request: Request, on_part: Callable[[Any], None]) -> Any:
+        """Serve a request, or raise `RunError`. Parts and results are JSON values."""
