@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Protocol
 
 from msgspec import Meta, Struct
 
+from flowpen.errors import Problem
 from flowpen.events import Event
 from flowpen.flow import Flow
 
@@ -22,6 +23,13 @@ class Job(Struct):
     session_id: str
     inputs: dict[str, Any] = {}
     variables: dict[str, str] = {}
+
+
+class Outcome(Struct):
+    """How a job ended. Its reply is not here: that is its `token` events joined."""
+
+    outputs: dict[str, Any] = {}
+    error: Problem | None = None
 
 
 class ModelChoice(Struct, frozen=True, omit_defaults=True):
