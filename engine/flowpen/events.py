@@ -15,7 +15,7 @@ class NodeStarted(Struct, tag="node.started", omit_defaults=True):
 
 class NodeFinished(Struct, tag="node.finished", omit_defaults=True):
     node: str
-    status: Literal["succeeded", "failed", "skipped"]
+    status: Literal["succeeded", "failed", "skipped", "cancelled"]
     round: Round = ()
     elapsed_ms: float = 0.0
     outputs: dict[str, Any] = {}

@@ -36,7 +36,7 @@ class Const(_Part, frozen=True, tag="const"):
 class Template(_Part, frozen=True, tag="template"):
     """Text with references in it. A missing reference adds nothing."""
 
-    parts: tuple[str | Ref, ...]
+    parts: "tuple[str | Binding, ...]"
     style: Style = PLAIN
 
 
@@ -155,13 +155,11 @@ class Flow(_Part, frozen=True):
     """By node, the top-level modules that its code needs, apart from the standard library."""
 
 
-def refs_in(binding: Binding) -> Iterator[Ref]:
+def refs_in(binding: Binding | str) -> Iterator[Ref]:
     match binding:
         case Ref():
             yield binding
-        case Template(parts):
-            yield from (part for part in parts if isinstance(part, Ref))
-        case Items(inner) | FirstOf(inner):
+        case Template(inner) | Items(inner) | FirstOf(inner):
             for item in inner:
                 yield from refs_in(item)
         case Fields(fields):

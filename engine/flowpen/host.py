@@ -7,7 +7,7 @@ which implements the same protocol.
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Protocol
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from flowpen.errors import Problem
 from flowpen.events import Event
@@ -67,6 +67,9 @@ class ChatMessage(Struct, tag="message"):
     timestamp: Name = ""
     """Set by the host."""
 
+    def as_record(self) -> dict[str, str]:
+        return structs.asdict(self)
+
 
 class HistoryRequest(Struct, tag="history"):
     """Its result is the newest matching messages of this flow, oldest first."""
@@ -77,6 +80,15 @@ class HistoryRequest(Struct, tag="history"):
     sender: Name = ""
     sender_name: Name = ""
     include_this_run: bool = False
+
+    def filters(self) -> dict[str, str]:
+        """The fields that a message must have. An empty one matches all."""
+        optional = {"context_id", "sender", "sender_name"}
+        given = {name: value for name in optional if (value := getattr(self, name))}
+        return {"session_id": self.session_id, **given}
+
+    def matches(self, message: ChatMessage) -> bool:
+        return all(getattr(message, name) == value for name, value in self.filters().items())
 
 
 Request = ChatRequest | HistoryRequest

@@ -1,0 +1,106 @@
+"""The component SDK. A component is one class: its fields are its inputs."""
+
+from collections.abc import Awaitable, Collection, Iterable
+from contextvars import ContextVar
+from typing import Any, ClassVar, Protocol, Self
+
+import msgspec
+from msgspec import Meta, Struct, StructMeta
+
+from flowpen.errors import RunError
+from flowpen.flow import Node
+from flowpen.host import Host, Job, ModelChoice
+
+Outputs = dict[str, Any]
+
+
+class Context(Protocol):
+    """All that a running component can reach. `log` and `stream` may be called from any thread."""
+
+    @property
+    def node(self) -> Node: ...
+
+    @property
+    def job(self) -> Job: ...
+
+    @property
+    def host(self) -> Host: ...
+
+    @property
+    def shared(self) -> dict[str, Any]:
+        """State that all nodes of this run share."""
+
+    @property
+    def wanted(self) -> set[str]:
+        """The outputs of this node that the flow cannot do without."""
+
+    def log(self, message: str) -> None: ...
+
+    def stream(self, output: str, text: str) -> None:
+        """Give the next piece of a text output. The pieces, joined, must start its final value."""
+
+    async def run_body(self, index: int, values: Outputs) -> Outputs:
+        """Run the node's body once, with `values` as this node's outputs inside it."""
+
+
+current_context: ContextVar[Context] = ContextVar("current_context")
+
+
+class _KeywordFields(StructMeta):
+    """Lets a component list required and optional fields in any order."""
+
+    def __new__(
+        cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any], **options: Any
+    ) -> "_KeywordFields":
+        return super().__new__(cls, name, bases, namespace, **{"kw_only": True, **options})
+
+
+class Component(Struct, metaclass=_KeywordFields, forbid_unknown_fields=True):
+    """Subclass this, annotate the fields, name the outputs and write `run`, plain or async."""
+
+    outputs: ClassVar[dict[str, str]] = {}
+    """Each output's name and description."""
+    routes: ClassVar[bool] = False
+    """Whether it may leave an output out, and so skip the nodes that depend on it."""
+    has_body: ClassVar[bool] = False
+    has_code: ClassVar[bool] = False
+
+    def run(self, context: Context) -> Outputs | Awaitable[Outputs]:
+        raise NotImplementedError(f"{type(self).__name__} has no run method")
+
+    def log(self, message: object) -> None:
+        current_context.get().log(str(message))
+
+    @classmethod
+    def configured(cls, values: dict[str, Any]) -> Self:
+        try:
+            return msgspec.convert(values, cls, strict=False)
+        except msgspec.ValidationError as error:
+            raise RunError(explain(error), code="invalid_value") from None
+
+    @classmethod
+    def output_names(cls, node: Node) -> Collection[str] | None:
+        """The outputs that this node can give, or None if only running it tells."""
+        return cls.outputs
+
+    @classmethod
+    def round_names(cls, node: Node) -> Collection[str] | None:
+        """What the nodes in its body can read from it, or None if only running it tells."""
+        return ()
+
+    @classmethod
+    def models(cls, node: Node) -> Iterable[ModelChoice]:
+        """The models that this node will call, so that a run can be refused beforehand."""
+        return ()
+
+
+def doc(description: str, **constraints: Any) -> Meta:
+    """Describes a field: `size: Annotated[int, doc("How many.", ge=1)] = 10`."""
+    return Meta(description=description, **constraints)
+
+
+def explain(error: msgspec.ValidationError) -> str:
+    """msgspec's message, with the place first and without its notation."""
+    cause, _, place = str(error).partition(" - at ")
+    place = place.strip("`").removeprefix("$").removeprefix(".")
+    return f"{place}: {cause}" if place else cause

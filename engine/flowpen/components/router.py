@@ -1,0 +1,58 @@
+from collections.abc import Collection
+from typing import Annotated, Any, ClassVar, Literal
+
+from msgspec import UNSET, Struct
+
+from flowpen.component import Component, Context, Outputs, doc
+from flowpen.conditions import Condition
+from flowpen.flow import Binding, Const, Fields, Items, Node
+
+ELSE = "else"
+
+
+class Case(Struct, forbid_unknown_fields=True):
+    name: Annotated[str, doc("The output that it leaves by.", min_length=1)]
+    when: Annotated[list[Condition], doc("Its conditions.", min_length=1)]
+    match: Annotated[Literal["all", "any"], doc("How many of them must hold.")] = "all"
+    gives: Annotated[Any, doc("What it passes on, if not the router's `value`.")] = UNSET
+
+
+class Router(Component):
+    """Leaves by the first case that holds, or by `else`. What follows the others is skipped."""
+
+    value: Annotated[Any, doc("What the conditions test, and what is passed on.")] = None
+    cases: Annotated[list[Case], doc("Each has a `name` and, under `when`, conditions.")] = []
+    otherwise: Annotated[Any, doc("What `else` passes on, if not `value`.")] = UNSET
+
+    outputs: ClassVar = {
+        ELSE: "The value, when no case holds. Each case has a like output under its own name.",
+        "case": "The name of the way taken.",
+        "matched": "Whether a case held.",
+    }
+    routes: ClassVar = True
+
+    @classmethod
+    def output_names(cls, node: Node) -> Collection[str] | None:
+        cases = node.inputs.get("cases", Const(node.params.get("cases", [])))
+        if isinstance(cases, Const):
+            names = [case["name"] for case in cases.value]
+        else:
+            names = [_name_of(case) for case in cases.items] if isinstance(cases, Items) else [None]
+        return [*names, *cls.outputs] if all(isinstance(name, str) for name in names) else None
+
+    def run(self, context: Context) -> Outputs:
+        case = next((case for case in self.cases if self._holds(case)), None)
+        name, value = (case.name, case.gives) if case else (ELSE, self.otherwise)
+        passed = self.value if value is UNSET else value
+        return {"case": name, "matched": case is not None, name: passed}
+
+    def _holds(self, case: Case) -> bool:
+        results = (condition.holds(self.value) for condition in case.when)
+        return all(results) if case.match == "all" else any(results)
+
+
+def _name_of(case: Binding) -> Any:
+    if isinstance(case, Fields):
+        name = case.fields.get("name")
+        return name.value if isinstance(name, Const) else None
+    return case.value.get("name") if isinstance(case, Const) and type(case.value) is dict else None

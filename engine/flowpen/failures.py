@@ -1,0 +1,49 @@
+"""Turns whatever a component raised into an error that names the node, the cause and the line."""
+
+import errno
+import linecache
+import traceback
+
+from flowpen.errors import FlowpenError, RunError
+from flowpen.tenant_code import is_tenant_file
+
+_MAX_MESSAGE_LENGTH = 4_000
+_CODES_BY_ERRNO = {
+    errno.ENOMEM: "memory_limit",
+    errno.ENOSPC: "disk_limit",
+    errno.EFBIG: "disk_limit",
+}
+
+
+def failure_of(error: BaseException, node_id: str) -> RunError:
+    if isinstance(error, FlowpenError):
+        problem = error.problem
+        if problem.node:
+            return RunError(problem.message, code=problem.code, node=problem.node)
+        message, code = problem.message, problem.code
+    else:
+        message = traceback.format_exception_only(error)[-1].strip()
+        code = _code_of(error)
+    # Lone surrogates, which Python's own messages can hold, cannot be sent as UTF-8.
+    message = (message[:_MAX_MESSAGE_LENGTH] + _place(error)).encode(errors="replace").decode()
+    return RunError(message, code=code, node=node_id)
+
+
+def _code_of(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return "memory_limit"
+    if isinstance(error, OSError) and error.errno in _CODES_BY_ERRNO:
+        return _CODES_BY_ERRNO[error.errno]
+    return RunError.default_code
+
+
+def _place(error: BaseException) -> str:
+    """The last line of the tenant's own code that the error passed through."""
+    frames = traceback.walk_tb(error.__traceback__)
+    places = [(frame.f_code.co_filename, line) for frame, line in frames]
+    if isinstance(error, SyntaxError) and error.filename and error.lineno:
+        places.append((error.filename, error.lineno))
+    for filename, line in reversed(places):
+        if is_tenant_file(filename):
+            return f" (line {line}: {linecache.getline(filename, line).strip()[:200]})"
+    return ""

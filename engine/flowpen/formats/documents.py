@@ -1,0 +1,63 @@
+"""Parses JSON or YAML from strangers, within the limits on size and nesting."""
+
+import json
+from collections import Counter
+from typing import Any
+
+from flowpen.errors import BadFlow, TooLarge
+from flowpen.limits import MAX_FILE_BYTES, MAX_NESTING
+
+
+def parse(data: bytes) -> Any:
+    if len(data) > MAX_FILE_BYTES:
+        raise TooLarge(f"the file is larger than {MAX_FILE_BYTES // 2**20} MiB")
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeError as error:
+        raise BadFlow(f"the file is not UTF-8 text: {error}", code="invalid_syntax") from None
+    if not text or text.isspace():
+        raise BadFlow("the file is empty", code="not_a_flow")
+    if text.lstrip()[0] in "{[":
+        document = _parse_json(text)
+    else:
+        from flowpen.formats.yaml_text import parse_yaml
+
+        document = parse_yaml(text)
+    check_nesting(document)
+    return document
+
+
+def too_deep() -> TooLarge:
+    return TooLarge(f"values are nested more than {MAX_NESTING} levels deep")
+
+
+def check_nesting(document: Any) -> None:
+    level = [document]
+    for _ in range(MAX_NESTING):
+        level = [
+            child
+            for value in level
+            if isinstance(value, dict | list)
+            for child in (value.values() if isinstance(value, dict) else value)
+            if isinstance(child, dict | list)
+        ]
+        if not level:
+            return
+    raise too_deep()
+
+
+def _parse_json(text: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_mapping)
+    except RecursionError:
+        raise too_deep() from None
+    except ValueError as error:
+        raise BadFlow(f"the file is not valid JSON: {error}", code="invalid_syntax") from None
+
+
+def _mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key '{key}' appears twice in one object")
+    return mapping

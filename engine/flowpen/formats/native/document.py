@@ -1,0 +1,80 @@
+"""The shape of a flow file."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from flowpen.component import doc, explain
+from flowpen.errors import BadFlow
+from flowpen.flow import ValueType
+
+NAME_PATTERN = r"^[^\W\d][\w-]*$"
+
+_Name = Annotated[str, doc("Letters, digits, `_` and `-`.", pattern=NAME_PATTERN)]
+
+
+class InputEntry(Struct, forbid_unknown_fields=True):
+    type: ValueType = "text"
+    title: str = ""
+    default: Any = None
+    required: Annotated[bool | None, doc("True unless there is a default.")] = None
+
+
+class RetryEntry(Struct, forbid_unknown_fields=True):
+    times: Annotated[int, doc("Further tries after the first.", ge=1, le=100)]
+    delay_s: Annotated[float, doc("The pause before each.", ge=0, le=3600)] = 0.0
+
+
+class NodeEntry(Struct, forbid_unknown_fields=True):
+    use: Annotated[str, doc("The component.")]
+    values: Annotated[dict[str, Any], doc("Its fields.")] = field(name="with", default={})
+    when: Annotated[str | list[str], doc("It runs only if all these `node.output` are given.")] = []
+    after: Annotated[str | list[str], doc("It waits for these nodes or `node.output`.")] = []
+    retry: RetryEntry | None = None
+    timeout_s: Annotated[float, doc("The time limit of each try.", gt=0, le=86_400)] | None = None
+    on_error: Literal["fail", "default", "route"] = "fail"
+    defaults: Annotated[dict[str, Any], doc("Its outputs under `on_error: default`.")] = {}
+    code: Annotated[str | None, doc("For `python`: the source.")] = None
+    entry: Annotated[str, doc("For `python`: the function or class to run.")] = ""
+    nodes: Annotated[dict[_Name, "NodeEntry"] | None, doc("For `map` and `loop`: the body.")] = None
+    outputs: Annotated[dict[str, Any], doc("For `map` and `loop`: what a round gives.")] = {}
+
+
+class FlowFile(Struct, forbid_unknown_fields=True):
+    """A Flowpen flow."""
+
+    flowpen: Annotated[Literal[1], doc("The version of the format.")]
+    nodes: dict[_Name, NodeEntry]
+    name: str = ""
+    description: str = ""
+    endpoint_name: Annotated[str | None, doc("Stands for the flow's id in addresses.")] = None
+    inputs: dict[_Name, InputEntry] = {}
+    outputs: Annotated[dict[str, Any], doc("The run's named results.")] = {}
+    schema: str = field(name="$schema", default="")
+
+
+def read_file(document: dict[str, Any]) -> FlowFile:
+    try:
+        return msgspec.convert(document, FlowFile)
+    except msgspec.ValidationError as error:
+        _blame(document.get("nodes"), NodeEntry, "node")
+        _blame(document.get("inputs"), InputEntry, "input")
+        raise BadFlow(explain(error)) from None
+
+
+def _blame(entries: Any, shape: type, kind: str) -> None:
+    """Raise for the entry at fault, whose key msgspec leaves out of its message."""
+    for name, entry in entries.items() if isinstance(entries, dict) else ():
+        try:
+            msgspec.convert({name: entry}, dict[_Name, Any])
+        except msgspec.ValidationError:
+            rule = "letters, digits, '_' and '-', starting with a letter"
+            raise BadFlow(f"the {kind} name '{name}' must be {rule}") from None
+        try:
+            msgspec.convert(entry, shape)
+        except msgspec.ValidationError as error:
+            if shape is not NodeEntry:
+                raise BadFlow(f"{kind} '{name}': {explain(error)}") from None
+            _blame(entry.get("nodes") if isinstance(entry, dict) else None, shape, kind)
+            raise BadFlow(explain(error), node=name) from None

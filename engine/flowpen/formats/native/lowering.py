@@ -1,0 +1,172 @@
+"""Lowers a flow file to the model. Edges are not written: references imply them."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, get_args, get_origin
+
+from flowpen import registry
+from flowpen.errors import BadFlow, BadInput, BadTweak
+from flowpen.flow import (
+    INPUTS,
+    Binding,
+    Const,
+    Edge,
+    Fields,
+    Flow,
+    Graph,
+    InputSpec,
+    Node,
+    OutputSpec,
+    Ref,
+    Retry,
+    Template,
+)
+from flowpen.formats.native.document import InputEntry, NodeEntry, read_file
+from flowpen.formats.native.references import RESERVED_NAMES, parse_value
+from flowpen.formats.source import NodeInfo, Source, Tweaks
+from flowpen.imports import parse_code, required_packages
+from flowpen.inputs import cast
+from flowpen.validation import check_size, choices, fields_of
+
+
+class NativeSource(Source):
+    format = "flowpen"
+
+    def __init__(self, document: dict[str, Any]) -> None:
+        self._file = file = read_file(document)
+        self.name = file.name
+        self.description = file.description
+        self.endpoint_name = file.endpoint_name
+        self._entries = dict(_walk(file.nodes))
+        check_size(len(self._entries), 0)
+        self.nodes = [_info(node_id, entry) for node_id, entry in self._entries.items()]
+        self._packages: dict[str, tuple[str, ...]] = {}
+        """By code, so that tweaked runs do not parse it again."""
+
+    def _lower(self, tweaks: Tweaks) -> Flow:
+        for node_id, changes in tweaks.items():
+            if node_id not in self._entries:
+                raise BadTweak(f"there is no node '{node_id}'; {choices(node_id, self._entries)}")
+            if not isinstance(changes, dict):
+                raise BadTweak("a tweak maps the node's fields to values", node=node_id)
+        graph = _lower_graph(self._file.nodes, self._file.outputs, tweaks, owner=None)
+        inputs = [_input(name, entry) for name, entry in self._file.inputs.items()]
+        for node in graph.walk():
+            if node.component == "chat_input":
+                if node.id in self._file.inputs:
+                    raise BadFlow("a chat input cannot share a name with an input", node=node.id)
+                inputs.append(InputSpec(node.id, "chat"))
+        return Flow(
+            graph,
+            tuple(inputs),
+            tuple(OutputSpec(name) for name in graph.outputs),
+            packages={node.id: self._packages_of(node) for node in graph.walk() if node.code},
+        )
+
+    def _packages_of(self, node: Node) -> tuple[str, ...]:
+        code = node.code or ""
+        if code not in self._packages:
+            self._packages[code] = required_packages(parse_code(code, node.id))
+        return self._packages[code]
+
+
+def _walk(entries: dict[str, NodeEntry]) -> Iterator[tuple[str, NodeEntry]]:
+    for node_id, entry in entries.items():
+        yield node_id, entry
+        yield from _walk(entry.nodes or {})
+
+
+def _info(node_id: str, entry: NodeEntry) -> NodeInfo:
+    if entry.use not in registry.names():
+        return NodeInfo(node_id, entry.use, "unsupported")
+    return NodeInfo(node_id, entry.use, "native" if entry.code is None else "custom")
+
+
+def _input(name: str, entry: InputEntry) -> InputSpec:
+    required = entry.default is None if entry.required is None else entry.required
+    spec = InputSpec(name, "field", entry.type, entry.title, required, entry.default)
+    if entry.default is not None:
+        try:
+            cast(spec, entry.default)
+        except BadInput as error:
+            raise BadFlow(f"the default of {error}") from None
+    return spec
+
+
+def _lower_graph(
+    entries: dict[str, NodeEntry], outputs: dict[str, Any], tweaks: Tweaks, owner: str | None
+) -> Graph:
+    nodes = [_lower_node(node_id, entry, tweaks) for node_id, entry in entries.items()]
+    edges = [edge for node in nodes for edge in _edges_into(node, entries)]
+    return Graph(tuple(nodes), tuple(dict.fromkeys(edges)), _bindings(outputs, owner))
+
+
+def _edges_into(node: Node, siblings: dict[str, NodeEntry]) -> Iterator[Edge]:
+    for _, ref in Graph((node,)).refs():
+        is_own_round = ref.node == node.id and node.body is not None
+        if ref.node in siblings and not is_own_round:
+            yield Edge(ref.node, node.id, ref.output, veto=not ref.optional)
+    entry = siblings[node.id]
+    for names, veto in (entry.when, True), (entry.after, False):
+        for name in [names] if isinstance(names, str) else names:
+            source, _, port = name.strip("{ }").partition(".")
+            yield Edge(source, node.id, port or None, veto)
+
+
+def _lower_node(node_id: str, entry: NodeEntry, tweaks: Tweaks) -> Node:
+    _check_settings(node_id, entry)
+    bindings = _bindings(entry.values, node_id)
+    # A caller's text is a value, never a template.
+    bindings |= {name: Const(value) for name, value in tweaks.get(node_id, {}).items()}
+    if entry.use == "python":
+        bindings = {"values": Fields(bindings), "entry": Const(entry.entry)}
+    params = {name: item.value for name, item in bindings.items() if isinstance(item, Const)}
+    inputs = {
+        name: Template((binding,)) if _is_text_field(entry.use, name) else binding
+        for name, binding in bindings.items()
+        if name not in params
+    }
+    if entry.use == "chat_input":
+        inputs.setdefault("text", Ref(INPUTS, node_id))
+    has_body = entry.nodes is not None
+    return Node(
+        node_id,
+        entry.use,
+        params,
+        inputs,
+        label=entry.use,
+        code=entry.code,
+        body=_lower_graph(entry.nodes or {}, entry.outputs, tweaks, node_id) if has_body else None,
+        retry=Retry(entry.retry.times, entry.retry.delay_s) if entry.retry else None,
+        timeout_s=entry.timeout_s,
+        on_error=entry.on_error,
+        defaults=entry.defaults,
+    )
+
+
+def _check_settings(node_id: str, entry: NodeEntry) -> None:
+    for wrong, message in (
+        (node_id in RESERVED_NAMES, "this name is reserved for references"),
+        (entry.outputs and entry.nodes is None, "only a node with `nodes` takes `outputs`"),
+        (entry.entry and entry.use != "python", "only `python` takes `entry`"),
+        (entry.defaults and entry.on_error != "default", "`defaults` needs `on_error: default`"),
+    ):
+        if wrong:
+            raise BadFlow(message, node=node_id)
+
+
+def _bindings(values: dict[str, Any], node_id: str | None) -> dict[str, Binding]:
+    bindings = {}
+    for name, value in values.items():
+        try:
+            bindings[name] = parse_value(value)
+        except ValueError as error:
+            raise BadFlow(f"{name}: {error}", code="invalid_reference", node=node_id) from None
+    return bindings
+
+
+def _is_text_field(component: str, name: str) -> bool:
+    """Whatever reaches such a field is written as text."""
+    field = fields_of(registry.load(component)).get(name) if component in registry.names() else None
+    if field is None:
+        return False
+    return (get_args(field.type)[0] if get_origin(field.type) is Annotated else field.type) is str

@@ -1,0 +1,91 @@
+"""Parses `{{ node.output.path }}` in a flow file's values."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from flowpen.flow import (
+    INPUTS,
+    RUN,
+    VARIABLES,
+    Binding,
+    Const,
+    Fields,
+    FirstOf,
+    Items,
+    Ref,
+    Template,
+)
+
+RESERVED_NAMES = {"inputs": INPUTS, "vars": VARIABLES, "run": RUN}
+
+_STRING = r'"(?:[^"\\]|\\.)*+"'
+_STEP = re.compile(rf"\.([\w-]++)|\[(-?\d++)\]|\[({_STRING})\]")
+_TERM = re.compile(
+    rf"\s*+(?:(?P<literal>{_STRING}|-?\d++(?:\.\d++)?|(?:true|false|null|\[\])(?![\w.-]))"
+    rf"|(?P<node>[\w-]++)(?P<steps>(?:{_STEP.pattern})++))"
+    r"\s*+(?P<next>\?\?|\}\})"
+)
+
+
+def parse_value(value: Any) -> Binding:
+    """A `Const` if the value has no references. Raises ValueError for a malformed one."""
+    if isinstance(value, str):
+        return _parse_text(value)
+    if isinstance(value, list):
+        items = tuple(map(parse_value, value))
+        constants = [item.value for item in items if isinstance(item, Const)]
+        return Const(constants) if len(constants) == len(items) else Items(items)
+    if isinstance(value, dict):
+        fields = {str(key): parse_value(item) for key, item in value.items()}
+        fixed = {key: item.value for key, item in fields.items() if isinstance(item, Const)}
+        return Const(fixed) if len(fixed) == len(fields) else Fields(fields)
+    return Const(value)
+
+
+def _parse_text(text: str) -> Binding:
+    parts = [part for part in _parts(text) if part]
+    if all(isinstance(part, str) for part in parts):
+        return Const("".join(map(str, parts)))
+    # A reference that stands alone keeps its value's type.
+    if len(parts) == 1 and not isinstance(parts[0], str):
+        return parts[0]
+    return Template(tuple(parts))
+
+
+def _parts(text: str) -> Iterator[str | Binding]:
+    position = 0
+    while (start := text.find("{{", position)) >= 0:
+        # In `{{{ a.b }}}` the outer braces are text, as when a template writes JSON.
+        while text.startswith("{{{", start):
+            start += 1
+        yield text[position:start]
+        terms = [_match_term(text, start + 2, start)]
+        while terms[-1]["next"] == "??":
+            terms.append(_match_term(text, terms[-1].end(), start))
+        position = terms[-1].end()
+        if len(terms) > 1:
+            yield FirstOf(tuple(_term(term, optional=True) for term in terms))
+        else:
+            only = _term(terms[0], optional=False)
+            yield only.value if isinstance(only, Const) and isinstance(only.value, str) else only
+    yield text[position:]
+
+
+def _match_term(text: str, position: int, start: int) -> re.Match[str]:
+    if match := _TERM.match(text, position):
+        return match
+    excerpt = "".join(text[start : start + 60].partition("}}")[:2])
+    raise ValueError(
+        f"cannot read the reference {excerpt}: write {{{{ node.output }}}}, "
+        'or {{ "{{" }} for the braces themselves'
+    )
+
+
+def _term(match: re.Match[str], *, optional: bool) -> Ref | Const:
+    if match["literal"]:
+        return Const(json.loads(match["literal"]))
+    steps = _STEP.findall(match["steps"])
+    output, *path = (name or index or json.loads(quoted) for name, index, quoted in steps)
+    return Ref(RESERVED_NAMES.get(match["node"], match["node"]), output, tuple(path), optional)

@@ -1,0 +1,45 @@
+"""What every importer gives: a file that has been read, and can be lowered to a flow."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
+
+import msgspec
+from msgspec import Struct
+
+from flowpen.errors import BadFlow
+from flowpen.flow import Flow
+from flowpen.validation import validate
+
+Tweaks = Mapping[str, Any]
+"""A caller's changes to fields for one run, in the terms of the file's own format."""
+
+
+class NodeInfo(Struct, frozen=True):
+    id: str
+    type: str
+    runs_as: Literal["native", "custom", "lfx", "unsupported"]
+
+
+class Source(ABC):
+    """It keeps only what lowering needs, since servers cache many of these."""
+
+    format: ClassVar[str]
+    name: str = ""
+    description: str = ""
+    endpoint_name: str | None = None
+    nodes: list[NodeInfo]
+    """The file's nodes, known even if the flow cannot be lowered."""
+
+    def lower(self, tweaks: Tweaks | None = None) -> Flow:
+        """The checked flow. Raises `BadFlow` or `BadTweak`, and changes nothing in the source."""
+        flow = self._lower(tweaks or {})
+        validate(flow)
+        try:
+            msgspec.json.encode(flow)
+        except (TypeError, ValueError) as error:
+            raise BadFlow(f"the flow holds a value that is not valid JSON: {error}") from None
+        return flow
+
+    @abstractmethod
+    def _lower(self, tweaks: Tweaks) -> Flow: ...

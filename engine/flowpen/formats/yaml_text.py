@@ -1,0 +1,92 @@
+"""YAML that holds only JSON's values, and that cannot grow without bound."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import yaml
+
+from flowpen.errors import BadFlow, TooLarge
+from flowpen.formats.documents import too_deep
+from flowpen.limits import MAX_FILE_BYTES, MAX_NESTING, MAX_YAML_VALUES
+
+
+class _Loader(yaml.CSafeLoader):
+    """Reads `no`, `12:30`, `007` and `2024-01-01` as the text that their writers meant."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+
+for _tag, _pattern, _starts in [
+    ("null", r"~|null|Null|NULL|", [*"~nN", ""]),
+    ("bool", r"true|True|TRUE|false|False|FALSE", "tTfF"),
+    ("int", r"-?(0|[1-9][0-9]*)", "-0123456789"),
+    ("float", r"-?((0|[1-9][0-9]*)(\.[0-9]+)?|\.[0-9]+)([eE][-+]?[0-9]+)?", "-.0123456789"),
+    ("merge", r"<<", "<"),
+]:
+    _Loader.add_implicit_resolver(
+        f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), list(_starts)
+    )
+
+# An alias of a long text costs as much as this many small values.
+_CHARACTERS_PER_VALUE = 2 * MAX_FILE_BYTES // MAX_YAML_VALUES
+
+
+@dataclass
+class _Open:
+    """A mapping or sequence whose end has not been read yet."""
+
+    anchor: str | None
+    values_before: int
+    keys: set[str] | None
+    children: int = field(default=0)
+
+
+def parse_yaml(text: str) -> Any:
+    try:
+        _check_shape(text)
+        return yaml.load(text, _Loader)
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
+        # The last three come from values that do not fit their explicit tags.
+        cause = " ".join(str(error).replace('in "<unicode string>",', "at").split())
+        raise BadFlow(f"the file is not valid YAML: {cause}", code="invalid_syntax") from None
+    except RecursionError:
+        raise too_deep() from None
+
+
+def _check_shape(text: str) -> None:
+    """Goes over the events first: building the document would expand aliases and recurse in C."""
+    values = 0
+    sizes: dict[str | None, int] = {}
+    stack: list[_Open] = []
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.NodeEvent) and stack:
+            _count_child(stack[-1], event)
+        if isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = 1 + len(event.value) // _CHARACTERS_PER_VALUE
+            values += sizes[event.anchor]
+        elif isinstance(event, yaml.AliasEvent):
+            if any(parent.anchor == event.anchor for parent in stack):
+                raise ValueError(f"the alias '{event.anchor}' contains itself")
+            values += sizes.get(event.anchor, 1)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            is_mapping = isinstance(event, yaml.MappingStartEvent)
+            stack.append(_Open(event.anchor, values, set() if is_mapping else None))
+            values += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            closed = stack.pop()
+            sizes[closed.anchor] = values - closed.values_before
+        if len(stack) > MAX_NESTING:
+            raise too_deep()
+        if values > MAX_YAML_VALUES:
+            raise TooLarge(f"with its aliases the file has more than {MAX_YAML_VALUES:,} values")
+
+
+def _count_child(parent: _Open, event: yaml.NodeEvent) -> None:
+    is_key = parent.children % 2 == 0
+    parent.children += 1
+    if parent.keys is not None and is_key and isinstance(event, yaml.ScalarEvent):
+        if event.value in parent.keys:
+            line = event.start_mark.line + 1 if event.start_mark else "?"
+            raise ValueError(f"the key '{event.value}' appears twice, the second at line {line}")
+        parent.keys.add(event.value)

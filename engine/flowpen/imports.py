@@ -1,0 +1,36 @@
+"""Reads which modules a tenant's code needs. It parses the code and never runs it."""
+
+import ast
+import sys
+import warnings
+from collections.abc import Iterator
+
+from flowpen.errors import BadFlow, TooLarge
+from flowpen.limits import MAX_CODE_LENGTH
+
+
+def parse_code(code: str, node_id: str) -> ast.Module:
+    if len(code) > MAX_CODE_LENGTH:
+        raise TooLarge(f"its code is longer than {MAX_CODE_LENGTH:,} characters", node=node_id)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(code)
+    except SyntaxError as error:
+        message = f"its code is not valid Python: {error.msg} (line {error.lineno})"
+    except (ValueError, RecursionError, MemoryError) as error:
+        message = f"its code is not valid Python: {error or 'it is nested too deeply'}"
+    raise BadFlow(message, code="invalid_code", node=node_id)
+
+
+def required_imports(tree: ast.Module) -> Iterator[tuple[str, str | None]]:
+    """The module and the name of each unconditional import at the top level."""
+    for statement in tree.body:
+        if isinstance(statement, ast.Import):
+            yield from ((alias.name, None) for alias in statement.names)
+        elif isinstance(statement, ast.ImportFrom) and statement.module:
+            yield from ((statement.module, alias.name) for alias in statement.names)
+
+
+def required_packages(tree: ast.Module) -> tuple[str, ...]:
+    tops = {module.partition(".")[0] for module, _ in required_imports(tree)}
+    return tuple(sorted(tops - sys.stdlib_module_names))

@@ -1,0 +1,18 @@
+"""Limits on what a flow file may hold. Each is several times what real flows reach."""
+
+# The largest Langflow exports, which repeat each node's source, are about 1 MB per 80 nodes.
+MAX_FILE_BYTES = 20 * 1024 * 1024
+
+# Each Langflow group costs 7 levels, and real flows nest two or three.
+MAX_NESTING = 100
+
+# YAML aliases can make a small file stand for a huge document.
+MAX_YAML_VALUES = 1_000_000
+
+MAX_NODES = 2_000
+MAX_EDGES = 20_000
+MAX_BODY_DEPTH = 8
+MAX_ID_LENGTH = 200
+
+# Parsing takes about 300 bytes of memory a character. Langflow's longest component is 100 kB.
+MAX_CODE_LENGTH = 500_000

@@ -1,0 +1,31 @@
+"""The built-in components. Each is the one class in the module of its name, loaded on first use."""
+
+import importlib
+import pkgutil
+from functools import cache
+
+from flowpen import components
+from flowpen.component import Component
+
+
+@cache
+def names() -> frozenset[str]:
+    return frozenset(module.name for module in pkgutil.iter_modules(components.__path__))
+
+
+@cache
+def load(name: str) -> type[Component]:
+    module = importlib.import_module(f"{components.__name__}.{name}")
+    (component,) = defined_in(vars(module))
+    return component
+
+
+def defined_in(namespace: dict[str, object]) -> list[type[Component]]:
+    """The components that a module defines, as opposed to those that it imports."""
+    return [
+        value
+        for value in namespace.values()
+        if isinstance(value, type)
+        and issubclass(value, Component)
+        and value.__module__ == namespace["__name__"]
+    ]

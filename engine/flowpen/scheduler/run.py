@@ -1,0 +1,184 @@
+"""One run: drives its frames, starting each node as soon as it is ready."""
+
+import asyncio
+import threading
+from collections import deque
+from collections.abc import Callable
+from inspect import isawaitable
+from time import perf_counter
+from typing import Any
+
+from flowpen import registry
+from flowpen.bindings import evaluate_all
+from flowpen.component import Outputs, current_context
+from flowpen.errors import RunError
+from flowpen.events import Log, NodeFinished, NodeStarted
+from flowpen.failures import failure_of
+from flowpen.flow import ERROR_PORT, INPUTS, RUN, VARIABLES, Node
+from flowpen.host import Host, Job, Outcome
+from flowpen.plan import Plan
+from flowpen.scheduler.frame import Frame
+from flowpen.scheduler.responder import Responder
+from flowpen.values import plain, preview
+
+# Previews of every round of a long loop would swamp the event log.
+_ROUNDS_WITH_PREVIEWS = 100
+_MAX_LOG_LENGTH = 20_000
+
+
+async def execute(job: Job, host: Host) -> Outcome:
+    run = _Run(job, host)
+    try:
+        outputs = await run.run_frame(run.root)
+    except RunError as error:
+        return Outcome(error=error.problem)
+    try:
+        return Outcome(plain(outputs))
+    except (TypeError, ValueError, RecursionError) as error:
+        failure = RunError(f"the outputs cannot be written as JSON: {error}", code="invalid_value")
+        return Outcome(error=failure.problem)
+
+
+class _Run:
+    def __init__(self, job: Job, host: Host) -> None:
+        self.job = job
+        self.host = host
+        self.shared: dict[str, Any] = {}
+        facts = {"id": job.run_id, "flow_id": job.flow_id, "session_id": job.session_id}
+        given = {INPUTS: job.inputs, VARIABLES: job.variables, RUN: facts}
+        self.root = Frame(Plan(job.flow.graph), given)
+        self.responder = Responder(self.root, host, job.flow.reply_separator)
+        self._loop = asyncio.get_running_loop()
+        self._thread = threading.get_ident()
+
+    def on_loop(self, function: Callable[..., None], *arguments: Any) -> None:
+        if threading.get_ident() == self._thread:
+            function(*arguments)
+        else:
+            self._loop.call_soon_threadsafe(function, *arguments)
+
+    async def run_frame(self, frame: Frame) -> Outputs:
+        try:
+            # A node that is ready alone needs no task, which makes chains cheap.
+            while len(frame.ready) == 1:
+                await self._run_node(frame, frame.ready.popleft())
+            if frame.ready:
+                await self._run_concurrently(frame)
+            return evaluate_all(frame.plan.graph.outputs, frame.lookup)
+        finally:
+            frame.closed = True
+
+    async def _run_concurrently(self, frame: Frame) -> None:
+        async def run_onwards(node: Node) -> None:
+            await self._run_node(frame, node)
+            while frame.ready:
+                node = frame.ready.popleft()
+                start_ready()
+                await self._run_node(frame, node)
+
+        def start_ready() -> None:
+            while frame.ready:
+                tasks.create_task(run_onwards(frame.ready.popleft()))
+
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                start_ready()
+        except* RunError as errors:
+            raise errors.exceptions[0] from None
+
+    async def _run_node(self, frame: Frame, node: Node) -> None:
+        self.host.notify(NodeStarted(node.id, frame.round))
+        finished = NodeFinished(node.id, "cancelled", frame.round)
+        started = perf_counter()
+        try:
+            outputs = await self._run_with_retries(frame, node)
+            finished.status = "succeeded"
+            if not frame.round or max(frame.round) < _ROUNDS_WITH_PREVIEWS:
+                finished.outputs = preview(outputs)
+        except RunError as error:
+            finished.status, finished.error = "failed", error.problem.message
+            if node.on_error == "fail":
+                raise
+            outputs = {**node.defaults, ERROR_PORT: plain(error.problem)}
+        finally:
+            finished.elapsed_ms = int((perf_counter() - started) * 1e6) / 1e3
+            self.host.notify(finished)
+        routed = finished.status == "failed" and node.on_error == "route"
+        for skipped in frame.finish(node, outputs, routed=routed):
+            self.host.notify(NodeFinished(skipped.id, "skipped", frame.round))
+        self.responder.advance()
+
+    async def _run_with_retries(self, frame: Frame, node: Node) -> Outputs:
+        context = _NodeContext(self, frame, node)
+        if node.retry:
+            for attempt in range(1, node.retry.times + 1):
+                try:
+                    return await _attempt(context, frame)
+                except RunError as error:
+                    context.log(f"Attempt {attempt} failed: {error.problem.message}")
+                    await asyncio.sleep(node.retry.delay_s)
+        return await _attempt(context, frame)
+
+
+async def _attempt(context: "_NodeContext", frame: Frame) -> Outputs:
+    node = context.node
+    deadline = asyncio.timeout(node.timeout_s) if node.timeout_s else None
+    token = current_context.set(context)
+    try:
+        values = node.params | evaluate_all(node.inputs, frame.lookup)
+        result = registry.load(node.component).configured(values).run(context)
+        if not isawaitable(result):
+            return result
+        if deadline is None:
+            return await result
+        async with deadline:
+            return await result
+    except BaseException as error:
+        # Tenant code can raise anything, SystemExit and CancelledError among it.
+        task = asyncio.current_task()
+        if isinstance(error, GeneratorExit) or (task and task.cancelling()):
+            raise asyncio.CancelledError from None
+        if deadline and deadline.expired():
+            message = f"did not finish within {node.timeout_s:g} s"
+            raise RunError(message, code="node_timeout", node=node.id) from None
+        raise failure_of(error, node.id) from None
+    finally:
+        current_context.reset(token)
+
+
+class _NodeContext:
+    def __init__(self, run: _Run, frame: Frame, node: Node) -> None:
+        self.node = node
+        self.job = run.job
+        self.host = run.host
+        self.shared = run.shared
+        self._run = run
+        self._frame = frame
+
+    @property
+    def wanted(self) -> set[str]:
+        return self._frame.plan.wanted[self.node.id]
+
+    def log(self, message: str) -> None:
+        text = message[:_MAX_LOG_LENGTH].encode(errors="replace").decode()
+        self._run.on_loop(self.host.notify, Log(text, self.node.id))
+
+    def stream(self, output: str, text: str) -> None:
+        # Words that are out cannot be taken back, as a retry or a default would need.
+        if not self.node.retry and self.node.on_error == "fail":
+            self._run.on_loop(self._add_piece, output, text)
+
+    def _add_piece(self, output: str, text: str) -> None:
+        self._frame.streams.setdefault((self.node.id, output), []).append(text)
+        self._run.responder.streaming = True
+        self._run.responder.advance()
+
+    async def run_body(self, index: int, values: Outputs) -> Outputs:
+        parent = self._frame
+        plan = parent.plan.bodies[self.node.id]
+        frame = Frame(plan, {self.node.id: values}, parent, (*parent.round, index))
+        if plan.speakers:
+            parent.rounds.setdefault(self.node.id, deque()).append(frame)
+        # A body that never waits would otherwise hold back events and time-outs.
+        await asyncio.sleep(0)
+        return await self._run.run_frame(frame)

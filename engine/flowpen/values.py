@@ -1,0 +1,89 @@
+"""The values that travel between nodes: JSON values, and two kinds that carry a little more."""
+
+from collections.abc import Mapping, Sequence
+from enum import Enum
+from itertools import islice
+from typing import Any, Final, Self
+
+import msgspec
+
+
+class _Missing(Enum):
+    MISSING = "missing"
+
+
+MISSING: Final = _Missing.MISSING
+"""The value of an output that was not given. Unlike None, it never reaches a component."""
+
+
+class Message(str):
+    """Text with facts about it, such as its sender. Components that want text need not know."""
+
+    fields: dict[str, Any]
+
+    def __new__(cls, text: str = "", /, **fields: Any) -> Self:
+        message = super().__new__(cls, text)
+        message.fields = fields
+        return message
+
+    def as_record(self) -> dict[str, Any]:
+        return {"text": str(self), **self.fields}
+
+
+class Table(list[dict[str, Any]]):
+    """Records that are meant as the rows of one table."""
+
+
+def step_into(value: Any, key: str) -> Any:
+    """One step of a reference's path: a key, an index, or a field of a message or of JSON text."""
+    if isinstance(value, Message) and key in (record := value.as_record()):
+        return record[key]
+    if isinstance(value, str):
+        try:
+            value = msgspec.json.decode(str(value))
+        except msgspec.DecodeError:
+            return MISSING
+    if isinstance(value, Mapping):
+        return value.get(key, MISSING)
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        try:
+            return value[int(key)]
+        except (ValueError, IndexError):
+            return MISSING
+    return MISSING
+
+
+def plain(value: Any) -> Any:
+    """The value as JSON can hold it. An object with no such form becomes its text."""
+    return msgspec.to_builtins(value, str_keys=True, enc_hook=_simpler)
+
+
+def _simpler(value: Any) -> Any:
+    if isinstance(value, float):
+        return float(value)
+    if hasattr(value, "tolist"):  # numpy's arrays and numbers
+        return value.tolist()
+    return str(value)
+
+
+_PREVIEW_CHARACTERS = 1_000
+_PREVIEW_ITEMS = 20
+_PREVIEW_DEPTH = 4
+
+
+def preview(value: Any, room: int = _PREVIEW_CHARACTERS, depth: int = _PREVIEW_DEPTH) -> Any:
+    """A small JSON picture of a value, made in a time that does not depend on its size."""
+    if isinstance(value, str):
+        return str(value) if len(value) <= room else value[:room] + "…"
+    if value is None or type(value) in (bool, float) or (type(value) is int and abs(value) < 2**63):
+        return value
+    if not isinstance(value, dict | list) or depth == 0 or room < _PREVIEW_ITEMS:
+        return f"<{type(value).__name__}>"
+    share = room // max(1, min(len(value), _PREVIEW_ITEMS))
+    more = len(value) - _PREVIEW_ITEMS
+    if isinstance(value, list):
+        items = [preview(item, share, depth - 1) for item in value[:_PREVIEW_ITEMS]]
+        return items if more <= 0 else [*items, f"… {more} more"]
+    first = islice(value.items(), _PREVIEW_ITEMS)
+    fields = {str(key)[:100]: preview(item, share, depth - 1) for key, item in first}
+    return fields if more <= 0 else {**fields, "…": f"{more} more"}
