@@ -1,0 +1,138 @@
+"""A sandbox made of Linux namespaces, by bubblewrap."""
+
+import asyncio
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from flowpen.errors import Unavailable
+from flowpen_sandbox import guest
+from flowpen_sandbox.backends import Instance, remedies
+from flowpen_sandbox.backends.cgroups import Cgroup, create_cgroup
+from flowpen_sandbox.backends.filesystem import Filesystem, guest_filesystem
+from flowpen_sandbox.limits import MB, Limits
+
+UNPRIVILEGED_ID = 65533
+"""Sandboxes' user and group when the server is root. Unlike `nobody`, no service shares it."""
+EXIT_TIMEOUT_S = 0.5
+"""A guest exits when its stream closes. One that has not by then is killed."""
+
+_LAUNCHER = Path(__file__).with_name("launcher.py")
+
+
+@dataclass(eq=False)
+class _Process(Instance):
+    process: "subprocess.Popen[bytes]"
+    group: Cgroup | None
+
+
+class Bubblewrap:
+    name = "bubblewrap"
+
+    def __init__(self, *, use_cgroup: bool = True) -> None:
+        bwrap = shutil.which("bwrap") if sys.platform == "linux" else None
+        if bwrap is None:
+            raise Unavailable(remedies.for_missing_bubblewrap())
+        self._bwrap = bwrap
+        self._is_recent = b"--disable-userns" in Path(bwrap).read_bytes()
+        self._use_cgroup = use_cgroup
+        self._uid = os.geteuid() or UNPRIVILEGED_ID
+        self._filesystem: Filesystem | None = None
+        self._preparing = asyncio.Lock()
+
+    async def start(self, tenant: str, limits: Limits) -> Instance:
+        try:
+            async with self._preparing:
+                if self._filesystem is None:
+                    self._filesystem = await asyncio.to_thread(guest_filesystem)
+            return await self._spawn(self._filesystem, limits)
+        except OSError as error:
+            raise Unavailable(f"A sandbox could not start: {error}") from error
+
+    async def _spawn(self, filesystem: Filesystem, limits: Limits) -> Instance:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            streams = await asyncio.open_connection(sock=ours)
+            group = create_cgroup(limits) if self._use_cgroup else None
+            try:
+                # Not from another thread: the sandbox dies with the thread that starts it.
+                process = subprocess.Popen(
+                    self._command(filesystem, limits, group),
+                    stdin=theirs,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.PIPE,
+                    env={},
+                    cwd="/",
+                    start_new_session=True,
+                )
+            except OSError:
+                streams[1].close()
+                if group:
+                    group.remove()
+                raise
+        return _Process(streams, group and group.kind, self._uid, process, group)
+
+    async def destroy(self, instance: Instance) -> str:
+        assert isinstance(instance, _Process)
+        instance.streams[1].transport.abort()
+        return remedies.for_failed_start(await asyncio.to_thread(_reap, instance), self._bwrap)
+
+    def _command(self, filesystem: Filesystem, limits: Limits, group: Cgroup | None) -> list[str]:
+        environment = guest.ENVIRONMENT | filesystem.environment
+        # Before bubblewrap 0.8, seccomp and the parent's watch alone do the work of these.
+        newer = ("--disable-userns", "--size", str(limits.disk_mb * MB))
+        return [
+            *(sys.executable, "-I", "-S", str(_LAUNCHER), str(self._uid)),
+            *map(str, group.entrances if group else ()),
+            "--",
+            self._bwrap,
+            *("--unshare-all", "--unshare-user", "--cap-drop", "ALL"),
+            *("--as-pid-1", "--die-with-parent", "--new-session", "--hostname", "sandbox"),
+            *_mounts(filesystem, capped=group is not None),
+            *(newer if self._is_recent else ()),
+            *("--tmpfs", guest.SCRATCH, "--remount-ro", "/", "--chdir", "/"),
+            *(word for pair in environment.items() for word in ("--setenv", *pair)),
+            *(filesystem.python, *guest.ARGUMENTS),
+        ]
+
+
+def _mounts(filesystem: Filesystem, *, capped: bool) -> list[str]:
+    devices = {f"/dev/{name}": f"/dev/{name}" for name in ("null", "full", "random", "urandom")}
+    # Mapping /dev/zero gives memory that only a cgroup counts. /dev/full reads the same.
+    devices["/dev/zero"] = "/dev/zero" if capped else "/dev/full"
+    links = filesystem.links | {
+        "/dev/fd": "/proc/self/fd",
+        "/dev/stdin": "/proc/self/fd/0",
+        "/dev/stdout": "/proc/self/fd/1",
+        "/dev/stderr": "/proc/self/fd/2",
+        "/dev/shm": guest.OWN_SCRATCH,
+        "/tmp": guest.OWN_SCRATCH,
+    }
+    return [
+        *_each("--ro-bind", filesystem.binds),
+        *(word for path in filesystem.hidden for word in ("--tmpfs", path, "--remount-ro", path)),
+        *_each("--dev-bind", devices),
+        *_each("--symlink", links),
+        *("--proc", "/proc"),
+    ]
+
+
+def _each(option: str, sources: dict[str, str]) -> list[str]:
+    return [word for path, source in sources.items() for word in (option, source, path)]
+
+
+def _reap(instance: _Process) -> str:
+    """Wait until the sandbox is gone, and return what it wrote to its standard error."""
+    with instance.process as process:
+        try:
+            _, said = process.communicate(timeout=EXIT_TIMEOUT_S)
+        except subprocess.TimeoutExpired as expired:
+            process.kill()
+            said = expired.stderr or b""
+    if instance.group:
+        instance.group.remove()
+    return said[-2000:].decode(errors="replace").strip()

@@ -1,0 +1,37 @@
+"""Writes bytecode for installed trees.
+
+    python -I -S compiler.py [TREE...] -- [TREE...]
+
+It returns when the first trees are done. The rest take seconds, and follow in the background.
+"""
+
+import compileall
+import os
+import sys
+from pathlib import Path
+
+_UNUSED = {"test", "tests", "site-packages", "idlelib", "lib2to3", "__pycache__"}
+
+
+def compile_tree(folder: Path) -> None:
+    """The topmost files come last, so their bytecode shows that the whole tree is done."""
+    for inner in folder.iterdir():
+        if inner.is_dir() and inner.name not in _UNUSED:
+            compile_tree(inner)
+    for source in folder.glob("*.py"):
+        compileall.compile_file(source, quiet=2)
+
+
+def main() -> None:
+    split = sys.argv.index("--")
+    for tree in sys.argv[1:split]:
+        compile_tree(Path(tree))
+    if os.fork() == 0:
+        os.setsid()
+        os.nice(19)
+        for tree in sys.argv[split + 1 :]:
+            compile_tree(Path(tree))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,98 @@
+"""Makes installed files usable from a sandbox, which cannot write and may be another user.
+
+Without bytecode, each cold start would compile every module that it imports. So bytecode is written
+beside the sources, as Python itself does. A tree where that cannot be done, or that the sandbox's
+user cannot read, is copied to the user's cache folder first.
+"""
+
+import os
+import shutil
+import stat
+import subprocess
+import sys
+import tempfile
+import zlib
+from importlib.util import cache_from_source
+from pathlib import Path
+
+from flowpen_sandbox.libraries import OWN_PACKAGES
+
+_COMPILER = Path(__file__).with_name("compiler.py")
+
+
+def make_usable(trees: dict[str, Path]) -> dict[str, Path]:
+    """The same trees or their copies, by the same keys."""
+    usable, now, later = {}, [], []
+    for key, tree in trees.items():
+        sources = _sample(tree)
+        if not _is_readable(tree, sources) or not (
+            os.access(tree, os.W_OK) or _is_compiled(sources)
+        ):
+            tree = _copy(tree, sources)
+            sources = _sample(tree)
+        usable[key] = tree
+        if not _is_compiled(sources):
+            urgent = tree.name in (*OWN_PACKAGES, "msgspec")
+            now.append(tree) if urgent else later.append(tree)
+    if now or later:
+        command = [sys.executable, "-I", "-S", _COMPILER, *now, "--", *later]
+        quiet = subprocess.DEVNULL
+        subprocess.run(command, stdin=quiet, stdout=quiet, stderr=quiet, umask=0o022, check=False)
+    return usable
+
+
+def _sample(tree: Path) -> list[Path]:
+    """The sources that speak for a tree: all of ours, which may be edited, else the topmost."""
+    return sorted(tree.glob("**/*.py" if tree.name in OWN_PACKAGES else "*.py"))
+
+
+def _bytecode(source: Path) -> Path:
+    return source.parent / "__pycache__" / Path(cache_from_source(source, optimization="")).name
+
+
+def _is_compiled(sources: list[Path]) -> bool:
+    try:
+        return all(_bytecode(file).stat().st_mtime >= file.stat().st_mtime for file in sources)
+    except FileNotFoundError:
+        return False
+
+
+def _is_readable(tree: Path, sources: list[Path]) -> bool:
+    if os.geteuid():
+        return True  # The sandbox is the same user.
+    paths = [tree, *(sources or tree.glob("*")), *map(_bytecode, sources[:1]), tree / "__pycache__"]
+    return all(path.stat().st_mode & stat.S_IROTH for path in paths if path.exists())
+
+
+def _copy(tree: Path, sources: list[Path]) -> Path:
+    versions = [(str(path), path.stat().st_mtime_ns) for path in (tree, *sources) if path.is_file()]
+    identity = repr((str(tree), sys.version, versions or tree.stat().st_mtime_ns))
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "flowpen", "guest")
+    home = cache / f"{tree.name}-{zlib.crc32(identity.encode()):08x}"
+    if not home.exists():
+        cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cache) as draft:
+            _copy_for_all(tree, Path(draft, "tree", tree.name))
+            try:
+                Path(draft, "tree").rename(home)
+            except OSError:
+                if not home.exists():  # Otherwise another process was faster.
+                    raise
+    return home / tree.name
+
+
+def _copy_for_all(tree: Path, copy: Path) -> None:
+    copy.parent.mkdir()
+    if tree.is_dir():
+        shutil.copytree(tree, copy, ignore=_leave_out, ignore_dangling_symlinks=True)
+    else:
+        shutil.copy2(tree, copy)
+    for path in (copy, *copy.rglob("*")):
+        path.chmod(0o755 if path.stat().st_mode & stat.S_IXUSR else 0o644)
+
+
+def _leave_out(folder: str, names: list[str]) -> list[str]:
+    """Test suites, and what is installed in the interpreter, whose folder stays to be hidden."""
+    if Path(folder).name == "site-packages":
+        return names
+    return [name for name in names if name in ("test", "tests")]

@@ -1,0 +1,27 @@
+"""What runs inside a sandbox. This module, which backends read, imports none of it.
+
+    worker ──stream── link ──socket── run, run, ...
+                       │               ▲
+                       └──orders──► parent (PID 1) forks, watches and clears away runs
+
+The link sees tenant data and runs no tenant code. The parent sees neither, so no run inherits any.
+"""
+
+SCRATCH = "/scratch"
+"""Holds a folder for each run."""
+
+SCRATCH_DESCRIPTOR = 60
+OWN_SCRATCH = f"/proc/self/fd/{SCRATCH_DESCRIPTOR}"
+"""Leads each run to its own folder. A backend makes /tmp and /dev/shm links to this."""
+
+ARGUMENTS = ("-s", "-B", "-P", "-c", "from flowpen_sandbox.guest.main import main; main()")
+"""For the interpreter."""
+
+ENVIRONMENT = {
+    "HOME": "/tmp",
+    "TMPDIR": "/tmp",
+    "USER": "flowpen",
+    "LANG": "C.UTF-8",
+    # A pool of threads does not survive a fork, and would count against each run.
+    "OPENBLAS_NUM_THREADS": "1",
+}

@@ -1,0 +1,38 @@
+"""The system calls that Python does not wrap."""
+
+import ctypes
+import os
+import signal
+
+SET_DUMPABLE = 4
+SET_SECCOMP = 22
+SET_CHILD_SUBREAPER = 36
+SET_NO_NEW_PRIVS = 38
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_prctl, _syscall = _libc.prctl, _libc.syscall
+_prctl.argtypes = [ctypes.c_int, *[ctypes.c_void_p] * 4]
+_syscall.argtypes = [ctypes.c_long, *[ctypes.c_void_p] * 4]
+
+
+def prctl(option: int, first: int, second: int | bytes = 0) -> None:
+    _checked(_prctl(option, first, second, 0, 0))
+
+
+def syscall(number: int, a: int | bytes, b: int = 0, c: int | bytes = 0) -> int:
+    return _checked(_syscall(number, a, b, c, 0))
+
+
+def _checked(result: int) -> int:
+    if result < 0:
+        code = ctypes.get_errno()
+        raise OSError(code, os.strerror(code))
+    return result
+
+
+def shield_parent() -> None:
+    """Keep runs, which are the same user, from reading or signalling this process."""
+    prctl(SET_DUMPABLE, 0)
+    prctl(SET_NO_NEW_PRIVS, 1)
+    # The kernel gives PID 1 only the signals that it handles.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -1,0 +1,82 @@
+"""Joins each run's socket to its channel on the stream, so that a run holds only its own end."""
+
+import asyncio
+import gc
+import os
+import socket
+import sys
+from contextlib import suppress
+from typing import NoReturn
+
+from flowpen_sandbox.guest.proxy import Proxy
+from flowpen_sandbox.guest.spares import Spares
+from flowpen_sandbox.limits import Limits
+from flowpen_sandbox.messages import Control, Preload, Ready, Start
+from flowpen_sandbox.mux import Channel, Mux
+
+_READ_SIZE = 64 * 1024
+
+
+def main(
+    stream: socket.socket,
+    parent: socket.socket,
+    listener: socket.socket,
+    limits: Limits,
+    ready: Ready,
+) -> NoReturn:
+    async def serve() -> None:
+        loop = asyncio.get_running_loop()
+        # A link in an unknown state could strand runs. Without one, the sandbox is replaced.
+        loop.set_exception_handler(lambda *_: os._exit(1))
+        mux = Mux(await asyncio.open_connection(sock=stream))
+        link = _Link(mux, Spares(parent), Proxy(mux, limits))
+        await asyncio.start_server(link.proxy.serve, sock=listener, backlog=1024)
+        mux.send(ready)
+        await mux.serve(link.handle)
+
+    gc.enable()
+    try:
+        asyncio.new_event_loop().run_until_complete(serve())
+    except BaseException:
+        sys.excepthook(*sys.exc_info())
+    finally:
+        os._exit(0)
+
+
+class _Link:
+    def __init__(self, mux: Mux, spares: Spares, proxy: Proxy) -> None:
+        self.proxy = proxy
+        self._mux = mux
+        self._spares = spares
+        self._loop = asyncio.get_running_loop()
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def handle(self, message: Control) -> None:
+        if isinstance(message, Preload):
+            self._spares.preload(message)
+        elif isinstance(message, Start):
+            task = self._loop.create_task(self._run(self._mux.open(message.channel)))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+
+    async def _run(self, channel: Channel) -> None:
+        process = await self._spares.take()
+        self.proxy.runs[process.token] = channel.id
+        channel.ended.add_done_callback(lambda _: self._spares.end(process))
+        feeding = self._loop.create_task(self._feed(channel, process.channel))
+        with suppress(ConnectionError):
+            while not channel.ended.done() and (
+                data := await self._loop.sock_recv(process.channel, _READ_SIZE)
+            ):
+                channel.write(data)
+                await channel.drain()
+        feeding.cancel()
+        feeding.add_done_callback(lambda _: process.channel.close())
+        self._spares.end(process)
+        channel.close(await process.ended)
+        del self.proxy.runs[process.token]
+
+    async def _feed(self, channel: Channel, process: socket.socket) -> None:
+        with suppress(ConnectionError):
+            while not channel.ended.done() and (data := await channel.read()):
+                await self._loop.sock_sendall(process, data)

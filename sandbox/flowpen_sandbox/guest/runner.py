@@ -1,0 +1,86 @@
+"""The life of one fork: it shuts itself in, waits for a job, runs it and exits."""
+
+import gc
+import os
+import resource
+import signal
+import socket
+import sys
+import threading
+from typing import NoReturn
+
+from flowpen.host import Outcome
+from flowpen.scheduler import execute
+from flowpen_sandbox.guest import SCRATCH_DESCRIPTOR, kernel, landlock, network, printing
+from flowpen_sandbox.guest.wire import Wire
+from flowpen_sandbox.limits import Limits
+from flowpen_sandbox.messages import Finished
+
+
+def main(
+    channel: socket.socket, token: str, folder: int, ruleset: int | None, limits: Limits
+) -> NoReturn:
+    status = 70
+    try:
+        _shut_in(folder, ruleset)
+        network.sign_in(token)
+        if numpy_random := sys.modules.get("numpy.random"):
+            numpy_random.seed()  # `random` does this by itself.
+        gc.enable()
+        wire = Wire(channel, limits)
+        printing.send_to(wire)
+        wire.loop.run_until_complete(_serve(wire, limits))
+    except SystemExit as request:  # asyncio lets this one out of any task.
+        status = request.code if isinstance(request.code, int) else 1
+    finally:
+        os._exit(status)
+
+
+def _shut_in(folder: int, ruleset: int | None) -> None:
+    os.setpgid(0, 0)
+    kernel.prctl(kernel.SET_CHILD_SUBREAPER, 1)
+    os.dup2(1, 2)  # The worker reads the parent's standard error.
+    os.dup2(folder, SCRATCH_DESCRIPTOR)
+    os.fchdir(folder)
+    os.close(folder)
+    if ruleset is not None:
+        landlock.restrict(ruleset)
+        # Landlock keeps other runs out, so the parent may be let in to measure shared pages.
+        kernel.prctl(kernel.SET_DUMPABLE, 1)
+
+
+async def _serve(wire: Wire, limits: Limits) -> NoReturn:
+    pid, inherited_kb = os.getpid(), _peak_kb()
+    outcome = await execute(wire.receive_job(), wire)
+    if os.getpid() != pid:
+        os._exit(0)  # Tenant code forked, and this is the copy.
+    printing.flush()
+    # The parent looks only now and then, and a short run can overrun in between.
+    if _peak_kb() - inherited_kb > limits.memory_mb * 1024:
+        outcome = Outcome(error=limits.out_of_memory())
+    elif threading.active_count() > limits.max_processes:
+        outcome = Outcome(error=limits.out_of_processes())
+    has_children = _has_children()
+    wire.finish(Finished(outcome, tidy=not has_children and _scratch_is_empty()))
+    while has_children:
+        signal.pause()  # They stay this run's until the parent has counted them.
+    os._exit(0)
+
+
+def _peak_kb() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def _has_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _scratch_is_empty() -> bool:
+    try:
+        return not os.listdir(SCRATCH_DESCRIPTOR)
+    except OSError:
+        return False

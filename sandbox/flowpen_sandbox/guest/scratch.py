@@ -1,0 +1,44 @@
+"""Each run's own folder."""
+
+import os
+from itertools import count
+
+from flowpen_sandbox.guest import SCRATCH
+from flowpen_sandbox.limits import MB, Limits
+
+
+def create(token: str) -> int:
+    """Returns a descriptor of the new folder."""
+    os.mkdir(path := f"{SCRATCH}/{token}", 0o700)
+    return os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+
+
+def remove(token: str) -> None:
+    top = f"{SCRATCH}/{token}"
+    try:
+        os.rmdir(top)
+    except OSError:
+        _remove_tree(top)
+
+
+def _remove_tree(top: str) -> None:
+    """Whatever its depth and permissions: each folder is moved up before it is emptied."""
+    os.chmod(top, 0o700)
+    pending, names = [top], count()
+    while pending:
+        folder = pending.pop()
+        for entry in list(os.scandir(folder)):
+            if entry.is_dir(follow_symlinks=False):
+                os.chmod(entry.path, 0o700)
+                pending.append(f"{top}.{next(names)}")
+                os.rename(entry.path, pending[-1])
+            else:
+                os.unlink(entry.path)
+        os.rmdir(folder)
+
+
+def is_overfull(limits: Limits) -> bool:
+    """The file system's own size stops writers first, where the backend could set it."""
+    usage = os.statvfs(SCRATCH)
+    size = (usage.f_blocks - usage.f_bfree) * usage.f_frsize
+    return size > limits.disk_mb * MB or usage.f_files - usage.f_ffree > limits.max_files

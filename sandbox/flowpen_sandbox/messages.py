@@ -1,0 +1,116 @@
+"""All that crosses the wall.
+
+The worker and a sandbox's link share one stream, divided into channels. The worker opens an odd
+channel for each run, and the link an even one for each outbound connection. A connection's channel
+carries plain bytes. A run's channel carries frames of its own, which the link does not read.
+"""
+
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from flowpen.errors import Problem
+from flowpen.host import Notice, Outcome, Request
+from flowpen_sandbox.limits import Limits
+
+MAX_CHANNEL = 2**32 - 1
+MAX_CALLS = 1024
+"""How many of a run's calls the worker serves at once. The run holds back the rest."""
+
+ChannelId = Annotated[int, Meta(gt=0, le=MAX_CHANNEL)]
+
+
+# Between the worker and the link.
+
+
+class Setup(Struct):
+    """The first frame. It holds no tenant data, since the parent reads it."""
+
+    limits: Limits
+    cgroup: bool
+    """Whether the kernel caps the sandbox's total memory."""
+
+
+class Ready(Struct, tag="ready"):
+    """The wall is up."""
+
+    uid: int
+    landlock_abi: int
+
+
+class Preload(Struct, tag="preload"):
+    modules: list[str]
+
+
+class Start(Struct, tag="start"):
+    channel: ChannelId
+
+
+class Connect(Struct, tag="connect"):
+    channel: ChannelId
+    run: ChannelId
+    host: Annotated[str, Meta(min_length=1, max_length=255)]
+    port: Annotated[int, Meta(gt=0, le=65535)]
+
+
+class Credit(Struct, tag="credit"):
+    """The reader has room for this many more bytes."""
+
+    channel: ChannelId
+    size: Annotated[int, Meta(gt=0, le=2**24)]
+
+
+class Eof(Struct, tag="eof"):
+    channel: ChannelId
+
+
+class Close(Struct, tag="close", omit_defaults=True):
+    """Each side sends one. On a run's channel, the worker's kills the run, and the link's says
+    that nothing of the run is left."""
+
+    channel: ChannelId
+    problem: Problem | None = None
+
+
+Control = Ready | Preload | Start | Connect | Credit | Eof | Close
+
+CONNECTED = b"+"
+"""The worker's first byte on a connection's channel. A refusal is a `Close` instead."""
+
+
+# From a run to the worker, a list of them in each frame.
+
+
+class Call(Struct, tag="call"):
+    id: int
+    request: Request
+
+
+class Cancel(Struct, tag="cancel"):
+    id: int
+
+
+class Finished(Struct, tag="finished"):
+    outcome: Outcome
+    tidy: bool
+    """Whether it leaves no process or file, so that nobody need wait for it to be cleared away."""
+
+
+FromRun = Notice | Call | Cancel | Finished
+
+
+# From the worker to a run, one in each frame, after a first frame that holds the job.
+
+
+class Part(Struct, tag="part"):
+    id: int
+    value: Any
+
+
+class Result(Struct, tag="result", omit_defaults=True):
+    id: int
+    value: Any = None
+    error: Problem | None = None
+
+
+ToRun = Part | Result

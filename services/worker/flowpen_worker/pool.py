@@ -1,0 +1,166 @@
+"""Keeps a warm sandbox for each active tenant. None is ever used for a second tenant."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Self
+
+from msgspec.structs import replace
+
+from flowpen.errors import Unavailable
+from flowpen.host import Host, Job, Outcome
+from flowpen_sandbox import Dial
+from flowpen_sandbox.backends import Backend
+from flowpen_sandbox.limits import Limits
+from flowpen_sandbox.sandbox import Sandbox
+
+
+@dataclass(eq=False)
+class _Slot:
+    """A place in the pool, held from before its sandbox starts until it is destroyed."""
+
+    tenant: str
+    limits: Limits
+    starting: asyncio.Task[Sandbox]
+    users: int = 0
+    idle_since: float = 0.0
+    closing: asyncio.Task[None] | None = None
+
+    @property
+    def broken(self) -> bool:
+        return self.starting.done() and not (self.sandbox and self.sandbox.alive)
+
+    @property
+    def sandbox(self) -> Sandbox | None:
+        started = self.starting
+        failed = not started.done() or started.cancelled() or started.exception()
+        return None if failed else started.result()
+
+    def serves(self, limits: Limits) -> bool:
+        # The worker keeps the time, so a new time limit needs no new sandbox.
+        same = replace(limits, run_timeout_s=self.limits.run_timeout_s) == self.limits
+        return same and not self.broken
+
+
+class SandboxPool:
+    def __init__(self, backend: Backend, *, max_sandboxes: int, idle_s: float) -> None:
+        self._backend = backend
+        self._max_sandboxes = max_sandboxes
+        self._idle_s = idle_s
+        self._slots: set[_Slot] = set()
+        self._current: dict[str, _Slot] = {}
+        """By tenant, the slot that takes its new runs. Any other only finishes its own."""
+        self._turn = asyncio.Lock()
+        """Tenants that need a slot get one in the order that they asked."""
+        self._changed = asyncio.Event()
+        self._closed = False
+
+    async def __aenter__(self) -> Self:
+        self._evicting = asyncio.create_task(self._evict_idle())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._closed = True
+        self._evicting.cancel()
+        self._changed.set()
+        await asyncio.wait([self._evicting, *map(self._close, self._slots)])
+
+    def __len__(self) -> int:
+        return len(self._slots)
+
+    async def execute(
+        self, tenant: str, job: Job, host: Host, *, limits: Limits, dial: Dial
+    ) -> Outcome:
+        """Run a job in the tenant's sandbox. Raises `Unavailable` if none can start."""
+        slot = await self._enter(tenant, limits)
+        try:
+            return await (await self._started(slot)).execute(job, host, limits, dial)
+        finally:
+            self._leave(slot)
+
+    async def warm(self, tenant: str, limits: Limits) -> None:
+        """Start the tenant's sandbox ahead of need."""
+        slot = await self._enter(tenant, limits)
+        try:
+            await self._started(slot)
+        finally:
+            self._leave(slot)
+
+    async def _started(self, slot: _Slot) -> Sandbox:
+        if not slot.starting.done():
+            await asyncio.wait([slot.starting])  # It goes on for others if this run is cancelled.
+        self._check_open()
+        return slot.starting.result()
+
+    async def _enter(self, tenant: str, limits: Limits) -> _Slot:
+        if not (slot := self._find(tenant, limits)):
+            async with self._turn:
+                while not (slot := self._find(tenant, limits) or self._add(tenant, limits)):
+                    self._make_room()
+                    self._changed.clear()
+                    await self._changed.wait()
+        slot.users += 1
+        return slot
+
+    def _leave(self, slot: _Slot) -> None:
+        slot.users -= 1
+        if not slot.users:
+            slot.idle_since = asyncio.get_running_loop().time()
+            if slot.broken or self._current.get(slot.tenant) is not slot:
+                self._close(slot)
+            elif self._turn.locked():
+                self._make_room()
+
+    def _find(self, tenant: str, limits: Limits) -> _Slot | None:
+        self._check_open()
+        slot = self._current.get(tenant)
+        if slot is None or slot.serves(limits):
+            return slot
+        del self._current[tenant]
+        if not slot.users:
+            self._close(slot)
+        return None
+
+    def _add(self, tenant: str, limits: Limits) -> _Slot | None:
+        if len(self._slots) >= self._max_sandboxes:
+            return None
+        starting = asyncio.create_task(Sandbox.start(self._backend, tenant, limits))
+        self._current[tenant] = slot = _Slot(tenant, limits, starting)
+        self._slots.add(slot)
+        return slot
+
+    def _make_room(self) -> None:
+        if len(self._slots) < self._max_sandboxes or any(slot.closing for slot in self._slots):
+            return
+        if idle := self._idle():
+            self._close(min(idle, key=lambda slot: (not slot.broken, slot.idle_since)))
+
+    def _idle(self) -> list[_Slot]:
+        return [slot for slot in self._current.values() if not slot.users]
+
+    async def _evict_idle(self) -> None:
+        while True:
+            await asyncio.sleep(max(self._idle_s / 4, 0.01))
+            stale = asyncio.get_running_loop().time() - self._idle_s
+            for slot in self._idle():
+                if slot.idle_since <= stale or slot.broken:
+                    self._close(slot)
+
+    def _close(self, slot: _Slot) -> asyncio.Task[None]:
+        if self._current.get(slot.tenant) is slot:
+            del self._current[slot.tenant]
+        slot.closing = slot.closing or asyncio.create_task(self._destroy(slot))
+        return slot.closing
+
+    async def _destroy(self, slot: _Slot) -> None:
+        try:
+            slot.starting.cancel()
+            await asyncio.wait([slot.starting])
+            if slot.sandbox:
+                await slot.sandbox.close()
+        finally:
+            self._slots.discard(slot)
+            self._changed.set()
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise Unavailable("the worker is shutting down")
