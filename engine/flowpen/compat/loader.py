@@ -1,0 +1,59 @@
+"""Makes a component's class from its source, by the rules of Langflow's loader."""
+
+import __future__
+
+import ast
+import sys
+from collections.abc import Iterator
+from functools import cache
+from types import CodeType, ModuleType
+from typing import NamedTuple
+
+from flowpen import tenant_code
+from flowpen.compat import modules
+from flowpen.compat.component import CustomComponent
+from flowpen.errors import RunError
+from flowpen.formats.langflow.custom_code.outline import NO_COMPONENT, Import, outline_of
+
+
+class _Program(NamedTuple):
+    module_name: str
+    code: CodeType
+    imports: list[Import]
+    used_names: frozenset[str]
+    components: list[str]
+
+
+def load_class(source: str, preferred: str = "") -> type[CustomComponent]:
+    """A new class each time, so that nodes and rounds share no module or class variables."""
+    program = _compile(source)
+    if not program.components:
+        raise RunError(NO_COMPONENT, code="invalid_code")
+    module = sys.modules[program.module_name] = ModuleType(program.module_name)
+    namespace = vars(module)
+    namespace.update(__file__=program.code.co_filename, __builtins__=modules.BUILTINS)
+    namespace.update(modules.bind(program.imports, program.used_names))
+    exec(program.code, namespace)
+    name = preferred if preferred in program.components else program.components[0]
+    chosen = namespace[name]
+    if not (isinstance(chosen, type) and issubclass(chosen, CustomComponent)):
+        raise RunError(f"its class {name} is not a Component", code="invalid_code")
+    return chosen
+
+
+@cache
+def _compile(source: str) -> _Program:
+    module = tenant_code.new_module(source)
+    filename = str(module.__file__)
+    outline = outline_of(ast.parse(source, filename))
+    tree = ast.Module(outline.definitions, [])
+    code = compile(tree, filename, "exec", __future__.annotations.compiler_flag, dont_inherit=True)
+    used_names = frozenset(_names_in(code))
+    return _Program(module.__name__, code, outline.imports, used_names, outline.components)
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)

@@ -1,0 +1,95 @@
+"""Runs one node: makes its component, gives it its inputs and collects its outputs."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from flowpen import tenant_code
+from flowpen.compat.boundary import from_engine, to_engine
+from flowpen.compat.component import Component, CustomComponent
+from flowpen.compat.form import Output
+from flowpen.compat.inputs import TableInput
+from flowpen.compat.loader import load_class
+from flowpen.compat.message import Message
+from flowpen.compat.streams import finish_text
+from flowpen.compat.vertex import Vertex, current_vertex
+from flowpen.component import Context, Outputs
+from flowpen.errors import RunError
+from flowpen.flow import Fields
+from flowpen.values import Table
+
+Methods = Mapping[str, str | None]
+
+
+async def run_node(
+    context: Context, methods: Methods, values: dict[str, Any], title: str, entry: str
+) -> Outputs:
+    vertex = Vertex(context, methods, title)
+    token = current_vertex.set(vertex)
+    try:
+        kind = load_class(context.node.code or "", entry or context.node.label)
+        params = _params(kind, values, context)
+        component = configure(kind, vertex, params)
+        if isinstance(component, Component):
+            results = await _compute(component, methods)
+        else:
+            built = await tenant_code.call(partial(component.build, **params))
+            results = dict.fromkeys(methods, built)
+        return await _outputs(results, vertex)
+    finally:
+        current_vertex.reset(token)
+        vertex.send_messages()
+
+
+def _params(kind: type[CustomComponent], values: dict[str, Any], context: Context) -> Outputs:
+    given = context.node.inputs.get("values")
+    bindings = given.fields if isinstance(given, Fields) else {}
+    # These take rows, for which pandas need not be loaded.
+    tables = {each.name for each in getattr(kind, "inputs", ()) if isinstance(each, TableInput)}
+    return {
+        name: from_engine(list(value), None)
+        if name in tables and isinstance(value, Table)
+        else from_engine(value, bindings.get(name))
+        for name, value in values.items()
+    }
+
+
+def configure(
+    kind: type[CustomComponent], vertex: Vertex, params: dict[str, Any]
+) -> CustomComponent:
+    """A component that has its inputs, and whose methods may be called."""
+    component = kind(_id=vertex.id, _vertex=vertex, _parameters=params)
+    if isinstance(component, Component):
+        component.set_attributes(params)
+        hidden = [each.value for each in component._inputs.values() if each.password]
+        vertex.secrets.update(value for value in hidden if value and isinstance(value, str))
+        component._pre_run_setup()
+    return component
+
+
+async def _compute(component: Component, methods: Methods) -> dict[str, Any]:
+    """The class's outputs go first and in its order, as later ones may rely on earlier ones."""
+    declared = [each.name for each in component.outputs if each.name in methods]
+    for name, method in methods.items():
+        output = component._outputs_map.setdefault(name, Output(name=name))
+        output.method = method or output.method
+        if not callable(getattr(component, output.method or "", None)):
+            message = f"its code has no method '{output.method}' for the output '{name}'"
+            raise RunError(message, code="invalid_code")
+    results = {}
+    for name in dict.fromkeys([*declared, *methods]):
+        component._current_output = name
+        results[name] = await component.resolve_output(name)
+    return results
+
+
+async def _outputs(results: dict[str, Any], vertex: Vertex) -> Outputs:
+    outputs = {}
+    for name, result in results.items():
+        if name in vertex.stopped:
+            continue
+        if isinstance(result, Message):
+            result.flow_id = result.flow_id or vertex.graph.flow_id
+            await finish_text(result, partial(vertex.context.stream, name))
+        outputs[name] = to_engine(result)
+    return outputs

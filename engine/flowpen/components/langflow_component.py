@@ -1,0 +1,31 @@
+from collections.abc import Collection
+from typing import Annotated, Any, ClassVar
+
+from flowpen.component import Component, Context, Outputs, doc
+from flowpen.flow import Node
+
+
+class LangflowComponent(Component):
+    """Runs the node's `code`, a custom component written for Langflow.
+
+    An output that the code stops is left out, which skips the nodes that depend on it.
+    """
+
+    methods: Annotated[dict[str, str | None], doc("The outputs to give, each with its method.")]
+    values: Annotated[dict[str, Any], doc("The values of the component's inputs.")] = {}
+    title: Annotated[str, doc("The node's display name.")] = ""
+    entry: Annotated[str, doc("The class to run, if the code has several.")] = ""
+
+    has_code: ClassVar = True
+    routes: ClassVar = True
+
+    @classmethod
+    def output_names(cls, node: Node) -> Collection[str] | None:
+        methods = node.params.get("methods")
+        return methods if isinstance(methods, dict) else None
+
+    async def run(self, context: Context) -> Outputs:
+        # The API loads this module too, and has no use for the SDK.
+        from flowpen.compat.runner import run_node
+
+        return await run_node(context, self.methods, self.values, self.title, self.entry)

@@ -1,0 +1,79 @@
+"""Tells whether a custom component runs on our SDK, and what it needs. It only parses."""
+
+import sys
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from flowpen.errors import BadFlow
+from flowpen.formats.langflow.custom_code import names
+from flowpen.formats.langflow.custom_code.outline import NO_COMPONENT, Import, Outline, outline_of
+from flowpen.formats.langflow.custom_code.usage import Usage, run_time_usage
+from flowpen.imports import parse_code
+
+
+class CustomCode(Struct, frozen=True):
+    runs_as: Literal["custom", "lfx"]
+    reason: str = ""
+    """Why it needs the real lfx: "it uses ..., which Flowpen's SDK lacks"."""
+    packages: tuple[str, ...] = ()
+    """The third-party modules that it needs, and the parts of the SDK worth loading beforehand."""
+
+
+def read_custom_code(code: str, node_id: str) -> CustomCode:
+    outline = outline_of(parse_code(code, node_id))
+    if not outline.components:
+        raise BadFlow(NO_COMPONENT, code="invalid_code", node=node_id)
+    if star := next((each for each in outline.imports if each.name == "*"), None):
+        message = f"its code has 'from {star.module} import *', which a component cannot use"
+        raise BadFlow(message, code="invalid_code", node=node_id)
+    usage = run_time_usage(outline)
+    needed = [each for each in outline.imports if each.bound_name in usage.names] + usage.imports
+    implicit = _never_bound(outline, usage)
+    packages = {
+        each.module.partition(".")[0] for each in needed if not names.is_ours_to_serve(each.module)
+    } - sys.stdlib_module_names
+    if lacking := next(_lacking(needed, implicit, usage), None):
+        reason = f"it uses {lacking}, which Flowpen's SDK lacks"
+        return CustomCode("lfx", reason, tuple(sorted(packages)))
+    packages.add(names.SDK)
+    if _meets_tables(needed, implicit, usage):
+        packages.add(names.DATAFRAME)
+    return CustomCode("custom", "", tuple(sorted(packages)))
+
+
+def _never_bound(outline: Outline, usage: Usage) -> set[str]:
+    imports = (*outline.imports, *usage.imports, *usage.optional_imports)
+    return usage.names - usage.assigned - {each.bound_name for each in imports}
+
+
+def _lacking(needed: list[Import], implicit: set[str], usage: Usage) -> Iterator[str]:
+    for each in (*needed, *usage.optional_imports):
+        if names.is_ours_to_serve(each.module) and not _is_offered(each):
+            yield f"{each.module}.{each.name}" if each.name else each.module
+    for name in sorted(implicit & names.PRE_IMPORTED_FROM_LANGCHAIN):
+        yield f"LangChain's {name}"
+    for owner, member, *rest in sorted(usage.paths):
+        if owner != "self" or member in usage.assigned:
+            continue
+        if member in names.LACKING_ON_SELF:
+            yield f"self.{member}"
+        elif rest and member in names.OFFERED_ON and rest[0] not in names.OFFERED_ON[member]:
+            yield f"self.{member}.{rest[0]}"
+
+
+def _is_offered(found: Import) -> bool:
+    if found.name is None:
+        return found.module in names.MODULES
+    is_module = f"{found.module}.{found.name}" in names.MODULES
+    return is_module or names.home_of(found.module, found.name) is not None
+
+
+def _meets_tables(needed: list[Import], implicit: set[str], usage: Usage) -> bool:
+    """Whether the code makes a DataFrame, or has an input that takes one."""
+    imports = (*needed, *usage.optional_imports)
+    mentioned = implicit | usage.texts | usage.attributes
+    mentioned |= {each.name or each.module for each in imports}
+    signs = {"DataFrame", "DataFrameInput", "Table", "pandas", "to_dataframe"}
+    return not signs.isdisjoint(mentioned)
