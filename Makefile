@@ -1,7 +1,7 @@
 BIN := .venv/bin
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: run test lint bench lock setup
+.PHONY: run test lint peers bench lock setup
 
 run: setup
 	FLOWPEN_DATA_DIR=$${FLOWPEN_DATA_DIR:-.data} $(BIN)/flowpen serve examples
@@ -14,6 +14,9 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+peers: setup
+	$(BIN)/python -m bench.peers
 
 bench: setup
 	$(BIN)/python -m bench $(ARGS)
