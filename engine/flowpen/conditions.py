@@ -31,7 +31,7 @@ _TEXT_TESTS: dict[str, Callable[[str, str], bool]] = {
 
 
 class Condition(Struct, forbid_unknown_fields=True):
-    operator: Operator
+    operator: Annotated[Operator, doc("The comparison.")]
     to: Annotated[Any, doc("What it is compared to.")] = None
     value: Annotated[Any, doc("What is tested, if not the router's `value`.")] = UNSET
     case_sensitive: Annotated[bool, doc("Whether letter case counts.")] = True

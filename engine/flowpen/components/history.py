@@ -3,7 +3,8 @@ from typing import Annotated, ClassVar
 from flowpen.chat import ContextId, SessionId
 from flowpen.component import Component, Context, Outputs, doc
 from flowpen.host import HistoryRequest
-from flowpen.values import Table
+from flowpen.records import fill
+from flowpen.values import Message, Table
 
 
 class History(Component):
@@ -16,10 +17,12 @@ class History(Component):
     session_id: SessionId = ""
     context_id: ContextId = ""
     include_this_run: Annotated[bool, doc("Also what this run has stored so far.")] = False
+    template: Annotated[str, doc("How `text` writes a message.")] = "{sender_name}: {text}"
 
     outputs: ClassVar = {
         "messages": "A table with `text`, `sender`, `sender_name` and `timestamp`.",
-        "text": "One line a message, each starting with the sender's name.",
+        "list": "The same as a list of messages.",
+        "text": "One line a message, written through `template`.",
     }
 
     async def run(self, context: Context) -> Outputs:
@@ -34,5 +37,12 @@ class History(Component):
         messages = Table(await context.host.call(request, lambda part: None))
         if self.newest_first:
             messages.reverse()
-        lines = (f"{message['sender_name']}: {message['text']}" for message in messages)
-        return {"messages": messages, "text": "\n".join(lines)}
+        return {
+            "messages": messages,
+            "list": [_message(**record) for record in messages],
+            "text": "\n".join(fill(self.template, record) for record in messages),
+        }
+
+
+def _message(text: str, **facts: str) -> Message:
+    return Message(text, **facts)

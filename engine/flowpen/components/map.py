@@ -5,6 +5,8 @@ from typing import Annotated, Any, ClassVar, Literal
 from flowpen.component import Component, Context, Outputs, doc
 from flowpen.errors import RunError
 from flowpen.flow import Node
+from flowpen.records import record_of, records_in
+from flowpen.values import Table
 
 
 class Map(Component):
@@ -14,7 +16,14 @@ class Map(Component):
     output, because its branch was skipped, adds nothing to that list.
     """
 
-    items: Annotated[list[Any], doc("The items.")]
+    items: Annotated[Any, doc("The list of items.")]
+    as_records: Annotated[
+        bool, doc("Makes each item a record. A lone record or text is then one item.")
+    ] = False
+    collect: Annotated[
+        dict[str, Literal["records", "table"]],
+        doc("The outputs that become a list of records, or a table, with one record a round."),
+    ] = {}
     concurrency: Annotated[int, doc("How many rounds run at once.", ge=1, le=100)] = 1
     on_item_error: Annotated[
         Literal["fail", "null", "drop"], doc("Whether a failed round fails, gives null or nothing.")
@@ -32,8 +41,12 @@ class Map(Component):
 
     async def run(self, context: Context) -> Outputs:
         names = self.output_names(context.node)
-        rounds: list[Outputs] = [{} for _ in self.items]
-        waiting = enumerate(self.items)
+        items = list(records_in(self.items)) if self.as_records else self.items
+        if not isinstance(items, list | tuple):
+            message = f"items: expected a list, got {type(items).__name__}"
+            raise RunError(message, code="invalid_value")
+        rounds: list[Outputs] = [{} for _ in items]
+        waiting = enumerate(items)
 
         async def work() -> None:
             for index, item in waiting:
@@ -47,8 +60,15 @@ class Map(Component):
 
         try:
             async with asyncio.TaskGroup() as tasks:
-                for _ in range(min(self.concurrency, len(self.items))):
+                for _ in range(min(self.concurrency, len(items))):
                     tasks.create_task(work())
         except* RunError as errors:
             raise errors.exceptions[0] from None
-        return {name: [given[name] for given in rounds if name in given] for name in names}
+        return {name: self._collected(name, rounds) for name in names}
+
+    def _collected(self, name: str, rounds: list[Outputs]) -> list[Any]:
+        values = [given[name] for given in rounds if name in given]
+        if name not in self.collect:
+            return values
+        records = map(record_of, values)
+        return Table(records) if self.collect[name] == "table" else list(records)

@@ -23,6 +23,7 @@ class Router(Component):
     value: Annotated[Any, doc("What the conditions test, and what is passed on.")] = None
     cases: Annotated[list[Case], doc("Each has a `name` and, under `when`, conditions.")] = []
     otherwise: Annotated[Any, doc("What `else` passes on, if not `value`.")] = UNSET
+    fill_empty: Annotated[bool, doc("Passes on `value` in place of empty text.")] = False
 
     outputs: ClassVar = {
         ELSE: "The value, when no case holds. Each case has a like output under its own name.",
@@ -43,7 +44,8 @@ class Router(Component):
     def run(self, context: Context) -> Outputs:
         case = next((case for case in self.cases if self._holds(case)), None)
         name, value = (case.name, case.gives) if case else (ELSE, self.otherwise)
-        passed = self.value if value is UNSET else value
+        is_empty = self.fill_empty and isinstance(value, str) and not value
+        passed = self.value if value is UNSET or is_empty else value
         return {"case": name, "matched": case is not None, name: passed}
 
     def _holds(self, case: Case) -> bool:

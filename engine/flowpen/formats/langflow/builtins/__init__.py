@@ -1,0 +1,15 @@
+"""Langflow's built-ins that have a native version. Each is one function in one of these modules."""
+
+from flowpen.formats.langflow.builtins import chat, control, data, models, prompt
+from flowpen.formats.langflow.builtins.chat import text_reply
+from flowpen.formats.langflow.mapping import Builtin
+
+__all__ = ["BY_TYPE", "NATIVE", "text_reply"]
+
+NATIVE = {
+    value.class_name: value
+    for module in (chat, control, data, models, prompt)
+    for value in vars(module).values()
+    if isinstance(value, Builtin) and value is not text_reply
+}
+BY_TYPE = {label: builtin for builtin in NATIVE.values() for label in builtin.types}

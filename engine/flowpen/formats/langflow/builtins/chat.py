@@ -1,0 +1,114 @@
+"""Inputs, outputs and the chat history."""
+
+from typing import Any
+
+from flowpen.chat import MACHINE, USER
+from flowpen.flow import INPUTS, Binding, Const, FirstOf, Node, Ref
+from flowpen.formats.langflow.mapping import builtin
+from flowpen.formats.langflow.settings import Settings
+from flowpen.rendering import Style
+
+_LOOKS = ("background_color", "chat_icon", "text_color")
+_SENDERS = {"Machine and User": "", MACHINE: MACHINE, USER: USER}
+_ALL_MESSAGES = 10_000
+
+
+@builtin("ChatInput", outputs={"message_response": "message"}, ignores=_LOOKS, role="chat input")
+def chat_input(node: Settings) -> Node:
+    return node.node("chat_input", text=_callers_text(node), **_speaker(node, USER, USER))
+
+
+@builtin(
+    "ChatOutput",
+    outputs={"message_response": "message"},
+    ignores=(*_LOOKS, "data_template", "clean_data"),  # No release reads its data_template.
+    role="chat output",
+)
+def chat_output(node: Settings) -> Node:
+    shows_text_of_data = node.lacks("_serialize_data")
+    # Between those two forms of its code, the setting did not reach a lone table.
+    cleans = not node.says("return safe_convert(self.input_value)")
+    style = Style(
+        records="text" if shows_text_of_data else "json block",
+        lists="lines",
+        tables="tidy markdown" if cleans and node.constant("clean_data", True) else "markdown",
+    )
+    text = node.text("input_value", style=style)
+    return node.node("reply", text=text, **_speaker(node, MACHINE, "AI"))
+
+
+@builtin(
+    "TextInputComponent",
+    "TextInput",
+    outputs={"text_response": "text"},
+    ignores=("use_global_variable",),
+    role="text input",
+)
+def text_input(node: Settings) -> Node:
+    return node.node("text", text=_callers_text(node))
+
+
+@builtin("TextOutputComponent", "TextOutput", outputs={"text_response": "text"}, role="text output")
+def text_output(node: Settings) -> Node:
+    return node.node("text", text=node.text("input_value"))
+
+
+@builtin("TextOutputComponent", outputs={"text_response": "message"}, role="text output")
+def text_reply(node: Settings) -> Node:
+    """A Text Output in a flow that has no Chat Output."""
+    return node.node("reply", text=node.text("input_value"), store=False)
+
+
+@builtin(
+    "MemoryComponent",
+    "Memory",
+    outputs={
+        "retrieve_messages": "list",
+        "retrieve_messages_as_text": "text",
+        "retrieve_messages_dataframe": "messages",
+        "as_dataframe": "messages",
+        "store_message": "message",
+        "build_lc_memory": None,
+    },
+    # The saved outputs tell the mode, and each mode leaves the other's fields alone.
+    ignores=("mode", "message", "sender", "sender_type", "n_messages", "order", "template"),
+    role="history",
+)
+def message_history(node: Settings) -> Node:
+    if "message" in node.ports:
+        if len(node.ports) > 1:
+            node.refuse("mode", "is either Store or Retrieve", code="invalid_field")
+        return node.node("remember", text=node.text("message"), **_speaker(node, MACHINE, "AI"))
+    limit = node.number("n_messages", 100)
+    if limit == Const(0) and node.lacks("n_messages == 0"):
+        limit = Const(_ALL_MESSAGES)
+    sender = "sender" if node.lacks("sender_type") else "sender_type"
+    return node.node(
+        "history",
+        limit=limit,
+        newest_first=node.choice("order", {"Ascending": False, "Descending": True}, "Ascending"),
+        sender=node.choice(sender, _SENDERS, "Machine and User"),
+        sender_name=node.text("sender_name"),
+        template=node.text("template", "{sender_name}: {text}"),
+        include_this_run=True,
+        **_conversation(node),
+    )
+
+
+def _callers_text(node: Settings) -> Binding:
+    saved = node.text("input_value")
+    return saved if "input_value" in node.links else FirstOf((Ref(INPUTS, node.id), saved))
+
+
+def _speaker(node: Settings, sender: str, name: str) -> dict[str, Any]:
+    switch = "store_message" if "store_message" in node.fields else "should_store_message"
+    return {
+        "sender": node.text_or("sender", sender),
+        "sender_name": node.text_or("sender_name", name),
+        "store": node.value(switch) or True,
+        **_conversation(node),
+    }
+
+
+def _conversation(node: Settings) -> dict[str, Binding]:
+    return {name: node.text(name) for name in ("session_id", "context_id")}

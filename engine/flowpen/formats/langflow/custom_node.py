@@ -1,0 +1,31 @@
+"""Lowers a node whose code is not a known built-in."""
+
+from msgspec.structs import replace
+
+from flowpen.flow import RUN, Binding, Const, Fields, Node, Ref
+from flowpen.formats.langflow.export import SavedNode
+from flowpen.formats.langflow.settings import Settings
+
+
+def lower_custom(node: Settings, saved: SavedNode, code: str) -> Node:
+    values = {name: binding for name in node.fields if (binding := _value(node, name))}
+    lowered = node.node(
+        "langflow_component",
+        methods={name: each.method for name, each in saved.outputs.items() if name in node.ports},
+        title=saved.title,
+        values=Fields(values),
+    )
+    return replace(lowered, code=code)
+
+
+def _value(node: Settings, name: str) -> Binding | None:
+    field, binding = node.fields[name], node.value(name)
+    if binding and name in node.links:
+        # An edge into a mapping of one key gives that key its value.
+        if isinstance(field.value, dict) and len(field.value) == 1 and not field.is_list:
+            return Fields(dict.fromkeys(field.value, binding))
+    elif field.type == "file" and isinstance(binding, Const) and binding.value:
+        node.refuse(name, "names a file, which is not supported yet")
+    elif name == "session_id" and binding == Const(""):
+        return Ref(RUN, "session_id")
+    return binding

@@ -1,0 +1,143 @@
+"""Builds the flow from resolved nodes and their layout. This is all that a tweak repeats."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+from msgspec.structs import replace
+
+from flowpen.errors import Problem
+from flowpen.flow import (
+    Binding,
+    Const,
+    FirstOf,
+    Flow,
+    Graph,
+    InputSpec,
+    Items,
+    Node,
+    OutputSpec,
+    Ref,
+)
+from flowpen.formats.langflow.builtins.control import round_limit
+from flowpen.formats.langflow.custom_node import lower_custom
+from flowpen.formats.langflow.cycles import Cycle
+from flowpen.formats.langflow.export import Field
+from flowpen.formats.langflow.layout import Layout, Scope
+from flowpen.formats.langflow.resolution import Resolved
+from flowpen.formats.langflow.settings import Budget, Settings, first_of
+
+_INPUT_KINDS: dict[str | None, Literal["chat", "text"]] = {
+    "chat input": "chat",
+    "text input": "text",
+}
+_OUTPUT_KINDS: dict[str | None, Literal["chat", "text", "value"]] = {
+    "chat output": "chat",
+    "text output": "text",
+}
+
+
+class Lowering:
+    def __init__(
+        self,
+        nodes: dict[str, Resolved],
+        layout: Layout,
+        used: Mapping[str, set[str]],
+        tweaked: Mapping[str, dict[str, Field]],
+    ) -> None:
+        """`used` has, by node, the outputs that edges leave from."""
+        self._nodes = nodes
+        self._layout = layout
+        self._used = used
+        budget = Budget()
+        self._settings = {
+            node_id: Settings(
+                node_id,
+                node.saved.type,
+                node.saved.fields | tweaked[node_id] if node_id in tweaked else node.saved.fields,
+                layout.into[node_id],
+                used.get(node_id) or set(_ports(node).values()),
+                node.known,
+                layout.cycle_of.get(node_id),
+                layout.has_branches,
+                budget,
+            )
+            for node_id, node in nodes.items()
+            if not node.problems
+        }
+        self._lowered = {node_id: self._lower(node_id) for node_id in self._settings}
+        self._outputs: dict[Scope, dict[str, Binding]] = defaultdict(dict)
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [problem for node in self._settings.values() for problem in node.problems]
+
+    def flow(self) -> Flow:
+        inputs = [
+            InputSpec(node_id, _INPUT_KINDS[node.role], title=node.saved.title)
+            for node_id, node in self._nodes.items()
+            if node.role in _INPUT_KINDS
+        ]
+        outputs = tuple(spec for node in self._nodes.values() for spec in self._expose(node))
+        packages = {node_id: node.packages for node_id, node in self._nodes.items() if node.code}
+        return Flow(self._graph(()), tuple(inputs), outputs, packages=packages)
+
+    def _lower(self, node_id: str) -> Node:
+        node, settings = self._nodes[node_id], self._settings[node_id]
+        if not node.builtin:
+            return lower_custom(settings, node.saved, node.code or "")
+        lowered = node.builtin.lower(settings)
+        settings.ignore(node.builtin.ignores)
+        settings.refuse_unread()
+        return lowered
+
+    def _expose(self, node: Resolved) -> Iterator[OutputSpec]:
+        """Makes outputs of the flow from an output node, or from one that nothing follows."""
+        node_id = node.saved.id
+        if node_id in self._used and node.role not in _OUTPUT_KINDS:
+            return
+        ports = _ports(node)
+        if node.role in _OUTPUT_KINDS and node.builtin:
+            ports = {method: port for method, port in node.builtin.outputs.items() if port}
+        for output, port in ports.items():
+            name = node_id if len(ports) == 1 else f"{node_id}.{output}"
+            scope, ref = self._layout.scopes[node_id], Ref(node_id, port)
+            while scope:
+                # The prefix keeps it apart from the names that a loop gives meaning to.
+                self._outputs[scope][f"output:{name}"] = ref
+                scope, ref = scope[:-1], Ref(scope[-1], f"output:{name}")
+            self._outputs[()][name] = ref
+            yield OutputSpec(name, _OUTPUT_KINDS.get(node.role, "value"), node.saved.title)
+
+    def _graph(self, scope: Scope) -> Graph:
+        edges, joins = self._layout.wiring.get(scope, ([], []))
+        nodes = [self._with_body(node_id, scope) for node_id in self._layout.members.get(scope, ())]
+        return Graph((*nodes, *joins), tuple(edges), self._outputs[scope])
+
+    def _with_body(self, node_id: str, scope: Scope) -> Node:
+        inside = (*scope, node_id)
+        if cycle := self._layout.cycles.get(node_id):
+            return self._repeater(cycle, inside)
+        node = self._lowered[node_id]
+        if self._nodes[node_id].role != "loop":
+            return node
+        # A round whose branch does not come back still has its row.
+        back = [Ref(link.source, link.port) for link in self._layout.into[node_id].get("item", ())]
+        result = first_of(*reversed(back), Const({"text": ""})) if back else None
+        self._outputs[inside]["done"] = result or FirstOf(())
+        return replace(node, body=self._graph(inside))
+
+    def _repeater(self, cycle: Cycle, inside: Scope) -> Node:
+        outputs = self._outputs[inside]
+        carry = [*cycle.carried, *outputs]
+        for name, (link,) in self._layout.into[cycle.id].items():
+            outputs[name] = Ref(link.source, link.port)
+        outputs["while"] = Items(tuple(outputs[name] for name in cycle.carried))
+        params = {"carry": carry, "max_rounds": round_limit(self._settings[cycle.router])}
+        return Node(cycle.id, "loop", params, label="Cycle", body=self._graph(inside))
+
+
+def _ports(node: Resolved) -> dict[str, str]:
+    """By saved output, those of ours that exist outside a loop's body."""
+    ports = {name: port for name in node.saved.outputs if (port := node.port(name))}
+    return {name: port for name, port in ports.items() if (node.role, port) != ("loop", "item")}

@@ -1,0 +1,100 @@
+"""Langflow's rules for turning a saved field into the value that its component gets."""
+
+import ast
+import json
+from contextlib import suppress
+from typing import Any
+
+from flowpen.flow import VARIABLES, Binding, Const, Fields, FirstOf, Items, Ref
+from flowpen.formats.langflow.export import Field
+
+
+def saved_value(name: str, field: Field) -> Binding | None:
+    """None leaves the component's own default in force. Raises ValueError for a bad value."""
+    if not (field.show or field.override_skip) or field.type == "other":
+        return None
+    if field.type == "file":
+        return Const(field.file_path) if field.file_path else Const([]) if field.is_list else None
+    if field.load_from_db and field.value and isinstance(field.value, str):
+        return Ref(VARIABLES, field.value)
+    value = _cast(field)
+    if isinstance(value, str) and ("kwargs" in name or "config" in name):
+        try:
+            value = json.loads(value)
+        except (ValueError, RecursionError):
+            return None
+    if value is None:
+        return Const(field.default) if field.default else None
+    if field.type == "table" and (columns := variable_columns(field)):
+        return Items(tuple(_row(row, columns) for row in value))
+    return Const(value)
+
+
+def variable_columns(field: Field) -> set[str]:
+    """The columns of a table whose cells may name variables."""
+    schema = field.table_schema
+    columns = schema.get("columns") if isinstance(schema, dict) else schema
+    return {
+        str(column.get("name"))
+        for column in (columns if isinstance(columns, list) else ())
+        if isinstance(column, dict) and column.get("load_from_db")
+    }
+
+
+def _cast(field: Field) -> Any:
+    value = field.value
+    match field.type, value:
+        case "table", None | "":
+            return []
+        case "table", _ if not _is_rows(value):
+            raise ValueError("a table is a list of rows")
+        case "dict" | "NestedDict", list():
+            return _merged(value)
+        case ("table" | "dict" | "NestedDict", _) | (_, None):
+            return value
+        case "int" | "float" | "slider", _:
+            with suppress(ValueError, TypeError, OverflowError):
+                return int(value) if field.type == "int" else float(value)
+            return value
+        case "str", list():
+            return [_text(item) for item in value]
+        case "str", _:
+            return _text(value)
+        case "bool", str():
+            return value.lower() not in ("", "false")
+        case "bool", _:
+            return bool(value)
+        case "code", str():
+            with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+                return ast.literal_eval(value)
+    return value or None
+
+
+def _text(value: Any) -> Any:
+    match value:
+        case str(text) | {"text": str(text)} | {"data": {"text": str(text)}}:
+            return text.replace("\\n", "\n")
+    return str(value)
+
+
+def _is_rows(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(row, dict) for row in value)
+
+
+def _merged(rows: list[Any]) -> dict[str, Any]:
+    if not _is_rows(rows):
+        raise ValueError("a mapping is expected")
+    if all("key" in row and "value" in row for row in rows):
+        return {str(row["key"]): row["value"] for row in rows}
+    return {key: value for row in rows for key, value in row.items()}
+
+
+def _row(row: dict[str, Any], columns: set[str]) -> Fields:
+    return Fields(
+        {
+            name: FirstOf((Ref(VARIABLES, cell, optional=True), Const(cell)))
+            if name in columns and cell and isinstance(cell, str)
+            else Const(cell)
+            for name, cell in row.items()
+        }
+    )

@@ -1,0 +1,138 @@
+"""Decides by its code what each node runs as, and checks the edges against that."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from flowpen.errors import BadFlow, Problem, Refusal
+from flowpen.formats.langflow.builtins import BY_TYPE, NATIVE, text_reply
+from flowpen.formats.langflow.export import CODE, SavedEdge, SavedNode, take_code
+from flowpen.formats.langflow.known_code import KnownCode, normalised, recognise
+from flowpen.formats.langflow.links import Link
+from flowpen.formats.langflow.mapping import Builtin
+from flowpen.formats.source import NodeInfo
+
+_ITEM = "item"
+
+
+class Resolved(Struct):
+    saved: SavedNode
+    info: NodeInfo
+    builtin: Builtin | None = None
+    known: KnownCode | None = None
+    code: str | None = None
+    """Only custom code is kept."""
+    packages: tuple[str, ...] = ()
+    problems: list[Problem] = []
+
+    @property
+    def role(self) -> str | None:
+        return self.builtin.role if self.builtin else None
+
+    @property
+    def branches(self) -> bool:
+        return self.role == "router" or ".stop(" in (self.code or "")
+
+    def port(self, output: str) -> str | None:
+        """Our name for a saved output, if we can give it."""
+        method = self.saved.outputs[output].method
+        if self.builtin:
+            return self.builtin.outputs.get(method or "")
+        return output if method else None
+
+
+def resolve_all(saved: dict[str, SavedNode]) -> dict[str, Resolved]:
+    nodes = {node_id: _resolve(node) for node_id, node in saved.items()}
+    if not any(node.role == "chat output" for node in nodes.values()):
+        for node in nodes.values():
+            if node.role == "text output":
+                node.builtin = text_reply
+    return nodes
+
+
+def _resolve(saved: SavedNode) -> Resolved:
+    try:
+        code = take_code(saved)
+        known = recognise(code) if code else None
+        node = _custom(saved, normalised(code)) if code and not known else _built_in(saved, known)
+    except Refusal as error:
+        return Resolved(
+            saved, NodeInfo(saved.id, saved.type, "unsupported"), problems=error.problems
+        )
+    if not node.problems:
+        node.problems = list(_output_problems(node))
+    return node
+
+
+def _built_in(saved: SavedNode, known: KnownCode | None) -> Resolved:
+    builtin = NATIVE.get(known.class_name) if known else BY_TYPE.get(saved.type)
+    if builtin:
+        return Resolved(saved, NodeInfo(saved.id, saved.type, "native"), builtin, known)
+    if not known:
+        message = f"unknown component '{saved.type}', and the node has no code"
+        raise BadFlow(message, code="unknown_component", node=saved.id)
+    return _needs_lfx(saved, f"Langflow's {known.class_name} has no native version yet")
+
+
+def _custom(saved: SavedNode, code: str) -> Resolved:
+    from flowpen.formats.langflow.custom_code import read_custom_code
+
+    custom = read_custom_code(code, saved.id)
+    if custom.runs_as == "lfx":
+        return _needs_lfx(saved, f"its code needs lfx, which cannot be used yet: {custom.reason}")
+    info = NodeInfo(saved.id, saved.type, "custom")
+    return Resolved(saved, info, code=code, packages=custom.packages)
+
+
+def _needs_lfx(saved: SavedNode, reason: str) -> Resolved:
+    problem = Problem("unsupported_component", reason, saved.id)
+    return Resolved(saved, NodeInfo(saved.id, saved.type, "lfx"), problems=[problem])
+
+
+def _output_problems(node: Resolved) -> Iterator[Problem]:
+    saved = node.saved
+    if saved.tool_mode or any(output.method == "to_toolkit" for output in saved.outputs.values()):
+        yield Problem("unsupported_setting", "tool mode is not supported yet", saved.id)
+    elif builtin := node.builtin:
+        for name, output in saved.outputs.items():
+            if not builtin.has_method(output.method or "", node.known):
+                message = (
+                    f"the output '{name}' calls '{output.method}', which is not one of its own"
+                )
+                yield Problem("invalid_field", message, saved.id)
+
+
+def link_of(edge: SavedEdge, nodes: dict[str, Resolved]) -> Link | None:
+    """None if one of its nodes is refused anyway. Raises `BadFlow` for an edge at fault."""
+    for end, other in (edge.source, edge.target), (edge.target, edge.source):
+        if end not in nodes:
+            message = f"is connected to '{end}', but there is no such node"
+            raise BadFlow(message, code="dangling_edge", node=other)
+    source, target = nodes[edge.source], nodes[edge.target]
+    if edge.field == CODE:
+        raise BadFlow("an edge cannot supply its code", code="invalid_field", node=edge.target)
+    if source.problems or target.problems:
+        return None
+    port = _port(edge, source)
+    returns = (
+        target.role == "loop"
+        and edge.field in target.saved.outputs
+        and target.port(edge.field) == _ITEM
+    )
+    if not returns and edge.field not in target.saved.fields:
+        message = f"has no field '{edge.field}', to which '{edge.source}' is connected"
+        raise BadFlow(message, code="dangling_edge", node=edge.target)
+    enters = source.role == "loop" and port == _ITEM
+    return Link(edge.source, port, edge.target, _ITEM if returns else edge.field, enters, returns)
+
+
+def _port(edge: SavedEdge, source: Resolved) -> str:
+    outputs = source.saved.outputs
+    name = edge.output or (next(iter(outputs)) if len(outputs) == 1 else "")
+    if name not in outputs:
+        message = f"has no output '{name}', to which '{edge.target}' is connected"
+        raise BadFlow(message, code="dangling_edge", node=edge.source)
+    if port := source.port(name):
+        return port
+    message = f"the output '{name}', which '{edge.target}' uses, is not supported yet"
+    raise BadFlow(message, code="unsupported_setting", node=edge.source)

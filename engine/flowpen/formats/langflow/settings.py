@@ -1,0 +1,154 @@
+"""One node's fields as a mapping reads them: from edges, variables or saved values."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from flowpen.errors import Problem, TooLarge
+from flowpen.flow import Binding, Const, FirstOf, Items, Node, Ref, Template
+from flowpen.formats.langflow.export import Field
+from flowpen.formats.langflow.known_code import KnownCode
+from flowpen.formats.langflow.links import Link
+from flowpen.formats.langflow.parameters import saved_value
+from flowpen.limits import MAX_FILE_BYTES
+from flowpen.rendering import Style
+
+MISSING_EDGE = "missing_edge"
+
+TEXT = Style(records="text", lists="python", tables="markdown")
+"""How Langflow's text fields and prompts read other values."""
+
+
+class Budget:
+    """A template or a tweak can repeat a value, and so make a flow far larger than its file."""
+
+    def __init__(self) -> None:
+        self._left = 2 * MAX_FILE_BYTES
+
+    def spend(self, binding: Binding, node_id: str) -> None:
+        # The source refuses a value that cannot be encoded, in its own words.
+        try:
+            self._left -= len(msgspec.json.encode(binding))
+        except (TypeError, ValueError):
+            self._left -= len(repr(binding))
+        if self._left < 0:
+            most = 2 * MAX_FILE_BYTES // 2**20
+            raise TooLarge(f"the flow's values come to more than {most} MiB", node=node_id)
+
+
+@dataclass
+class Settings:
+    id: str
+    label: str
+    fields: Mapping[str, Field]
+    links: Mapping[str, list[Link]]
+    ports: Collection[str]
+    """The outputs of our component that the flow uses."""
+    code: KnownCode | None
+    cycle: str | None
+    """The node that repeats the drawn cycle that this one is in."""
+    may_lack_inputs: bool
+    budget: Budget
+    problems: list[Problem] = field(default_factory=list)
+    _read: set[str] = field(default_factory=set)
+
+    def says(self, text: str) -> bool:
+        """Whether its release's source has this text. A node with no code is of the newest."""
+        return self.code is not None and text in self.code.source
+
+    def lacks(self, text: str) -> bool:
+        return self.code is not None and text not in self.code.source
+
+    def value(self, name: str) -> Binding | None:
+        """What the field holds when the node runs. None if it is not set."""
+        self._read.add(name)
+        saved = self.fields.get(name, Field())
+        refs = [Ref(link.source, link.port) for link in self.links.get(name, ())]
+        binding: Binding | None
+        if not refs:
+            binding = self._saved(name, saved)
+        elif saved.is_list:
+            binding = Items(tuple(refs))
+        else:
+            # A variable is not looked up for a field that has an edge.
+            falls_back = self.may_lack_inputs and not saved.load_from_db
+            fallback = self._saved(name, saved) if falls_back else None
+            binding = first_of(*reversed(refs), fallback)
+        if binding:
+            self.budget.spend(binding, self.id)
+        return binding
+
+    def text(self, name: str, default: str = "", style: Style = TEXT) -> Binding:
+        binding = self.value(name) or Const(default)
+        is_text = isinstance(binding, Const) and isinstance(binding.value, str)
+        return binding if is_text else Template((binding,), style)
+
+    def text_or(self, name: str, default: str) -> Binding:
+        """The default stands in for empty text too."""
+        text = self.text(name)
+        return Const(default) if text == Const("") else text
+
+    def number(self, name: str, default: float | None = None) -> Binding:
+        """The editor saves an empty number as empty text."""
+        binding = self.value(name)
+        return binding if binding and binding != Const("") else Const(default)
+
+    def constant(self, name: str, default: Any = None) -> Any:
+        """A field that decides how the node is lowered, and so must be known beforehand."""
+        binding = self.value(name) or Const(default)
+        if isinstance(binding, Const):
+            return binding.value
+        self.refuse(name, "cannot come from an edge or a variable")
+        return default
+
+    def choice(self, name: str, options: Mapping[str, Any], default: str) -> Any:
+        chosen = self.constant(name) or default
+        if str(chosen) not in options:
+            self.refuse(name, f"must be one of: {', '.join(options)}", code="invalid_field")
+        return options.get(str(chosen), options[default])
+
+    def required(self, name: str) -> Binding:
+        binding = self.value(name)
+        if binding is None:
+            self.refuse(name, "needs an edge", code=MISSING_EDGE)
+        return binding or Const(None)
+
+    def refuse(self, name: str, why: str, code: str = "unsupported_setting") -> None:
+        self.problems.append(Problem(code, f"the field '{name}' {why}", self.id))
+
+    def ignore(self, names: Collection[str]) -> None:
+        self._read.update(names)
+
+    def refuse_unread(self) -> None:
+        for name in [name for name in self.fields if name not in self._read]:
+            # A field that the code does not declare is left over from an edit, and has no effect.
+            if self.code is None or self.code.declares(name):
+                binding = self.value(name)
+                if binding and (not isinstance(binding, Const) or binding.value):
+                    self.refuse(name, "is not supported yet")
+
+    def node(self, component: str, **values: Any) -> Node:
+        """Our node, with these bindings or literal values as its fields."""
+        params, inputs = {}, {}
+        for name, value in values.items():
+            if isinstance(value, Const):
+                params[name] = value.value
+            elif isinstance(value, Binding):
+                inputs[name] = value
+            else:
+                params[name] = value
+        return Node(self.id, component, params, inputs, self.label)
+
+    def _saved(self, name: str, saved: Field) -> Binding | None:
+        try:
+            return saved_value(name, saved)
+        except ValueError as error:
+            self.refuse(name, f"cannot be read: {error}", code="invalid_field")
+            return None
+
+
+def first_of(*choices: Binding | None) -> Binding | None:
+    given = tuple(choice for choice in choices if choice)
+    return FirstOf(given) if len(given) > 1 else next(iter(given), None)

@@ -1,0 +1,87 @@
+"""An export that has been read. Its nodes are hashed and laid out once, and lowered many times."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from flowpen.errors import BadFlow, BadTweak, Problem
+from flowpen.flow import Flow
+from flowpen.formats.langflow.export import read_canvas
+from flowpen.formats.langflow.groups import Drawing
+from flowpen.formats.langflow.layout import Layout
+from flowpen.formats.langflow.links import Link
+from flowpen.formats.langflow.lowering import Lowering
+from flowpen.formats.langflow.resolution import link_of, resolve_all
+from flowpen.formats.langflow.settings import MISSING_EDGE
+from flowpen.formats.langflow.tweaks import tweaked_fields
+from flowpen.formats.source import NodeInfo, Source, Tweaks
+
+
+class LangflowSource(Source):
+    format = "langflow"
+
+    def __init__(self, document: dict[str, Any]) -> None:
+        self.name = _text(document, "name")
+        self.description = _text(document, "description")
+        self.endpoint_name = _text(document, "endpoint_name") or None
+        canvas = read_canvas(document if "nodes" in document else document.get("data"))
+        self._drawing = drawing = Drawing(canvas)
+        self._resolved = resolve_all(drawing.nodes)
+        self.nodes = [node.info for node in self._resolved.values()]
+        self.nodes += [NodeInfo(*node, "unsupported") for node in drawing.unreadable.items()]
+        self._problems = drawing.problems + [
+            problem for node in self._resolved.values() for problem in node.problems
+        ]
+        self._cut_off: set[str] = set()
+        """The nodes that lost an edge to another problem."""
+        self._links = list(self._read_links())
+        self._used: dict[str, set[str]] = {}
+        for link in self._links:
+            self._used.setdefault(link.source, set()).add(link.port)
+        self._layout: Layout | None = None
+
+    def lower(self, tweaks: Tweaks | None = None) -> Flow:
+        try:
+            return super().lower(tweaks)
+        except BadFlow as error:
+            if tweaks:
+                # If the flow is sound without them, the tweaks are at fault.
+                super().lower()
+                BadTweak.raise_for(
+                    Problem(BadTweak.default_code, problem.message, problem.node)
+                    for problem in error.problems
+                )
+            raise
+
+    def _lower(self, tweaks: Tweaks) -> Flow:
+        tweaked = tweaked_fields(self._drawing, tweaks) if tweaks else {}
+        try:
+            self._layout = self._layout or Layout(self._resolved, self._links)
+        except BadFlow as error:
+            BadFlow.raise_for(self._problems + error.problems)
+            raise
+        lowering = Lowering(self._resolved, self._layout, self._used, tweaked)
+        problems = self._problems + [
+            problem
+            for problem in lowering.problems
+            if not (problem.code == MISSING_EDGE and problem.node in self._cut_off)
+        ]
+        BadFlow.raise_for(dict.fromkeys(problems))
+        return lowering.flow()
+
+    def _read_links(self) -> Iterator[Link]:
+        for edge in self._drawing.edges:
+            link = None
+            if self._drawing.unreadable.keys().isdisjoint((edge.source, edge.target)):
+                try:
+                    link = link_of(edge, self._resolved)
+                except BadFlow as error:
+                    self._problems += error.problems
+            if link:
+                yield link
+            else:
+                self._cut_off.add(edge.target)
+
+
+def _text(document: dict[str, Any], key: str) -> str:
+    value = document.get(key)
+    return value if isinstance(value, str) else ""

@@ -1,0 +1,43 @@
+"""Reads any value as records, for the components that work record by record."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from flowpen.errors import RunError
+from flowpen.rendering import render
+from flowpen.values import Message
+
+Record = dict[str, Any]
+
+
+def record_of(value: Any) -> Record:
+    """Text becomes the field `text`, and a list the field `results`."""
+    if isinstance(value, dict):
+        return value
+    if isinstance(value, list):
+        return {"results": list(records_in(value))}
+    return {"text": str(render(value))}
+
+
+def records_in(value: Any, *, facts: bool = False) -> Iterator[Record]:
+    """A lone value is one record. With `facts`, a message keeps its sender and the like."""
+    if isinstance(value, list):
+        for item in value:
+            yield from records_in(item, facts=facts)
+    elif facts and isinstance(value, Message):
+        yield value.as_record()
+    elif value is not None:
+        yield record_of(value)
+
+
+def fill(template: str, record: Mapping[str, Any], *, strict: bool = False) -> str:
+    """Python's `str.format`. A field that the record lacks is empty, unless `strict`."""
+    try:
+        return template.format_map(record if strict else defaultdict(str, record))
+    except KeyError as error:
+        names = ", ".join(map(str, record)) or "no fields"
+        message = f"the template needs the field {error}, but the record has {names}"
+    except (ValueError, LookupError, AttributeError, TypeError) as error:
+        message = f"the template cannot be filled in: {error}"
+    raise RunError(message, code="invalid_value")
