@@ -177,8 +177,7 @@ async def splice(channel: Channel, streams: Streams, sent: asyncio.Event | None 
         await copy_from_channel(channel, writer)
         if sent:
             sent.set()
-        await asyncio.wait([channel.ended, reading], return_when=asyncio.FIRST_COMPLETED)
-        reading.cancel()
+        channel.ended.add_done_callback(lambda _: reading.cancel())
 
     # With no buffer, closing the socket never waits on a peer that has stopped reading.
     writer.transport.set_write_buffer_limits(0)

@@ -2,7 +2,7 @@
 
 import asyncio
 from itertools import count
-from typing import Self
+from typing import Any, Self
 
 from flowpen.errors import Problem, RunError, Unavailable
 from flowpen.host import Host, Job, Outcome
@@ -42,12 +42,9 @@ class Sandbox:
     async def start(cls, backend: Backend, tenant: str, limits: Limits) -> Self:
         """Return once the wall is up, or raise `Unavailable`."""
         sandbox = cls(backend, await backend.start(tenant, limits), limits)
+        either: list[asyncio.Future[Any]] = [sandbox.ready, sandbox._serving]
         try:
-            await asyncio.wait(
-                [sandbox.ready, sandbox._serving],
-                timeout=START_TIMEOUT_S,
-                return_when=asyncio.FIRST_COMPLETED,
-            )
+            await asyncio.wait(either, timeout=START_TIMEOUT_S, return_when=asyncio.FIRST_COMPLETED)
         except BaseException:
             await sandbox.close()
             raise

@@ -62,7 +62,7 @@ class Bubblewrap:
                 # Not from another thread: the sandbox dies with the thread that starts it.
                 process = subprocess.Popen(
                     self._command(filesystem, limits, group),
-                    stdin=theirs,
+                    stdin=theirs.fileno(),
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.PIPE,
                     env={},
@@ -74,7 +74,7 @@ class Bubblewrap:
                 if group:
                     group.remove()
                 raise
-        return _Process(streams, group and group.kind, self._uid, process, group)
+        return _Process(streams, group.kind if group else None, self._uid, process, group)
 
     async def destroy(self, instance: Instance) -> str:
         assert isinstance(instance, _Process)

@@ -35,7 +35,7 @@ def make_usable(trees: dict[str, Path]) -> dict[str, Path]:
             urgent = tree.name in (*OWN_PACKAGES, "msgspec")
             now.append(tree) if urgent else later.append(tree)
     if now or later:
-        command = [sys.executable, "-I", "-S", _COMPILER, *now, "--", *later]
+        command = [sys.executable, "-I", "-S", *map(str, (_COMPILER, *now, "--", *later))]
         quiet = subprocess.DEVNULL
         subprocess.run(command, stdin=quiet, stdout=quiet, stderr=quiet, umask=0o022, check=False)
     return usable

@@ -15,6 +15,7 @@ MAX_LINE_BYTES = 4000
 
 
 class _Lines(io.RawIOBase):
+    name = "<stdout>"
     wire: Wire
     _unfinished = b""
     _lines = 0

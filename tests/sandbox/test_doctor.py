@@ -1,0 +1,27 @@
+from flowpen_sandbox.doctor import diagnose
+
+
+async def test_the_report_comes_from_a_real_sandbox(report):
+    assert (report.backend, report.remedy) == ("bubblewrap", None)
+    missing = {check.name for check in report.checks if not check.in_force}
+    assert missing <= {"cgroup", "landlock", "signals"}
+    assert {"user", "network", "seccomp", "memory"} <= {check.name for check in report.checks}
+
+
+async def test_without_bubblewrap_the_remedy_is_to_install_it(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    report = await diagnose("auto")
+    assert not report.works
+    assert "install -y bubblewrap" in report.remedy
+
+
+async def test_a_bubblewrap_that_fails_is_quoted(monkeypatch, tmp_path, report):
+    (tmp_path / "bwrap").symlink_to("/bin/ls")  # It knows none of the options.
+    monkeypatch.setenv("PATH", str(tmp_path))
+    failed = await diagnose("bubblewrap")
+    assert not failed.works
+    assert "--unshare-all" in failed.remedy
+
+
+async def test_an_unknown_backend_is_refused_by_name():
+    assert "no sandbox backend 'chroot'" in (await diagnose("chroot")).remedy
