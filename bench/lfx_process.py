@@ -41,6 +41,7 @@ _SETTINGS = {
     "PYTHONPATH": str(ROOT),
     # Lets model nodes take a key from the environment to a stand-in on loopback.
     "LANGFLOW_PROVIDER_CREDENTIAL_ALLOWED_HOSTS": "http://127.0.0.1",
+    "LANGFLOW_SSRF_ALLOWED_HOSTS": "127.0.0.1",
 }
 
 
