@@ -1,0 +1,72 @@
+"""The one guard for all traffic that leaves on a tenant's behalf.
+
+A name is resolved once, and the connection goes to an address that was checked. So a name cannot
+give one answer to the check and another to the connection.
+"""
+
+import asyncio
+import socket
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass
+
+from flowpen.errors import RunError
+from flowpen_core.addresses import (
+    WEB_PORTS,
+    Address,
+    Endpoint,
+    normal_address,
+    normal_host,
+    permits,
+)
+
+CONNECT_TIMEOUT_S = 10
+"""For each address. Shorter than the kernel's, so that a dead one leaves time for the next."""
+MAX_ADDRESSES = 8
+
+Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
+
+@dataclass(frozen=True)
+class Guard:
+    """Opens ports 80 and 443 on public addresses, and what `allowed` lists."""
+
+    allowed: frozenset[Endpoint]
+    _: KW_ONLY
+    remedy: str
+    """The end of each refusal: who can allow the address, and how."""
+
+    async def dial(self, host: str, port: int) -> Connection:
+        """Connect. Raises `RunError` for a refusal, and `OSError` when the network fails."""
+        *earlier, last = await self._permitted_addresses(host, port)
+        for address in earlier:
+            with suppress(OSError):
+                return await _connect(address, port)
+        return await _connect(last, port)
+
+    async def _permitted_addresses(self, host: str, port: int) -> list[Address]:
+        try:
+            asked = Endpoint(normal_host(host), port)
+        except ValueError:
+            raise self._refusal(f"{host[:255]!r}:{port}", "it is not a valid host") from None
+        # When no address could pass, not even a DNS query leaves.
+        if port in WEB_PORTS or any(port == entry.port for entry in self.allowed):
+            found = await _resolve(asked)
+            if permitted := [address for address in found if permits(self.allowed, asked, address)]:
+                return permitted[:MAX_ADDRESSES]
+        raise self._refusal(str(asked), "only ports 80 and 443 on public addresses are open")
+
+    def _refusal(self, target: str, reason: str) -> RunError:
+        message = f"A connection to {target} is not allowed: {reason}. {self.remedy}"
+        return RunError(message, code="egress_denied")
+
+
+async def _resolve(asked: Endpoint) -> list[Address]:
+    with suppress(ValueError):
+        return [normal_address(asked.host)]
+    found = await asyncio.get_running_loop().getaddrinfo(*asked, type=socket.SOCK_STREAM)
+    return list(dict.fromkeys(normal_address(str(address[0])) for *_, address in found))
+
+
+async def _connect(address: Address, port: int) -> Connection:
+    async with asyncio.timeout(CONNECT_TIMEOUT_S):
+        return await asyncio.open_connection(str(address), port)
