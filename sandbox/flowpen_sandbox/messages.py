@@ -44,6 +44,8 @@ class Preload(Struct, tag="preload"):
 
 class Start(Struct, tag="start"):
     channel: ChannelId
+    has_code: bool = False
+    """A hint of what the tenant's next runs will be like."""
 
 
 class Connect(Struct, tag="connect"):

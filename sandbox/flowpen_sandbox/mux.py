@@ -5,6 +5,8 @@ slow channel holds up no other.
 """
 
 import asyncio
+import socket
+import struct
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -18,6 +20,7 @@ from flowpen_sandbox.messages import MAX_CHANNEL, Close, Control, Credit, Eof
 WINDOW = 256 * 1024
 """The most that a channel has under way in one direction."""
 
+_RESET = Problem("connection_reset", "the connection was reset")
 _CONTROL = msgspec.json.Decoder(Control)
 
 
@@ -36,6 +39,10 @@ class Channel:
         self._closed = False
         self._readable = asyncio.Event()
         self._writable = asyncio.Event()
+
+    @property
+    def failed(self) -> bool:
+        return self.ended.done() and self.ended.result() is not None
 
     async def read(self, size: int = WINDOW) -> bytes:
         """What has arrived, or nothing once the other side is done."""
@@ -158,7 +165,7 @@ async def copy_from_channel(channel: Channel, writer: asyncio.StreamWriter) -> N
         while (data := await channel.read()) and not writer.is_closing():
             writer.write(data)
             await writer.drain()
-        if not writer.is_closing() and writer.can_write_eof():
+        if not writer.is_closing() and not channel.failed and writer.can_write_eof():
             writer.write_eof()
 
 
@@ -182,9 +189,14 @@ async def splice(channel: Channel, streams: Streams, sent: asyncio.Event | None 
     # With no buffer, closing the socket never waits on a peer that has stopped reading.
     writer.transport.set_write_buffer_limits(0)
     try:
-        with suppress(ExceptionGroup):  # The socket was reset.
-            async with asyncio.TaskGroup() as tasks:
-                reading = tasks.create_task(inward())
-                tasks.create_task(outward())
+        async with asyncio.TaskGroup() as tasks:
+            reading = tasks.create_task(inward())
+            tasks.create_task(outward())
+    except* OSError:
+        channel.close(_RESET)
     finally:
+        if channel.failed and not writer.is_closing():
+            # A reset is passed on as one, or a cut reply would look whole.
+            sock = writer.get_extra_info("socket")
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         writer.transport.abort()

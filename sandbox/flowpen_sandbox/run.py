@@ -56,6 +56,7 @@ class Run:
     async def serve(self, job: Job) -> Finished:
         """Send the job, and serve the run until it finishes or fails."""
         self._channel.write(frame(encode(job)))
+        finished = None
         try:
             async with asyncio.timeout(self._limits.run_timeout_s):
                 finished = await self._read()
@@ -66,6 +67,8 @@ class Run:
         except RunError as error:
             problem = error.problem
         finally:
+            if finished is None:
+                self._channel.close()
             await self._stop_tasks()
         return Finished(Outcome(error=problem), tidy=False)
 

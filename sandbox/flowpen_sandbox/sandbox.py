@@ -67,7 +67,7 @@ class Sandbox:
             return Outcome(error=LOST)
         self._preload(job)
         channel = self._mux.open(next(self._run_ids))
-        self._mux.send(Start(channel.id))
+        self._mux.send(Start(channel.id, any(node.code for node in job.flow.graph.walk())))
         self._runs[channel.id] = run = Run(channel, host, limits, dial)
         try:
             finished = await run.serve(job)

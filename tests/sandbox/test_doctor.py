@@ -16,11 +16,13 @@ async def test_without_bubblewrap_the_remedy_is_to_install_it(monkeypatch, tmp_p
 
 
 async def test_a_bubblewrap_that_fails_is_quoted(monkeypatch, tmp_path, report):
-    (tmp_path / "bwrap").symlink_to("/bin/ls")  # It knows none of the options.
+    (tmp_path / "bwrap").write_text("#!/bin/sh\necho 'bwrap: Unknown option --x' >&2; exit 1")
+    (tmp_path / "bwrap").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     failed = await diagnose("bubblewrap")
     assert not failed.works
-    assert "--unshare-all" in failed.remedy
+    assert "Unknown option --x" in failed.remedy
+    assert "Upgrade" in failed.remedy
 
 
 async def test_an_unknown_backend_is_refused_by_name():

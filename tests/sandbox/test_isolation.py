@@ -130,7 +130,7 @@ async def test_no_process_outlives_a_run_that_ends_or_is_cancelled(tenants):
     assert "sleep" not in await tenants.result(PROGRAMS)
     async with tenants.running(LEAVE_DAEMON, wait=600):
         await tenants.run(LEAVE_DAEMON, wait=0)
-        assert (await tenants.result(PROGRAMS)).count("sleep") in (1, 2, 3)
+        assert 1 <= (await tenants.result(PROGRAMS)).count("sleep") <= 3  # The living run's own.
     assert "sleep" not in await tenants.result(PROGRAMS)
 
 

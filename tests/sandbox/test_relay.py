@@ -3,7 +3,9 @@
 import asyncio
 import hashlib
 import shutil
+import socket
 import ssl
+import struct
 from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime, timedelta
 
@@ -120,6 +122,23 @@ async def test_large_data_crosses_both_ways_and_each_way_closes_alone(tenants, l
         name=host,
     )
     assert digest == hashlib.sha256((bytes(range(256)) * 20_000)[::-1]).hexdigest()
+
+
+async def test_a_reply_that_is_cut_off_does_not_look_whole(tenants, listen):
+    async def reset(reader, writer):
+        await reader.read(1)
+        linger = struct.pack("ii", 1, 0)
+        writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
+        writer.transport.abort()
+
+    await listen("flaky.test", 7000, reset)
+    run = await tenants.run("""
+        import socket
+        def main():
+            connection = socket.create_connection(("flaky.test", 7000))
+            return connection.send(b"?"), connection.recv(9)
+    """)
+    assert "ConnectionResetError" in run.error.message
 
 
 async def test_what_a_run_writes_just_before_it_ends_still_arrives(tenants, listen):

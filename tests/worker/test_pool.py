@@ -144,7 +144,7 @@ async def test_no_process_remains_after_the_server_is_killed(pytestconfig):
     server = """if True:
         import asyncio
         from tests.sandbox.harness import open_tenants
-        code = "import os, time\\ndef main(): os.system('setsid sleep 600 &'); print(); time.sleep(600)"
+        code = "import os\\nos.system('setsid sleep 600 &'); print(); os.system('sleep 600')"
         async def main():
             async with open_tenants() as tenants, tenants.running(code):
                 print("running", flush=True)

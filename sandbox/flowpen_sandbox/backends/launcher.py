@@ -31,6 +31,8 @@ def stage_sources(command: list[str]) -> None:
     check(libc.unshare(CLONE_NEWNS))
     mount("none", "/", MS_REC | MS_SLAVE)
     places = [index + 1 for index, word in enumerate(command) if word == "--ro-bind"]
+    if not command[0].startswith(("/usr/", "/bin/")):  # AppArmor knows the system's by its path.
+        places.append(0)
     sources = {index: os.open(command[index], os.O_PATH) for index in places}
     mount("none", STAGE, 0)
     for index, descriptor in sources.items():
@@ -45,14 +47,13 @@ def main() -> None:
     for entrance in sys.argv[2:split]:
         with open(entrance, "wb", buffering=0) as file:
             file.write(b"0")
-    bwrap = os.open(command[0], os.O_RDONLY)
     if os.geteuid() != uid:
         stage_sources(command)
         os.setgroups([])
         os.setresgid(uid, uid, uid)
         os.setresuid(uid, uid, uid)
     os.umask(0o022)
-    os.execve(bwrap, command, {})
+    os.execve(command[0], command, {})
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import zlib
-from importlib.util import cache_from_source
+from contextlib import suppress
 from pathlib import Path
 
 from flowpen_sandbox.libraries import OWN_PACKAGES
@@ -22,18 +22,20 @@ _COMPILER = Path(__file__).with_name("compiler.py")
 
 def make_usable(trees: dict[str, Path]) -> dict[str, Path]:
     """The same trees or their copies, by the same keys."""
-    usable, now, later = {}, [], []
+    usable = {}
+    now: list[Path] = []
+    later: list[Path] = []
     for key, tree in trees.items():
         sources = _sample(tree)
-        if not _is_readable(tree, sources) or not (
-            os.access(tree, os.W_OK) or _is_compiled(sources)
-        ):
+        compiled = _is_compiled(sources)
+        if not _is_readable(tree, sources):
             tree = _copy(tree, sources)
-            sources = _sample(tree)
+        elif not compiled and not os.access(tree, os.W_OK):
+            with suppress(OSError):  # With no cache folder, starts are only slower.
+                tree = _copy(tree, sources)
         usable[key] = tree
-        if not _is_compiled(sources):
-            urgent = tree.name in (*OWN_PACKAGES, "msgspec")
-            now.append(tree) if urgent else later.append(tree)
+        if not (compiled or _is_compiled(_sample(tree))) and os.access(tree, os.W_OK):
+            (now if tree.name in (*OWN_PACKAGES, "msgspec") else later).append(tree)
     if now or later:
         command = [sys.executable, "-I", "-S", *map(str, (_COMPILER, *now, "--", *later))]
         quiet = subprocess.DEVNULL
@@ -47,7 +49,7 @@ def _sample(tree: Path) -> list[Path]:
 
 
 def _bytecode(source: Path) -> Path:
-    return source.parent / "__pycache__" / Path(cache_from_source(source, optimization="")).name
+    return source.parent / f"__pycache__/{source.stem}.{sys.implementation.cache_tag}.pyc"
 
 
 def _is_compiled(sources: list[Path]) -> bool:

@@ -8,7 +8,6 @@ import os
 import struct
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 
 from flowpen_sandbox.guest import SCRATCH
 from flowpen_sandbox.guest.kernel import syscall
@@ -40,8 +39,8 @@ def _rule(rights: int, descriptor: int) -> bytes:
 @cache
 def _shared_rules() -> list[bytes]:
     read = _EXECUTE | _READ_FILE | _READ_DIR
-    folders = [path for path in Path("/").iterdir() if not path.is_symlink() and path.is_dir()]
-    rights = {str(path): read for path in folders} | {"/dev": read | _WRITE_FILE | _TRUNCATE}
+    folders = [entry.path for entry in os.scandir("/") if entry.is_dir(follow_symlinks=False)]
+    rights = dict.fromkeys(folders, read) | {"/dev": read | _WRITE_FILE | _TRUNCATE}
     del rights[SCRATCH]
     return [_rule(allowed, os.open(path, os.O_PATH)) for path, allowed in rights.items()]
 

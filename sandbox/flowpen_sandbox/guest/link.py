@@ -55,12 +55,12 @@ class _Link:
         if isinstance(message, Preload):
             self._spares.preload(message)
         elif isinstance(message, Start):
-            task = self._loop.create_task(self._run(self._mux.open(message.channel)))
+            task = self._loop.create_task(self._run(self._mux.open(message.channel), message))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
 
-    async def _run(self, channel: Channel) -> None:
-        process = await self._spares.take()
+    async def _run(self, channel: Channel, start: Start) -> None:
+        process = await self._spares.take(has_code=start.has_code)
         self.proxy.runs[process.token] = channel.id
         channel.ended.add_done_callback(lambda _: self._spares.end(process))
         feeding = self._loop.create_task(self._feed(channel, process.channel))

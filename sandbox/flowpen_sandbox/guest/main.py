@@ -6,6 +6,7 @@ import gc
 
 gc.disable()  # Collecting during imports would only cost time and leave holes in shared pages.
 
+import asyncio
 import os
 import resource
 import socket
@@ -16,6 +17,7 @@ from flowpen.scheduler import warm_up
 from flowpen_sandbox.frames import HEADER
 from flowpen_sandbox.guest import SCRATCH_DESCRIPTOR, kernel, landlock, link, network, seccomp
 from flowpen_sandbox.guest.parent import Parent
+from flowpen_sandbox.guest.rehearsal import rehearse
 from flowpen_sandbox.limits import MB, Limits
 from flowpen_sandbox.messages import Ready, Setup
 
@@ -32,6 +34,7 @@ def main() -> None:
             os.dup2(null.fileno(), descriptor)
     ready = _confine(setup)
     warm_up()
+    asyncio.run(rehearse(with_code=True))
     gc.freeze()
 
     orders, link_orders = socket.socketpair(type=socket.SOCK_SEQPACKET)

@@ -7,11 +7,14 @@ from flowpen.errors import Problem
 from flowpen_sandbox.messages import Preload
 
 MAX_PACKET = 16 * 1024
-ORDERS_PER_PACKET = 200
+ORDERS_PER_PACKET = 100
 
 
 class Fork(Struct, tag="fork"):
     """Prepare a process for a run."""
+
+    rehearse: bool
+    with_code: bool
 
 
 class Watch(Struct, tag="watch"):

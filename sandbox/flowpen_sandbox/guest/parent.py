@@ -9,6 +9,7 @@ import os
 import select
 import signal
 import socket
+from collections import deque
 from contextlib import suppress
 from importlib import import_module
 from time import monotonic, sleep
@@ -34,7 +35,7 @@ class Parent:
         self._tokens: dict[int, str] = {}
         """By pid, for each fork that has not been cleared away."""
         self._watched: set[int] = set()
-        self._forks_owed = 0
+        self._forks_owed: deque[Fork] = deque()
         self._next_watch = 0.0
 
     def serve(self) -> NoReturn:
@@ -63,7 +64,7 @@ class Parent:
 
     def _obey(self, order: Order) -> None:
         if isinstance(order, Fork):
-            self._forks_owed += 1
+            self._forks_owed.append(order)
         elif isinstance(order, Watch):
             if not self._watched:
                 self._next_watch = monotonic() + WATCH_EVERY_S[0]
@@ -90,9 +91,9 @@ class Parent:
             if pid == 0:
                 self._link.close()
                 ours.close()
-                runner.main(theirs, token, folder, ruleset, self._limits)
+                runner.main(self._forks_owed[0], theirs, token, folder, ruleset, self._limits)
             self._tokens[pid] = token
-            self._forks_owed -= 1
+            self._forks_owed.popleft()
             socket.send_fds(self._link, [msgspec.json.encode(Forked(pid, token))], [ours.fileno()])
         ours.close()
         theirs.close()

@@ -5,7 +5,6 @@ from binascii import a2b_base64
 from contextlib import suppress
 from itertools import count
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from flowpen.errors import Problem
 from flowpen_sandbox.limits import Limits
@@ -27,6 +26,8 @@ class ProxyRequest(NamedTuple):
 
 def parse_request(head: bytes) -> ProxyRequest:
     """Raises `ValueError` for what is not a proxy request."""
+    from urllib.parse import urlsplit  # Most tenants never need its half a megabyte.
+
     first, *lines = head.decode("latin-1").removesuffix("\r\n\r\n").split("\r\n")
     method, target, version = first.split(" ")
     named = [(line.partition(":")[0].lower(), line) for line in lines]

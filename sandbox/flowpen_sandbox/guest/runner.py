@@ -12,13 +12,20 @@ from typing import NoReturn
 from flowpen.host import Outcome
 from flowpen.scheduler import execute
 from flowpen_sandbox.guest import SCRATCH_DESCRIPTOR, kernel, landlock, network, printing
+from flowpen_sandbox.guest.orders import Fork
+from flowpen_sandbox.guest.rehearsal import rehearse
 from flowpen_sandbox.guest.wire import Wire
 from flowpen_sandbox.limits import Limits
 from flowpen_sandbox.messages import Finished
 
 
 def main(
-    channel: socket.socket, token: str, folder: int, ruleset: int | None, limits: Limits
+    order: Fork,
+    channel: socket.socket,
+    token: str,
+    folder: int,
+    ruleset: int | None,
+    limits: Limits,
 ) -> NoReturn:
     status = 70
     try:
@@ -29,7 +36,7 @@ def main(
         gc.enable()
         wire = Wire(channel, limits)
         printing.send_to(wire)
-        wire.loop.run_until_complete(_serve(wire, limits))
+        wire.loop.run_until_complete(_serve(order, wire, limits))
     except SystemExit as request:  # asyncio lets this one out of any task.
         status = request.code if isinstance(request.code, int) else 1
     finally:
@@ -49,7 +56,9 @@ def _shut_in(folder: int, ruleset: int | None) -> None:
         kernel.prctl(kernel.SET_DUMPABLE, 1)
 
 
-async def _serve(wire: Wire, limits: Limits) -> NoReturn:
+async def _serve(order: Fork, wire: Wire, limits: Limits) -> NoReturn:
+    if order.rehearse and not wire.has_job():
+        await rehearse(with_code=order.with_code)
     pid, inherited_kb = os.getpid(), _peak_kb()
     outcome = await execute(wire.receive_job(), wire)
     if os.getpid() != pid:

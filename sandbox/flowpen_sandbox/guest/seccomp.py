@@ -6,7 +6,6 @@ parts of the kernel where most of its flaws have been found.
 
 import ctypes
 import errno
-import mmap
 import os
 import socket
 import struct
@@ -95,7 +94,7 @@ INSPECTED = {
 _NEW_NAMESPACES = 0x7E020000
 _X32_CALLS = 0x40000000
 _FAMILIES = (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6)
-_SHARED_ANONYMOUS = mmap.MAP_SHARED | mmap.MAP_ANONYMOUS
+_SHARED_ANONYMOUS = 0x21
 
 # Classic BPF: an operation, how far to jump if true and if false, and a constant.
 Instruction = tuple[int, int, int, int]

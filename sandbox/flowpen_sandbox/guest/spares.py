@@ -4,7 +4,6 @@ import asyncio
 import os
 import socket
 from collections import deque
-from dataclasses import dataclass
 
 import msgspec
 
@@ -21,14 +20,13 @@ from flowpen_sandbox.guest.orders import (
 )
 from flowpen_sandbox.messages import Preload
 
-SPARES_WHEN_IDLE = 1
+# Each spare holds 2 to 3 MB. A tenant has several while runs keep coming, then one, then none.
 SPARES_WHEN_BUSY = 3
-"""Each holds about 2 MB, so a tenant keeps the larger number only while runs keep coming."""
-IDLE_AFTER_S = 0.5
+BUSY_FOR_S = 0.25
+IDLE_AFTER_S = 5.0
 
 
-@dataclass(slots=True)
-class Process:
+class Process(msgspec.Struct):
     pid: int
     token: str
     channel: socket.socket
@@ -47,13 +45,16 @@ class Spares:
         self._ordered = 0
         self._outdated = 0
         """How many forks were ordered before the last preload and have yet to come."""
-        self._target = SPARES_WHEN_IDLE
+        self._target = 1
+        self._trimming = self._loop.call_later(IDLE_AFTER_S, self._trim)
+        self._has_code = False
         self._last_taken = float("-inf")
         parent.setblocking(False)
         self._loop.add_reader(parent, self._read_report)
         self._restock()
 
-    async def take(self) -> Process:
+    async def take(self, *, has_code: bool) -> Process:
+        self._has_code = has_code
         self._note_demand()
         if self._ready:
             process = self._ready.popleft()
@@ -79,23 +80,26 @@ class Spares:
 
     def _note_demand(self) -> None:
         now = self._loop.time()
-        if self._target == SPARES_WHEN_IDLE and now - self._last_taken < IDLE_AFTER_S:
-            self._target = SPARES_WHEN_BUSY
-            self._loop.call_later(IDLE_AFTER_S, self._trim_if_idle)
+        if self._target != SPARES_WHEN_BUSY:
+            self._target = SPARES_WHEN_BUSY if now - self._last_taken < BUSY_FOR_S else 1
+            self._trimming.cancel()
+            self._trimming = self._loop.call_later(BUSY_FOR_S, self._trim)
         self._last_taken = now
 
-    def _trim_if_idle(self) -> None:
-        if self._loop.time() - self._last_taken < IDLE_AFTER_S:
-            self._loop.call_later(IDLE_AFTER_S, self._trim_if_idle)
-            return
-        self._target = SPARES_WHEN_IDLE
+    def _trim(self) -> None:
+        quiet_s = self._loop.time() - self._last_taken
+        if quiet_s >= BUSY_FOR_S:
+            self._target = 1 if quiet_s < IDLE_AFTER_S else 0
         while len(self._ready) > self._target:
             self._discard(self._ready.pop())
+        if self._target:
+            wait_s = BUSY_FOR_S if self._target > 1 else IDLE_AFTER_S
+            self._trimming = self._loop.call_later(wait_s, self._trim)
 
     def _restock(self) -> None:
         while len(self._ready) + self._ordered < self._target + len(self._takers):
             self._ordered += 1
-            self._order(Fork())
+            self._order(Fork(self._target == SPARES_WHEN_BUSY, self._has_code))
 
     def _discard(self, process: Process) -> None:
         process.channel.close()

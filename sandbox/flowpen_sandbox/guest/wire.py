@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import select
 import selectors
 import socket
 import threading
@@ -25,7 +26,7 @@ BATCH_S = 0.005
 
 _READ_SIZE = 64 * 1024
 _ANY_SIZE = 2**32
-_JOB = msgspec.json.Decoder(Job)
+JOB = msgspec.json.Decoder(Job)
 _ANSWER = msgspec.json.Decoder(ToRun)
 _TOO_LARGE = Problem("output_limit", f"the run sent more than {MAX_MESSAGE // MB} MB in one piece")
 
@@ -57,10 +58,13 @@ class Wire:
         self._call_ids = count()
         self._call_slots: asyncio.Semaphore | None = None
 
+    def has_job(self) -> bool:
+        return bool(select.select([self._channel], [], [], 0)[0])
+
     def receive_job(self) -> Job:
         while True:
             for _, payload in self._frames.feed(self._receive()):
-                return _JOB.decode(payload)
+                return JOB.decode(payload)
 
     def notify(self, notice: Notice) -> None:
         # A log line is often the last thing before code blocks or crashes.
