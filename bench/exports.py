@@ -55,6 +55,7 @@ class Node:
 
 class Export:
     def __init__(self, name: str = "Flow") -> None:
+        self.id = str(uuid.uuid4())
         self.name = name
         self.nodes: list[Node] = []
         self.edges: list[Json] = []
@@ -90,7 +91,7 @@ class Export:
             "viewport": {"x": 0, "y": 0, "zoom": 1},
         }
         return {
-            "id": str(uuid.uuid5(uuid.NAMESPACE_OID, self.name)),
+            "id": self.id,
             "name": self.name,
             "description": "",
             "endpoint_name": None,

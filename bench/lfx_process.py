@@ -21,21 +21,6 @@ from typing import Any
 from bench.loopback import loopback_only
 from bench.peers import LFX, ROOT, clean_environment
 
-
-def call(function: str, **arguments: Any) -> Any:
-    """Await `module:function` there. Arguments and result are JSON values."""
-    process = _process()
-    assert process.stdin and process.stdout
-    print(json.dumps([function, arguments]), file=process.stdin, flush=True)
-    if not (line := process.stdout.readline()):
-        _process.cache_clear()
-        raise RuntimeError(f"lfx ended during {function}. Its output is in {_LOG}.")
-    result, failure = json.loads(line)
-    if failure:
-        raise RuntimeError(f"{function} failed on lfx:\n{failure}")
-    return result
-
-
 _LOG = LFX.folder / "process.log"
 _SETTINGS = {
     "PYTHONPATH": str(ROOT),
@@ -43,13 +28,33 @@ _SETTINGS = {
     "LANGFLOW_PROVIDER_CREDENTIAL_ALLOWED_HOSTS": "http://127.0.0.1",
     "LANGFLOW_SSRF_ALLOWED_HOSTS": "127.0.0.1",
 }
+_cleanup = ExitStack()
+
+
+def call(function: str, **arguments: Any) -> Any:
+    """Await `module:function` there. Arguments and result are JSON values."""
+    process = _process()
+    assert process.stdin and process.stdout
+    print(json.dumps([function, arguments]), file=process.stdin, flush=True)
+    if not (line := process.stdout.readline()):
+        close()
+        raise RuntimeError(f"lfx ended during {function}. Its output is in {_LOG}.")
+    result, failure = json.loads(line)
+    if failure:
+        raise RuntimeError(f"{function} failed on lfx:\n{failure}")
+    return result
+
+
+@atexit.register
+def close() -> None:
+    """End the process. The next call starts another."""
+    _process.cache_clear()
+    _cleanup.close()
 
 
 @functools.cache
 def _process() -> "subprocess.Popen[str]":
-    stack = ExitStack()
-    atexit.register(stack.close)
-    home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="lfx-")))
+    home = Path(_cleanup.enter_context(tempfile.TemporaryDirectory(prefix="lfx-")))
     with _LOG.open("w") as log:
         process = subprocess.Popen(
             loopback_only([LFX.program("python"), "-m", __name__]),
@@ -60,8 +65,8 @@ def _process() -> "subprocess.Popen[str]":
             env=clean_environment(home) | _SETTINGS,
             text=True,
         )
-    stack.enter_context(process)
-    stack.callback(process.kill)
+    _cleanup.enter_context(process)
+    _cleanup.callback(process.kill)
     return process
 
 

@@ -82,6 +82,8 @@ def clean_environment(home: Path) -> dict[str, str]:
         "DO_NOT_TRACK": "true",
         "LANGFLOW_DO_NOT_TRACK": "true",
         "LANGFLOW_DEACTIVATE_TRACING": "true",
+        # With no network, a library of Langflow's would retry this download as it starts.
+        "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     }
 
 

@@ -1,0 +1,69 @@
+"""The flows that every system is given, and the answer that each must produce."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.exports import Export, Node
+
+COMPONENT = """\
+{imports}from lfx.custom import Component
+from lfx.io import MessageTextInput, Output
+from lfx.schema import Message
+
+
+class Shout(Component):
+    inputs = [MessageTextInput(name="text")]
+    outputs = [Output(name="shouted", method="shout")]
+
+    def shout(self) -> Message:
+        return Message(text={expression})
+"""
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    middle: Callable[[Export], list[Node]]
+    """Adds the nodes between the chat input and the chat output. Each has a field `text`."""
+    answer: Callable[[str], str]
+
+    def file(self, folder: Path) -> Path:
+        return folder / f"{self.name}.json"
+
+    def write(self, folder: Path) -> Path:
+        flow = Export(self.name)
+        last = flow.add("ChatInput")
+        for node in self.middle(flow):
+            flow.connect(last, node, "text")
+            last = node
+        flow.connect(last, flow.add("ChatOutput"), "input_value")
+        return flow.save(self.file(folder))
+
+    def check(self, question: str, reply: str) -> None:
+        if reply != (expected := self.answer(question)):
+            raise RuntimeError(f"{self.name} answered {reply[:500]!r}, not {expected!r}")
+
+
+def _prompts(name: str, count: int) -> Case:
+    return Case(
+        name,
+        lambda flow: [flow.add("Prompt Template", template="{text}!") for _ in range(count)],
+        lambda question: question + "!" * count,
+    )
+
+
+def _custom(name: str, imports: str, expression: str) -> Case:
+    code = COMPONENT.format(imports=imports, expression=expression)
+    return Case(name, lambda flow: [flow.add_custom(code)], str.upper)
+
+
+THREE_NODES = _prompts("three-nodes", 1)
+FIFTY_NODES = _prompts("fifty-nodes", 48)
+CUSTOM = _custom("custom", "", "self.text.upper()")
+LIBRARIES = _custom(
+    "libraries",
+    "import pandas\nimport requests\n",
+    "pandas.Series([requests.utils.unquote(self.text)]).str.upper()[0]",
+)
+CASES = (THREE_NODES, CUSTOM, LIBRARIES, FIFTY_NODES)

@@ -1,0 +1,168 @@
+"""What is measured, and how many times better than each peer Flowpen is meant to be."""
+
+import subprocess
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from statistics import median
+
+from bench import flows
+from bench.flows import Case
+from bench.load import CALL_TIMEOUT_S, Target, drive
+from bench.peers import clean_environment
+from bench.server import System
+from bench.systems import Flowpen
+
+CALLERS = 16
+SETTLE_S = 1
+"""Time for a server to finish what it does in the background, before it is weighed."""
+
+
+@dataclass(frozen=True)
+class Effort:
+    warm_up_s: float
+    seconds: float
+    calls: int
+    """The fewest calls to time, however slow they are."""
+    starts: int
+    tenants: int
+
+
+FULL = Effort(warm_up_s=3, seconds=10, calls=10, starts=3, tenants=10)
+QUICK = Effort(warm_up_s=0.5, seconds=2, calls=2, starts=1, tenants=3)
+
+
+class Trial:
+    """One system's turn. Figures that serve several measures are taken once."""
+
+    def __init__(self, system: System, effort: Effort) -> None:
+        self.system = system
+        self.effort = effort
+
+    def latency_ms(self, case: Case) -> float:
+        timings = drive(self._warm(case), calls=self.effort.calls, seconds=self.effort.seconds)
+        return median(timings.calls_s) * 1000
+
+    def runs_a_second(self) -> float:
+        load = partial(drive, self._warm(flows.THREE_NODES), callers=CALLERS, calls=CALLERS)
+        load(seconds=self.effort.warm_up_s)
+        timings = load(seconds=self.effort.seconds)
+        return len(timings.calls_s) / timings.elapsed_s
+
+    def ready_ms(self) -> float:
+        return self._restart_s * 1000
+
+    def command_ms(self) -> float:
+        self.system.stop()
+        self._run_command()
+        return median(self._run_command() for _ in range(self.effort.starts)) * 1000
+
+    def tenant_mb(self) -> float:
+        """A peer's way to keep one more tenant apart is one more server."""
+        if isinstance(self.system, Flowpen):
+            return self._new_tenants[0]
+        self._warm(flows.CUSTOM)
+        return self._settled_mb()
+
+    def first_run_ms(self) -> float:
+        return self._new_tenants[1] if isinstance(self.system, Flowpen) else self.ready_ms()
+
+    def _warm(self, case: Case) -> Target:
+        if not self.system.running:
+            self.system.start(flows.CASES)
+        target = self.system.deploy(case)
+        drive(target, calls=1)  # This one may spend the whole warm-up on imports.
+        drive(target, calls=1, seconds=self.effort.warm_up_s)
+        return target
+
+    def _settled_mb(self) -> float:
+        time.sleep(SETTLE_S)
+        return self.system.memory_mb()
+
+    @cached_property
+    def _restart_s(self) -> float:
+        start = partial(self.system.start, [flows.THREE_NODES])
+        if not self.system.log.exists():
+            start()  # The first start ever creates the database, and is not timed.
+        seconds = median(start() for _ in range(self.effort.starts))
+        self.system.stop()
+        return seconds
+
+    @cached_property
+    def _new_tenants(self) -> tuple[float, float]:
+        """The mean growth in MB for each new tenant, and the median ms to its first answer."""
+        assert isinstance(self.system, Flowpen)
+        self._warm(flows.CUSTOM)
+        before_mb, processes = self._settled_mb(), len(self.system.processes())
+        first_runs_s = []
+        for _ in range(self.effort.tenants):
+            key = self.system.new_key()
+            # The upload counts, so that nothing is gained by starting the sandbox there.
+            start = time.perf_counter()
+            target = self.system.deploy(flows.CUSTOM, key)
+            drive(target, calls=1)
+            first_runs_s.append(time.perf_counter() - start)
+            drive(target, calls=self.effort.calls)
+        growth_mb = self._settled_mb() - before_mb
+        if len(self.system.processes()) < processes + self.effort.tenants:
+            raise RuntimeError("some tenants' sandboxes were gone before they were weighed")
+        return growth_mb / self.effort.tenants, median(first_runs_s) * 1000
+
+    def _run_command(self) -> float:
+        case, home = flows.THREE_NODES, self.system.home
+        start = time.perf_counter()
+        ended = subprocess.run(
+            self.system.run_command(case.file(self.system.flows), "hello"),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            cwd=home,
+            env=clean_environment(home),
+            timeout=CALL_TIMEOUT_S,
+        )
+        seconds = time.perf_counter() - start
+        if ended.returncode:
+            raise RuntimeError(f"the command failed: {(ended.stdout + ended.stderr)[-1000:]}")
+        case.check("hello", ended.stdout.strip())
+        return seconds
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    title: str
+    unit: str
+    take: Callable[[Trial], float]
+    targets: dict[str, float | None]
+    """The peers that it is taken on. `None` gives a ratio with no target."""
+    more_is_better: bool = False
+
+    def ratio(self, ours: float, theirs: float) -> float:
+        return ours / theirs if self.more_is_better else theirs / ours
+
+
+def _latency(case: Case, title: str, **targets: float | None) -> Measure:
+    take = partial(Trial.latency_ms, case=case)
+    return Measure(case.name, f"median latency, {title}", "ms", take, targets)
+
+
+# In the order taken. Memory is first, so that no peer is weighed after a heavy load.
+MEASURES = (
+    Measure("memory", "one more warm tenant", "MB", Trial.tenant_mb, {"langflow": 40}),
+    _latency(flows.THREE_NODES, "3 nodes", langflow=15, lfx=4),
+    _latency(flows.CUSTOM, "custom component", langflow=15, lfx=4),
+    _latency(flows.FIFTY_NODES, "50 nodes", langflow=100, lfx=50),
+    Measure(
+        "throughput",
+        f"runs a second, {CALLERS} callers",
+        "/s",
+        Trial.runs_a_second,
+        {"langflow": 25, "lfx": 6},
+        more_is_better=True,
+    ),
+    _latency(flows.LIBRARIES, "pandas and requests", langflow=None, lfx=2),
+    Measure("first-run", "a tenant's first run", "ms", Trial.first_run_ms, {"lfx": 10}),
+    Measure("ready", "time until ready", "ms", Trial.ready_ms, {"langflow": 15, "lfx": 2}),
+    Measure("command", "one run from the command line", "ms", Trial.command_ms, {"lfx": 6}),
+)

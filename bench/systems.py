@@ -1,0 +1,108 @@
+"""The systems under comparison. To add one, subclass `System`, list it here and give it targets."""
+
+import secrets
+import sys
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from bench.flows import Case
+from bench.load import Target
+from bench.peers import LANGFLOW, LFX
+from bench.server import System
+
+SECRET = secrets.token_urlsafe(32)
+
+
+class LangflowApi(System):
+    """A server with Langflow's upload and run calls."""
+
+    @abstractmethod
+    def new_key(self) -> str: ...
+
+    @cached_property
+    def key(self) -> str:
+        return self.new_key()
+
+    def deploy(self, case: Case, key: str = "") -> Target:
+        key, file = key or self.key, case.file(self.flows)
+        upload = {"file": (file.name, file.read_bytes(), "application/json")}
+        (flow,) = self.request("POST", "/api/v1/flows/upload/", key, files=upload)
+        return Target(case, self.port, f"/api/v1/run/{flow['id']}", key, self._reply_in)
+
+    @staticmethod
+    def _reply_in(answer: Any) -> str:
+        return answer["outputs"][0]["outputs"][0]["results"]["message"]["text"]
+
+
+class Flowpen(LangflowApi):
+    name = "flowpen"
+    program = str(Path(sys.executable).with_name("flowpen"))
+
+    def serve_command(self, cases: Sequence[Case]) -> list[str]:
+        return [self.program, "serve", "--port", str(self.port)]
+
+    def settings(self) -> dict[str, str]:
+        return {"FLOWPEN_DATA_DIR": str(self.home / "data"), "FLOWPEN_ADMIN_KEY": SECRET}
+
+    def new_key(self) -> str:
+        """The key of a new tenant."""
+        name = f"tenant-{secrets.token_hex(4)}"
+        tenant = self.request("POST", "/api/v1/tenants", SECRET, json={"name": name})
+        path, body = f"/api/v1/tenants/{tenant['id']}/keys", {"name": "bench", "role": "admin"}
+        return self.request("POST", path, SECRET, json=body)["api_key"]
+
+    def run_command(self, file: Path, text: str) -> list[str]:
+        return [self.program, "run", str(file), text, "--format", "text"]
+
+
+class Langflow(LangflowApi):
+    name = "langflow"
+    peer = LANGFLOW
+    health_path = "/health_check"  # Its `/health` can answer before its services are up.
+
+    def serve_command(self, cases: Sequence[Case]) -> list[str]:
+        address = ["--host", "127.0.0.1", "--port", str(self.port)]
+        return [LANGFLOW.program("langflow"), "run", *address, "--no-open-browser"]
+
+    def settings(self) -> dict[str, str]:
+        return {
+            "LANGFLOW_CONFIG_DIR": str(self.home),
+            "LANGFLOW_DATABASE_URL": f"sqlite:///{self.home}/langflow.db",
+            "LANGFLOW_AUTO_LOGIN": "false",
+            "LANGFLOW_SUPERUSER": "bench",
+            "LANGFLOW_SUPERUSER_PASSWORD": SECRET,
+        }
+
+    def new_key(self) -> str:
+        login = self.request(
+            "POST", "/api/v1/login", data={"username": "bench", "password": SECRET}
+        )
+        bearer = {"Authorization": f"Bearer {login['access_token']}"}
+        key = self.request("POST", "/api/v1/api_key/", json={"name": "bench"}, headers=bearer)
+        return key["api_key"]
+
+
+class Lfx(System):
+    name = "lfx"
+    peer = LFX
+
+    def serve_command(self, cases: Sequence[Case]) -> list[str]:
+        files = [str(case.file(self.flows)) for case in cases]
+        return [LFX.program("lfx"), "serve", *files, "--port", str(self.port)]
+
+    def settings(self) -> dict[str, str]:
+        return {"LANGFLOW_API_KEY": SECRET}
+
+    def deploy(self, case: Case) -> Target:
+        flows = self.request("GET", "/flows", SECRET)
+        (id,) = (flow["id"] for flow in flows if flow["title"] == case.name)
+        return Target(case, self.port, f"/flows/{id}/run", SECRET, lambda answer: answer["result"])
+
+    def run_command(self, file: Path, text: str) -> list[str]:
+        return [LFX.program("lfx"), "run", str(file), text, "--format", "text"]
+
+
+SYSTEMS: dict[str, type[System]] = {system.name: system for system in (Flowpen, Lfx, Langflow)}
