@@ -11,7 +11,7 @@ from typing import Any
 from flowpen import values
 from flowpen.compat.data import Data
 from flowpen.compat.message import Message
-from flowpen.flow import Binding, Const, FirstOf, Items, refs_in
+from flowpen.flow import Binding, Const, Fields, FirstOf, Items, refs_in
 
 _ATOMS = frozenset({str, int, float, bool, bytes, type(None)})
 
@@ -43,6 +43,8 @@ class _Rows(_Remembers, values.Table):
 def to_engine(value: Any) -> Any:
     if type(value) is list:
         return [to_engine(item) for item in value]
+    if not (isinstance(value, str | dict | Data) or _is_frame(value)):
+        return value
     remembering: _Remembers
     match plain := _plain(value):
         case values.Message():
@@ -51,10 +53,8 @@ def to_engine(value: Any) -> Any:
             remembering = _Rows(plain)
         case dict():
             remembering = _Record(plain)
-        case str():
-            remembering = _Text(plain)
         case _:
-            return value
+            remembering = _Text(plain)
     remembering.origin = value
     return remembering
 
@@ -80,6 +80,8 @@ def from_engine(value: Any, binding: Binding | None) -> Any:
     """A component's own copy of an input's value. The binding tells a literal from an output."""
     if not _is_output(value, binding):
         return _copied(value)
+    if isinstance(binding, Fields):
+        return {key: from_engine(item, binding.fields[key]) for key, item in value.items()}
     if isinstance(binding, Items):
         # Several edges into one input make one flat list.
         value = [item for each in value for item in (each if type(each) is list else [each])]

@@ -34,6 +34,7 @@ class CustomComponent:
         self.repr_value: Any = ""
         self.field_config: dict[str, Any] = {}
         self.cache: dict[str, Any] = {}
+        self._logs: list[Any] = []
         self._results: dict[str, Any] = {}
         self.__dict__.update(settings)
 
@@ -141,6 +142,8 @@ class Component(CustomComponent):
     def set_attributes(self, params: dict[str, Any]) -> None:
         """Give the inputs their values, converted, and the defaults to those that have none."""
         for name, value in params.items():
+            if name in ("status", "inputs", "outputs", "cache"):
+                raise ValueError(f"an input cannot be called '{name}', which components use")
             if field := self._inputs.get(name):
                 field.value = value
                 value = field.value

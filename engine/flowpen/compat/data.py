@@ -62,6 +62,10 @@ class JSON(Model):
         documents = importlib.import_module("langchain_core.documents")
         return documents.Document(page_content=text, metadata=metadata)
 
+    def model_dump(self, *, mode: str = "python", **selection: Any) -> builtins.dict[str, Any]:
+        """As in Langflow, all of it is dumped, whatever `include` or `exclude` say."""
+        return super().model_dump(mode=mode)
+
     def _dumped_fields(self, mode: str, by_alias: bool) -> Mapping[str, Any]:
         if mode == "json":
             return _written_out(self.data)
@@ -118,7 +122,8 @@ class JSON(Model):
             return str(self.data)
 
 
-Data = Record = JSON
+Data = JSON
+Record = JSON
 
 
 def _own_dict(data: object) -> dict[str, Any]:

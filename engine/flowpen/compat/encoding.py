@@ -21,7 +21,20 @@ def to_json(value: Any, indent: int | None = None) -> str:
 
 
 def jsonable_encoder(value: Any) -> Any:
-    return orjson.loads(to_json(value))
+    if isinstance(value, dict):
+        return {key: jsonable_encoder(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [jsonable_encoder(item) for item in value]
+    return value if isinstance(value, str | int | float) else orjson.loads(to_json(value))
+
+
+def pydantic_encoder(value: Any) -> Any:
+    """Differs from `jsonable_encoder` in how it writes decimals and times in UTC."""
+
+    def simpler(value: Any) -> Any:
+        return str(value) if isinstance(value, Decimal) else _simpler(value)
+
+    return orjson.loads(orjson.dumps(value, simpler, _OPTIONS | orjson.OPT_UTC_Z))
 
 
 def _simpler(value: Any) -> Any:

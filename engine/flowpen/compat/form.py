@@ -8,6 +8,12 @@ from flowpen.compat.model import Model
 
 NestedDict = dict[str, Any]
 
+IMG_FILE_TYPES = ["jpg", "jpeg", "png", "bmp", "image"]
+TEXT_FILE_TYPES = [
+    *("csv", "docx", "htm", "html", "js", "json", "md", "mdx", "pdf", "py", "sh", "sql", "ts"),
+    *("tsx", "txt", "xml", "yaml", "yml"),
+]
+
 
 class Code:
     pass

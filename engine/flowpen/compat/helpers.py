@@ -19,6 +19,10 @@ def clean_string(text: str) -> str:
     return re.sub(r"(?m)^[^\S\n]*(?:\n[^\S\n]*)*$", "", text)
 
 
+def unescape_string(text: str) -> str:
+    return text.replace("\\n", "\n")
+
+
 def safe_convert(data: Any, *, clean_data: bool = False) -> Any:
     if isinstance(data, Message):
         return data.text

@@ -3,6 +3,7 @@
 import __future__
 
 import ast
+import re
 import sys
 from collections.abc import Iterator
 from functools import cache
@@ -15,6 +16,9 @@ from flowpen.compat.component import CustomComponent
 from flowpen.errors import RunError
 from flowpen.formats.langflow.custom_code.outline import NO_COMPONENT, Import, outline_of
 
+_WORD = re.compile(r"\w+")
+_MAX_ANNOTATION_LENGTH = 500
+
 
 class _Program(NamedTuple):
     module_name: str
@@ -26,7 +30,7 @@ class _Program(NamedTuple):
 
 def load_class(source: str, preferred: str = "") -> type[CustomComponent]:
     """A new class each time, so that nodes and rounds share no module or class variables."""
-    program = _compile(source)
+    program = compile_source(source)
     if not program.components:
         raise RunError(NO_COMPONENT, code="invalid_code")
     module = sys.modules[program.module_name] = ModuleType(program.module_name)
@@ -42,18 +46,24 @@ def load_class(source: str, preferred: str = "") -> type[CustomComponent]:
 
 
 @cache
-def _compile(source: str) -> _Program:
+def compile_source(source: str) -> _Program:
     module = tenant_code.new_module(source)
     filename = str(module.__file__)
     outline = outline_of(ast.parse(source, filename))
     tree = ast.Module(outline.definitions, [])
     code = compile(tree, filename, "exec", __future__.annotations.compiler_flag, dont_inherit=True)
     used_names = frozenset(_names_in(code))
+    if not used_names.isdisjoint(("eval", "exec", "globals")):
+        used_names |= {each.bound_name for each in outline.imports}
     return _Program(module.__name__, code, outline.imports, used_names, outline.components)
 
 
 def _names_in(code: CodeType) -> Iterator[str]:
     yield from code.co_names
+    # Libraries such as pydantic evaluate the annotations of a class's fields, which are text here.
+    annotated = "__annotations__" in code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _names_in(constant)
+        elif annotated and isinstance(constant, str) and len(constant) < _MAX_ANNOTATION_LENGTH:
+            yield from _WORD.findall(constant)

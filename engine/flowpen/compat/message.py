@@ -20,6 +20,10 @@ MESSAGE_SENDER_NAME_AI = "AI"
 
 STREAMS = (Iterator, AsyncIterator)
 _MUSTACHE_VARIABLE = re.compile(r"\{\{([A-Za-z_]\w*)\}\}")
+_SPEAKERS = {
+    "human": (MESSAGE_SENDER_USER, MESSAGE_SENDER_NAME_USER),
+    "ai": (MESSAGE_SENDER_AI, MESSAGE_SENDER_NAME_AI),
+}
 _ENVELOPE = (
     *("sender", "sender_name", "files", "session_id", "context_id", "run_id", "timestamp"),
     *("flow_id", "error", "edit", "session_metadata"),
@@ -56,7 +60,8 @@ class Message(Data):
         data["files"] = own["files"] = list(files) if isinstance(files, list) else [files]
         own["timestamp"] = _timestamp(self.timestamp or datetime.now(UTC))
         own["properties"] = Properties.model_validate(self.properties)
-        data.setdefault("timestamp", self.timestamp)
+        for name in _OWN_FIELDS:
+            data.setdefault(name, getattr(self, name))
         data[self.text_key] = self._text_in_blocks() or data.get(self.text_key, "")
 
     @property
@@ -114,6 +119,14 @@ class Message(Data):
         return cls(text=data.get_text(), **envelope)
 
     @classmethod
+    def from_lc_message(cls, lc_message: Any) -> Self:
+        kind, content = lc_message.type, lc_message.content
+        sender, name = _SPEAKERS.get(kind) or (kind.title(), kind.title())
+        parts = [content] if isinstance(content, str) else content
+        text = "".join(part if isinstance(part, str) else part.get("text", "") for part in parts)
+        return cls(text=text, sender=sender, sender_name=name)
+
+    @classmethod
     def from_template(
         cls, template: str, template_format: str = "f-string", **variables: Any
     ) -> Self:
@@ -138,6 +151,9 @@ class Message(Data):
     def _dumped_fields(self, mode: str, by_alias: bool) -> Mapping[str, Any]:
         fields = super()._dumped_fields(mode, by_alias)
         return fields if mode == "json" else {**fields, "text": self.text}
+
+
+_OWN_FIELDS = [name for name in Message.model_fields if name not in Data.model_fields]
 
 
 def _timestamp(time: datetime | str) -> str:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import orjson
 
-from flowpen.compat.encoding import jsonable_encoder, to_json
+from flowpen.compat.encoding import pydantic_encoder, to_json
 
 
 class Model:
@@ -57,13 +57,14 @@ class Model:
         by_alias: bool = False,
     ) -> builtins.dict[str, Any]:
         fields = {
-            name: _dumped(value)
+            name: value
             for name, value in self._dumped_fields(mode, by_alias).items()
             if (include is None or name in include)
             and name not in (exclude or ())
             and not (exclude_none and value is None)
         }
-        return jsonable_encoder(fields) if mode == "json" else fields  # type: ignore[no-any-return]
+        dumped: builtins.dict[str, Any] = (pydantic_encoder if mode == "json" else _dumped)(fields)
+        return dumped
 
     def _dumped_fields(self, mode: str, by_alias: bool) -> Mapping[str, Any]:
         return dict(iter(self))

@@ -44,6 +44,8 @@ def _import(
     fromlist: Sequence[str] | None = (),
     level: int = 0,
 ) -> ModuleType:
+    if name.partition(".")[0] == "pandas":
+        importlib.import_module(names.DATAFRAME).keep_text_as_objects()
     if not names.is_ours_to_serve(name):
         return builtins.__import__(name, globals, locals, fromlist, level)
     module = _module(name)
@@ -73,12 +75,18 @@ def bind(imports: list[Import], used: frozenset[str]) -> dict[str, Any]:
     implicit = [name for name in used if names.PRE_IMPORTED.get(name) in _HEAVY]
     bound = {name: _from_home(names.PRE_IMPORTED[name], name) for name in implicit}
     for each in imports:
-        if each.bound_name in used or names.home_of(each.module, each.name or "") not in _HEAVY:
+        if each.bound_name in used or _is_quick(each):
             try:
                 bound[each.bound_name] = _imported(each)
             except ImportError as error:
                 bound[each.bound_name] = _Unavailable(error)
     return bound
+
+
+def _is_quick(found: Import) -> bool:
+    if names.is_ours_to_serve(found.module):
+        return names.home_of(found.module, found.name or "") not in _HEAVY
+    return found.module in sys.modules or found.module.partition(".")[0] in sys.stdlib_module_names
 
 
 def _imported(found: Import) -> Any:

@@ -60,6 +60,9 @@ class Vertex:
         for key in list(self.unsent):
             self.context.host.notify(self.unsent.pop(key))
 
+    def _accumulate_upstream_token_usage(self) -> None:
+        """Chat outputs ask for this. Usage is kept with the run, and not with its messages."""
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """Copies of a component belong to the same run."""
         return self

@@ -16,7 +16,7 @@ from lfx.schema import Message
 def source(body, inputs=(), head=HEAD):
     """A class around the body. Each of its public methods is an output of the same name."""
     body = textwrap.dedent(body)
-    names = re.findall(r"(?m)^(?:async )?def ([a-z]\w*)", body)
+    names = re.findall(r"(?m)^(?:async )?def (?!update_)([a-z]\w*)", body)
     outputs = ", ".join(f"Output(name='{name}', method='{name}')" for name in names)
     fields = f"inputs = [{', '.join(inputs)}]\noutputs = [{outputs}]\n"
     return f"{head}class Mine(Component):\n{textwrap.indent(fields + body, '    ')}"
@@ -36,10 +36,10 @@ def native(node_id, expression):
     return Node(node_id, "python", code=code)
 
 
-def flow_of(*nodes):
-    """References become edges, and each output of a custom node is a result, `node.output`."""
+def flow_of(*nodes, veto=True):
+    """References become edges, and each output of a node with code is a result, `node.output`."""
     edges = tuple(
-        Edge(ref.node, node.id, ref.output, veto=True)
+        Edge(ref.node, node.id, ref.output, veto=veto)
         for node in nodes
         for binding in node.inputs.values()
         for ref in refs_in(binding)
@@ -48,13 +48,13 @@ def flow_of(*nodes):
     outputs = {
         f"{node.id}.{name}": Ref(node.id, name)
         for node in nodes
-        for name in node.params.get("methods", ())
+        for name in node.params.get("methods", ["result"] if node.code else [])
     }
     return Flow(Graph(nodes, edges, outputs))
 
 
-async def run(*nodes, **options):
-    return await flows.run(flow_of(*nodes), **options)
+async def run(*nodes, veto=True, **options):
+    return await flows.run(flow_of(*nodes, veto=veto), **options)
 
 
 async def result_of(body, inputs=(), **values):

@@ -56,6 +56,7 @@ _HELPERS = _ours(
 
 _UNDER_LANGFLOW: dict[str, Homes] = {
     "": _COMPONENTS,
+    "base.data.utils": _ours("form", "IMG_FILE_TYPES TEXT_FILE_TYPES"),
     "base.io.chat": _ours("component", "ChatComponent"),
     "base.io.text": _ours("component", "TextComponent"),
     "base.prompts.utils": _ours("message", "dict_values_to_string"),
@@ -94,6 +95,7 @@ _UNDER_LANGFLOW: dict[str, Homes] = {
     "utils.component_utils": _ours(
         "build_config", "set_current_fields set_field_advanced set_field_display"
     ),
+    "utils.util": _ours("helpers", "unescape_string"),
     "utils.constants": _ours(
         "message",
         "MESSAGE_SENDER_AI MESSAGE_SENDER_NAME_AI MESSAGE_SENDER_NAME_USER MESSAGE_SENDER_USER",
@@ -139,6 +141,9 @@ LACKING_ON_SELF = frozenset(
     {
         *("alist_flows", "get_full_path", "get_variable", "get_variables", "list_flows"),
         *("list_key_names", "load_flow", "resolve_connection", "run_flow", "to_toolkit"),
+        *("_send_message_event", "_update_stored_message", "aget_flow_by_id_or_name"),
+        *("alist_flows_by_flow_folder", "alist_flows_by_folder_id", "build_results"),
+        *("get_incoming_edge_by_target_param", "send_error", "to_frontend_node"),
     }
 )
 """Methods of Langflow's components that reach into its server."""
@@ -151,7 +156,9 @@ OFFERED_ON = {
             *("session_id", "user_id"),
         }
     ),
-    "_vertex": frozenset({"display_name", "graph", "id", "outputs"}),
+    "_vertex": frozenset(
+        {"_accumulate_upstream_token_usage", "display_name", "graph", "id", "outputs"}
+    ),
 }
 """What `self.graph` and `self._vertex` have."""
 

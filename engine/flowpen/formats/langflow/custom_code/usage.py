@@ -121,5 +121,11 @@ def _may_go_without(node: ast.AST) -> bool:
 def _forgives_import(handler: ast.ExceptHandler) -> bool:
     caught = handler.type.elts if isinstance(handler.type, ast.Tuple) else [handler.type]
     names = {each.id for each in caught if isinstance(each, ast.Name)}
-    raises = isinstance(handler.body[-1], ast.Raise)
-    return not raises and not names.isdisjoint({"ImportError", "ModuleNotFoundError"})
+    match handler.body[-1]:
+        case ast.Raise():
+            return False
+        case ast.Pass() | ast.Assign(value=ast.Constant()) if (
+            not handler.type or "Exception" in names
+        ):
+            return True
+    return not names.isdisjoint({"ImportError", "ModuleNotFoundError"})
