@@ -21,7 +21,7 @@ class Convert(Component):
     """Turns text, a record or a table into another of the three."""
 
     value: Annotated[Any, doc("What is converted.")]
-    to: Annotated[list[_Form], doc("The outputs to give.")] = ["text", "record", "table"]
+    to: Annotated[tuple[_Form, ...], doc("The outputs to give.")] = ("text", "record", "table")
     parse: Annotated[bool, doc("Reads text as JSON or CSV, if it is either.")] = False
 
     outputs: ClassVar = {
