@@ -1,7 +1,7 @@
 BIN := .venv/bin
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: run test lint peers bench lock setup
+.PHONY: run test lint docs peers bench lock setup
 
 run: setup
 	FLOWPEN_DATA_DIR=$${FLOWPEN_DATA_DIR:-.data} $(BIN)/flowpen serve examples
@@ -20,6 +20,9 @@ peers: setup
 
 bench: setup
 	$(BIN)/python -m bench $(ARGS)
+
+docs: setup
+	$(BIN)/python scripts/component_reference.py
 
 lock:
 	uv pip compile --quiet --universal --generate-hashes --python-version 3.11 \

@@ -1,0 +1,1 @@
+"""The `flowpen` command. It wires the API and the worker together."""

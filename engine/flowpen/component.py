@@ -2,6 +2,8 @@
 
 from collections.abc import Awaitable, Collection, Iterable
 from contextvars import ContextVar
+from copy import deepcopy
+from functools import partial
 from typing import Any, ClassVar, Protocol, Self
 
 import msgspec
@@ -47,12 +49,20 @@ current_context: ContextVar[Context] = ContextVar("current_context")
 
 
 class _KeywordFields(StructMeta):
-    """Lets a component list required and optional fields in any order."""
+    """Lets a component list its fields in any order, and give any value as a default."""
 
     def __new__(
         cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any], **options: Any
     ) -> "_KeywordFields":
+        for field, annotation in namespace.get("__annotations__", {}).items():
+            default = namespace.get(field)
+            if isinstance(default, list | dict | set) and default and not _is_class_var(annotation):
+                namespace[field] = msgspec.field(default_factory=partial(deepcopy, default))
         return super().__new__(cls, name, bases, namespace, **{"kw_only": True, **options})
+
+
+def _is_class_var(annotation: object) -> bool:
+    return "ClassVar" in str(annotation).partition("[")[0]
 
 
 class Component(Struct, metaclass=_KeywordFields, forbid_unknown_fields=True):

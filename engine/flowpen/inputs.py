@@ -7,6 +7,7 @@ import msgspec
 
 from flowpen.errors import BadInput
 from flowpen.flow import Flow, InputSpec, ValueType
+from flowpen.formats.documents import check_nesting
 from flowpen.validation import choices
 
 _TYPES: dict[ValueType, Any] = {
@@ -36,6 +37,7 @@ def bind_inputs(flow: Flow, text: str | None, named: Mapping[str, Any]) -> dict[
             bound[spec.name] = cast(spec, value)
         elif spec.required:
             raise BadInput(f"the input '{spec.name}' is required", code="missing_input")
+    check_nesting(bound)
     return bound
 
 

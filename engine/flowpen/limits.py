@@ -16,3 +16,5 @@ MAX_ID_LENGTH = 200
 
 # Parsing takes about 300 bytes of memory a character. Langflow's longest component is 100 kB.
 MAX_CODE_LENGTH = 500_000
+
+MAX_FLOWS_PER_FILE = 500

@@ -1,23 +1,23 @@
 """Parses JSON or YAML from strangers, within the limits on size and nesting."""
 
 import json
+import re
 from collections import Counter
 from typing import Any
 
 from flowpen.errors import BadFlow, TooLarge
 from flowpen.limits import MAX_FILE_BYTES, MAX_NESTING
 
+_JSON_START = re.compile(r"\s*[{\[]")
+
 
 def parse(data: bytes) -> Any:
     if len(data) > MAX_FILE_BYTES:
         raise TooLarge(f"the file is larger than {MAX_FILE_BYTES // 2**20} MiB")
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeError as error:
-        raise BadFlow(f"the file is not UTF-8 text: {error}", code="invalid_syntax") from None
+    text = text_of(data)
     if not text or text.isspace():
         raise BadFlow("the file is empty", code="not_a_flow")
-    if text.lstrip()[0] in "{[":
+    if _JSON_START.match(text):
         document = _parse_json(text)
     else:
         from flowpen.formats.yaml_text import parse_yaml
@@ -25,6 +25,17 @@ def parse(data: bytes) -> Any:
         document = parse_yaml(text)
     check_nesting(document)
     return document
+
+
+def text_of(data: bytes) -> str:
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeError as error:
+        raise BadFlow(f"the file is not UTF-8 text: {error}", code="invalid_syntax") from None
+
+
+def is_json(data: bytes) -> bool:
+    return bool(_JSON_START.match(text_of(data)))
 
 
 def too_deep() -> TooLarge:

@@ -1,13 +1,13 @@
 """What every importer gives: a file that has been read, and can be lowered to a flow."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Literal
 
 import msgspec
 from msgspec import Struct
 
-from flowpen.errors import BadFlow
+from flowpen.errors import BadFlow, Problem
 from flowpen.flow import Flow
 from flowpen.validation import validate
 
@@ -40,6 +40,16 @@ class Source(ABC):
         except (TypeError, ValueError) as error:
             raise BadFlow(f"the flow holds a value that is not valid JSON: {error}") from None
         return flow
+
+    def locked_fields(self, tweaks: Tweaks) -> Iterator[Problem]:
+        """A problem for each field that the tweaks reach and the author did not mark editable."""
+        for node_id, name in self._locked(tweaks):
+            message = f"the field '{name}' is not editable, so a runner cannot tweak it"
+            yield Problem("tweak_refused", message, node_id)
+
+    def _locked(self, tweaks: Tweaks) -> Iterator[tuple[str, str]]:
+        for node_id, changes in tweaks.items():
+            yield from ((node_id, name) for name in (changes if type(changes) is dict else ["*"]))
 
     @abstractmethod
     def _lower(self, tweaks: Tweaks) -> Flow: ...

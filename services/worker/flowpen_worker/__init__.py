@@ -1,0 +1,1 @@
+"""Claims runs, keeps the pool of sandboxes, and is their only way out."""

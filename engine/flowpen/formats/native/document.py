@@ -31,6 +31,7 @@ class NodeEntry(Struct, forbid_unknown_fields=True):
     values: Annotated[dict[str, Any], doc("Its fields.")] = field(name="with", default={})
     when: Annotated[str | list[str], doc("It runs only if all these `node.output` are given.")] = []
     after: Annotated[str | list[str], doc("It waits for these nodes or `node.output`.")] = []
+    editable: Annotated[list[str], doc("The fields that a runner may tweak.")] = []
     retry: RetryEntry | None = None
     timeout_s: Annotated[float, doc("The time limit of each try.", gt=0, le=86_400)] | None = None
     on_error: Literal["fail", "default", "route"] = "fail"

@@ -62,6 +62,12 @@ class NativeSource(Source):
             packages={node.id: self._packages_of(node) for node in graph.walk() if node.code},
         )
 
+    def _locked(self, tweaks: Tweaks) -> Iterator[tuple[str, str]]:
+        for node_id, changes in tweaks.items():
+            if node_id in self._entries and isinstance(changes, dict):
+                editable = self._entries[node_id].editable
+                yield from ((node_id, name) for name in changes if name not in editable)
+
     def _packages_of(self, node: Node) -> tuple[str, ...]:
         code = node.code or ""
         if code not in self._packages:

@@ -1,0 +1,77 @@
+"""`flowpen check`: what each flow needs. Only a script is executed, and that in a sandbox."""
+
+import asyncio
+import os
+from argparse import Namespace
+from collections import Counter
+
+from msgspec import Struct
+
+from flowpen import formats
+from flowpen.errors import Problem, Refusal
+from flowpen.formats import NodeInfo, Source
+from flowpen.needs import Need
+from flowpen_cli import files, output
+from flowpen_core.prepared import PreparedFlow
+from flowpen_core.providers import describe
+from flowpen_core.settings import Settings
+
+
+class Report(Struct):
+    file: str
+    format: str | None = None
+    runnable: bool = False
+    """Whether the flow would run once its needs are supplied."""
+    problems: list[Problem] = []
+    needs: list[Need] = []
+    nodes: list[NodeInfo] = []
+
+
+def main(options: Namespace) -> int:
+    reports = [_report(path) for path in options.files]
+    if options.format == "json":
+        output.print_json(reports)
+    else:
+        output.write("".join(map(_as_text, reports)))
+    return 0 if all(report.runnable for report in reports) else 1
+
+
+def _report(path: str) -> Report:
+    report = Report(path)
+    try:
+        content = files.read(path)
+        source = asyncio.run(_built_by(content)) if files.is_script(path) else formats.load(content)
+        report.format, report.nodes = source.format, source.nodes
+        report.needs = PreparedFlow(source.lower()).needs
+        report.runnable = True
+    except Refusal as refusal:
+        report.problems = refusal.problems
+    return report
+
+
+async def _built_by(script: bytes) -> Source:
+    from flowpen_cli.local import LocalRunner
+    from flowpen_cli.scripts import source_of
+    from flowpen_worker.executor import open_executor
+
+    settings = Settings.from_environment(os.environ)
+    async with open_executor(settings) as executor:
+        return await source_of(LocalRunner.create(executor, settings, {}, []), script)
+
+
+def _as_text(report: Report) -> str:
+    counts = Counter(node.runs_as for node in report.nodes)
+    nodes = ", ".join(f"{count} {kind}" for kind, count in counts.items())
+    about = f" ({report.format}; nodes: {nodes or 'none'})" if report.format else ""
+    lines = [f"{report.file}: {'runnable' if report.runnable else 'cannot run'}{about}"]
+    lines += [f"  problem: {problem}" for problem in report.problems]
+    lines += dict.fromkeys(f"  needs {_describe(need)}" for need in report.needs)
+    lines += [f"  custom code: {node.id}" for node in report.nodes if node.runs_as == "custom"]
+    return "\n".join(lines) + "\n"
+
+
+def _describe(need: Need) -> str:
+    if need.model:
+        return describe(need.model)
+    text = f"the {need.kind} '{need.name}'" + (" (optional)" if need.optional else "")
+    return f"{text}, which the code of '{need.node}' can read" if need.enters_code else text

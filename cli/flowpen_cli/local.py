@@ -1,0 +1,121 @@
+"""Runs flows with no server, for one tenant that is made from the environment."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+
+from flowpen.errors import BadInput
+from flowpen_core.addresses import parse_allowed
+from flowpen_core.ids import FlowId, RunId, TenantId, new_id, now
+from flowpen_core.prepared import PreparedFlow, Remedies
+from flowpen_core.providers import OPENAI_URL, Provider, checked_base_url
+from flowpen_core.run import Run
+from flowpen_core.settings import Settings
+from flowpen_core.tenant import Tenant, Variable
+from flowpen_worker.conversation import Conversation
+from flowpen_worker.egress import Guard
+from flowpen_worker.executor import Assignment, Executor
+
+_REMEDIES = Remedies(
+    model="set OPENAI_API_KEY, and OPENAI_BASE_URL for a server other than OpenAI's",
+    variable="give it with --var NAME=VALUE",
+)
+
+
+@dataclass(frozen=True)
+class LocalRunner:
+    executor: Executor
+    tenant: Tenant
+    code_guard: Guard
+    model_guard: Guard
+
+    @classmethod
+    def create(
+        cls,
+        executor: Executor,
+        settings: Settings,
+        variables: Mapping[str, str],
+        hosts: Sequence[str],
+    ) -> "LocalRunner":
+        providers = _providers(os.environ)
+        # The user typed these values, and reads the output: nothing is hidden from them.
+        plain = {name: Variable(value, secret=False) for name, value in variables.items()}
+        tenant = Tenant(
+            TenantId("local"), "local", policy=settings.policy, providers=providers, variables=plain
+        )
+        remedy = "allow it with --allow-host HOST:PORT"
+        allowed = parse_allowed([*settings.allowed_hosts, *hosts])
+        # The model's server is the user's own choice, but that opens it to no code in the flow.
+        model_hosts = parse_allowed(_address_of(provider.base_url) for provider in providers)
+        return cls(
+            executor, tenant, Guard(allowed, remedy=remedy), Guard(model_hosts, remedy=remedy)
+        )
+
+    async def warm(self) -> None:
+        await self.executor.pool.warm(self.tenant.id, self.tenant.quotas.for_sandbox())
+
+    def admit(self, prepared: PreparedFlow) -> None:
+        prepared.admit(self.tenant, _REMEDIES)
+
+    async def run(
+        self,
+        prepared: PreparedFlow,
+        flow_id: FlowId,
+        session_id: str,
+        inputs: dict[str, Any],
+        conversation: Conversation,
+        emit: Callable[[Struct], None],
+    ) -> Run:
+        run_id, started = RunId(new_id()), now()
+        result = await self.executor.execute(
+            Assignment(
+                tenant=self.tenant,
+                prepared=prepared,
+                run_id=run_id,
+                flow_id=flow_id,
+                session_id=session_id,
+                inputs=inputs,
+                conversation=conversation,
+                emit=emit,
+                code_guard=self.code_guard,
+                model_guard=self.model_guard,
+            )
+        )
+        return Run(
+            result.text,
+            result.outputs,
+            result.error,
+            result.usage,
+            id=run_id,
+            flow_id=flow_id,
+            flow_version=1,
+            session_id=session_id,
+            status=result.final_status(),
+            created_at=started,
+            started_at=started,
+            finished_at=now(),
+        )
+
+
+def _providers(environment: Mapping[str, str]) -> tuple[Provider, ...]:
+    key, url, model = (
+        environment.get(f"OPENAI_{name}", "").strip() for name in ("API_KEY", "BASE_URL", "MODEL")
+    )
+    if not key and not url:
+        return ()
+    try:
+        url = checked_base_url(url or OPENAI_URL)
+    except BadInput as error:
+        raise BadInput(f"OPENAI_BASE_URL: {error}", code="invalid_setting") from None
+    return (Provider("environment", url, key, model, fallback=True),)
+
+
+def _address_of(url: str) -> str:
+    parts = urlsplit(url)
+    return (
+        parts.netloc if parts.port else f"{parts.netloc}:{443 if parts.scheme == 'https' else 80}"
+    )

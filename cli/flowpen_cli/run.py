@@ -1,0 +1,124 @@
+"""`flowpen run`: one flow, in a sandbox, with no server."""
+
+import asyncio
+import hashlib
+import os
+from argparse import Namespace
+from contextlib import AbstractAsyncContextManager, nullcontext
+from pathlib import Path
+from uuid import UUID
+
+from msgspec import Struct
+
+from flowpen import formats
+from flowpen.chat import MACHINE
+from flowpen.errors import BadInput, RunError
+from flowpen.events import Log, Token
+from flowpen.flow import Flow
+from flowpen.inputs import bind_inputs
+from flowpen_cli import files, output, scripts
+from flowpen_cli.local import LocalRunner
+from flowpen_core.ids import FlowId, new_id
+from flowpen_core.prepared import PreparedFlow
+from flowpen_core.run import Run
+from flowpen_core.settings import Settings
+from flowpen_worker.conversation import Conversation
+from flowpen_worker.executor import open_executor
+
+_MAX_SESSION_LENGTH = 255
+
+
+def main(options: Namespace) -> int:
+    path, text = _positionals(options)
+    if len(options.session or "") > _MAX_SESSION_LENGTH:
+        raise BadInput(f"--session takes at most {_MAX_SESSION_LENGTH} characters")
+    content = files.read(path) if options.flow_json is None else options.flow_json.encode()
+    run = asyncio.run(_run(options, path, content, text))
+    _print(run, options.format)
+    if run.error and options.format != "json":
+        raise RunError(run.error.message, code=run.error.code, node=run.error.node)
+    return 1 if run.error else 0
+
+
+def _positionals(options: Namespace) -> tuple[str | None, str | None]:
+    if not options.stdin and options.flow_json is None:
+        if options.flow is None:
+            raise BadInput("give a flow file, --stdin or --flow-json", code="invalid_usage")
+        return options.flow, options.text
+    if options.text is not None:
+        raise BadInput(
+            "give only one of a flow file, --stdin and --flow-json", code="invalid_usage"
+        )
+    return None, options.flow
+
+
+def _pairs(flag: str, entries: list[str]) -> dict[str, str]:
+    if not all("=" in entry for entry in entries):
+        raise BadInput(f"{flag} takes NAME=VALUE", code="invalid_usage")
+    return dict(entry.split("=", 1) for entry in entries)
+
+
+async def _run(options: Namespace, path: str | None, content: bytes, text: str | None) -> Run:
+    settings = Settings.from_environment(os.environ)
+    variables, named = _pairs("--var", options.var), _pairs("-i", options.input)
+    async with open_executor(settings) as executor:
+        runner = LocalRunner.create(executor, settings, variables, options.allow_host)
+        # The sandbox starts while the flow is read. If it cannot, the run says so.
+        warming = asyncio.gather(runner.warm(), return_exceptions=True)
+        try:
+            if files.is_script(path):
+                flow = (await scripts.source_of(runner, content)).lower()
+            else:
+                flow = await asyncio.to_thread(lambda: formats.load(content).lower())
+            prepared = PreparedFlow(flow)
+            runner.admit(prepared)
+            inputs = bind_inputs(flow, text, named)
+        finally:
+            await warming
+        flow_id = _id_of(os.fsencode(Path(path).resolve()) if path else content)
+        emit = _stream if options.format == "text" else _log
+        async with _conversation(settings, flow, flow_id, options.session) as conversation:
+            session_id = options.session or new_id()
+            return await runner.run(prepared, flow_id, session_id, inputs, conversation, emit)
+
+
+def _id_of(identity: bytes) -> FlowId:
+    return FlowId(str(UUID(bytes=hashlib.sha256(identity).digest()[:16])))
+
+
+def _conversation(
+    settings: Settings, flow: Flow, flow_id: FlowId, session: str | None
+) -> AbstractAsyncContextManager[Conversation]:
+    if not session and all(node.component != "history" for node in flow.graph.walk()):
+        # Nothing would read the messages, and opening a database doubles the command's time.
+        return nullcontext(Conversation())
+    from flowpen_cli.history import stored_conversation
+
+    return stored_conversation(settings.made_folder(), flow_id)
+
+
+def _log(event: Struct) -> None:
+    if isinstance(event, Log):
+        output.note(f"[{event.node}] {event.message}" if event.node else event.message)
+
+
+def _stream(event: Struct) -> None:
+    if isinstance(event, Token):
+        output.write(event.text)
+    else:
+        _log(event)
+
+
+def _print(run: Run, format: str) -> None:
+    if format == "json":
+        output.print_json(run)
+    elif format == "text" and run.text:
+        output.write("" if run.text.endswith("\n") else "\n")
+    elif run.error:
+        return
+    elif format == "message":
+        output.print_json({"text": run.text, "sender": MACHINE, "session_id": run.session_id})
+    elif run.text or not any(value != "" for value in run.outputs.values()):
+        output.write(run.text + "\n")
+    else:
+        output.print_json(run.outputs)

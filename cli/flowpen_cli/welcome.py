@@ -1,0 +1,53 @@
+"""What `flowpen serve` prints once it is ready."""
+
+import socket
+
+from flowpen_core.core import FirstKeys
+from flowpen_core.settings import Settings
+from flowpen_core.store.flows import FlowRecord
+from flowpen_core.tenant import Tenant
+
+_JSON = "-H 'content-type: application/json'"
+_FLOWS_SHOWN = 20
+
+
+def welcome(
+    listener: socket.socket,
+    settings: Settings,
+    keys: FirstKeys,
+    tenant: Tenant,
+    added: list[FlowRecord],
+) -> str:
+    host, port = listener.getsockname()[:2]
+    address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    api = f"{address}/api/v1"
+    lines = [f"Flowpen is ready at {address}, with its data in {settings.folder}", ""]
+    if added:
+        lines.append(f"Added to the tenant `{tenant.name}`:")
+        lines += [
+            f"  {flow.endpoint_name or flow.id}  {flow.name}" for flow in added[:_FLOWS_SHOWN]
+        ]
+        lines += [f"  and {len(added) - _FLOWS_SHOWN} more"] * (len(added) > _FLOWS_SHOWN) + [""]
+    if keys.operator:
+        lines.append("Keys are shown only this once. The operator's manages tenants:")
+        lines += [f"  export OPERATOR_KEY={keys.operator}", ""]
+    if keys.default_admin:
+        lines.append(f"This one is an admin's in the tenant `{tenant.name}`:")
+        lines += [f"  export FLOWPEN_KEY={keys.default_admin}", ""]
+    else:
+        variable = "FLOWPEN_ADMIN_KEY" if settings.admin_key else "OPERATOR_KEY"
+        lines += [
+            f"Make a FLOWPEN_KEY for the tenant `{tenant.name}` with the operator's key:",
+            f'  curl {api}/tenants/{tenant.id}/keys -H "x-api-key: ${variable}" \\',
+            f"""    {_JSON} -d '{{"name": "me", "role": "admin"}}'""",
+        ]
+        lost = "If the operator's key is lost, start with FLOWPEN_ADMIN_KEY set to a new one."
+        lines += [""] if settings.admin_key or keys.operator else [lost, ""]
+    example = added[0].endpoint_name or added[0].id if added else "FLOW_ID"
+    lines += [
+        "List the flows, and run one:",
+        f'  curl {api}/flows/ -H "x-api-key: $FLOWPEN_KEY"',
+        f'  curl {api}/run/{example} -H "x-api-key: $FLOWPEN_KEY" \\',
+        f"""    {_JSON} -d '{{"input_value": "Hello"}}'""",
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,21 @@
+"""Drafts the migration from the last one to today's tables: new_migration.py "Add the thing"."""
+
+import sys
+from pathlib import Path
+
+from alembic import command
+from sqlalchemy import create_engine
+
+from flowpen_core.db import migrate
+
+with create_engine("sqlite://").begin() as connection:
+    config = migrate.alembic_config(connection)
+    command.upgrade(config, "head")
+    versions = Path(migrate.__file__).with_name("migrations") / "versions"
+    number = f"{len(list(versions.glob('[0-9]*.py'))) + 1:04}"
+    command.revision(config, sys.argv[1], autogenerate=True, rev_id=number)
+
+(draft,) = versions.glob(f"{number}_*.py")
+lines = [line for line in draft.read_text().splitlines(keepends=True) if "# ###" not in line]
+# A migration must not change when the tables do, so it names none of our types.
+draft.write_text("".join(lines).replace("flowpen_core.db.tables.Moment", "sa.DateTime"))

@@ -1,0 +1,90 @@
+"""Who is calling. A request without a valid key is refused before its body is read."""
+
+from collections.abc import Awaitable, Callable
+from typing import Annotated
+
+from fastapi import Depends
+from starlette.datastructures import Headers
+from starlette.requests import Request
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from flowpen.errors import FlowpenError, Forbidden, NotFound
+from flowpen_api.errors import answer_for
+from flowpen_core.core import Core
+from flowpen_core.tenant import Actor, Caller, Role, Tenant
+
+OPEN_PATHS = frozenset({"/health"})
+
+
+class RequireKey:
+    def __init__(self, app: ASGIApp, core: Core) -> None:
+        self._app = app
+        self._core = core
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "lifespan" and scope["path"] not in OPEN_PATHS:
+            try:
+                scope["user"] = await self._core.keys.authenticate(_token(Headers(scope=scope)))
+            except FlowpenError as error:
+                await answer_for(error)(scope, receive, send)
+                return
+        await self._app(scope, receive, send)
+
+
+def _token(headers: Headers) -> str:
+    scheme, _, bearer = headers.get("authorization", "").partition(" ")
+    return (headers.get("x-api-key") or (bearer if scheme.lower() == "bearer" else "")).strip()
+
+
+async def _core(request: Request) -> Core:
+    core: Core = request.app.state.core
+    return core
+
+
+async def _actor(request: Request) -> Actor:
+    actor: Actor = request.user
+    return actor
+
+
+def _in_tenant(role: Role) -> Callable[[Request], Awaitable[Caller]]:
+    async def caller(request: Request) -> Caller:
+        if not isinstance(caller := request.user, Caller):
+            raise Forbidden(
+                "the operator's key only manages tenants; make a tenant's key with "
+                "POST /api/v1/tenants/{id}/keys"
+            )
+        caller.require(role)
+        return caller
+
+    return caller
+
+
+async def _operator(request: Request) -> Actor:
+    if isinstance(actor := await _actor(request), Caller):
+        if "tenant_id" in request.path_params:
+            _require_own(actor, request.path_params["tenant_id"])
+        raise Forbidden("this needs the operator's key")
+    return actor
+
+
+async def _managed_tenant(request: Request, tenant_id: str) -> Tenant:
+    if not isinstance(caller := request.user, Caller):
+        return await (await _core(request)).tenants.get(tenant_id)
+    _require_own(caller, tenant_id)
+    caller.require("admin")
+    return caller.tenant
+
+
+def _require_own(caller: Caller, tenant_id: str) -> None:
+    if tenant_id not in (caller.tenant.id, caller.tenant.name):
+        raise NotFound(f"there is no tenant '{tenant_id}'")
+
+
+TheCore = Annotated[Core, Depends(_core)]
+Anyone = Annotated[Actor, Depends(_actor)]
+Operator = Annotated[Actor, Depends(_operator)]
+Runner = Annotated[Caller, Depends(_in_tenant("runner"))]
+Member = Annotated[Caller, Depends(_in_tenant("member"))]
+Admin = Annotated[Caller, Depends(_in_tenant("admin"))]
+ManagedTenant = Annotated[Tenant, Depends(_managed_tenant)]
+"""The tenant in the path, by id or name, for its own admin or the operator."""

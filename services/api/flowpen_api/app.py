@@ -1,0 +1,33 @@
+"""Puts the routes together."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from flowpen.limits import MAX_FILE_BYTES
+from flowpen_api import errors
+from flowpen_api.access import RequireKey
+from flowpen_api.routes import flows, health, langflow_run, runs, secrets, tenants
+from flowpen_core.core import Core
+
+# A flow file of the largest size, and the form around it.
+MAX_BODY_BYTES = MAX_FILE_BYTES + 64 * 1024
+
+
+def create_app(core: Core) -> FastAPI:
+    app = FastAPI(
+        title="Flowpen",
+        version=version("flowpen"),
+        max_body_size=MAX_BODY_BYTES,
+        openapi_url="/api/v1/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+    )
+    app.state.core = core
+    app.add_middleware(RequireKey, core=core)
+    errors.install(app)
+    # Paths are tried in this order, so the busiest come first.
+    for module in langflow_run, runs, flows, secrets, tenants:
+        app.include_router(module.router, prefix="/api/v1")
+    app.include_router(health.router)
+    return app

@@ -1,0 +1,67 @@
+"""Turns every error into one shape: `detail` as Langflow's clients read it, and `problems`."""
+
+from http import HTTPStatus
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+
+from flowpen import errors
+from flowpen.errors import FlowpenError, Problem
+from flowpen_api.shapes import Json
+
+_STATUSES: dict[type, int] = {
+    errors.BadFlow: 422,
+    errors.BadInput: 422,
+    errors.Unauthenticated: 401,
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.TooLarge: 413,
+    errors.Overloaded: 429,
+    errors.Unavailable: 503,
+    FlowpenError: 500,
+}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "1"},
+    503: {"Retry-After": "5"},
+}
+_MOST_PROBLEMS = 100
+
+
+def answer(status: int, problems: list[Problem]) -> Json:
+    shown = problems[:_MOST_PROBLEMS]
+    body = {"detail": "; ".join(map(str, shown)), "problems": shown}
+    return Json(body, status, _HEADERS.get(status))
+
+
+def answer_for(error: FlowpenError) -> Json:
+    status = next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
+    return answer(status, error.problems)
+
+
+def install(app: FastAPI) -> None:
+    @app.exception_handler(FlowpenError)
+    async def ours(request: Request, error: FlowpenError) -> Json:
+        return answer_for(error)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> Json:
+        # FastAPI's own answer repeats the input, which may be a secret.
+        problems = []
+        for each in error.errors():
+            place = ".".join(map(str, each["loc"][1:] or each["loc"]))
+            message = f"{place}: {each['msg']}"
+            if each["type"] == "json_invalid":
+                message = f"the body is not valid JSON: {each['ctx']['error']} (character {place})"
+            problems.append(Problem("invalid_input", message.encode(errors="replace").decode()))
+        return answer(422, problems)
+
+    @app.exception_handler(HTTPException)
+    async def starlettes(request: Request, error: HTTPException) -> Json:
+        code = HTTPStatus(error.status_code).name.lower()
+        response = answer(error.status_code, [Problem(code, error.detail)])
+        response.headers.update(error.headers or {})
+        return response

@@ -1,0 +1,168 @@
+"""Stored flows, at Langflow's paths and in its shapes. Every format comes in the same way."""
+
+import asyncio
+import io
+import re
+import zipfile
+from pathlib import PurePath
+from typing import Annotated, Any
+from urllib.parse import quote
+
+import msgspec
+from fastapi import APIRouter, Path, Query, Request, Response, UploadFile
+from fastapi import Body as Whole
+from pydantic import ConfigDict
+
+from flowpen.formats import envelopes
+from flowpen.formats.documents import is_json
+from flowpen_api.access import Member, Runner, TheCore
+from flowpen_api.shapes import Body, Json
+from flowpen_core.core import Core
+from flowpen_core.store.flows import Draft, FlowRecord
+from flowpen_core.store.runs import of_flow
+
+router = APIRouter(tags=["flows"])
+
+_FILE_BODY = {"requestBody": {"content": {"application/json": {"schema": {"type": "object"}}}}}
+
+
+class FlowChange(Body):
+    # Langflow's clients send the whole flow back, with fields that only its canvas uses.
+    model_config = ConfigDict(extra="ignore")
+
+    name: str | None = None
+    description: str | None = None
+    endpoint_name: str | None = None
+    data: dict[str, Any] | None = None
+
+
+@router.post("/flows/", status_code=201, openapi_extra=_FILE_BODY)
+async def create_flow(core: TheCore, caller: Member, request: Request) -> Json:
+    (flow,) = await core.flows.create(caller, [await Draft.read(await request.body())])
+    return Json(await _with_data(core, flow), 201)
+
+
+@router.post("/flows/upload/", status_code=201)
+async def upload_flows(core: TheCore, caller: Member, file: UploadFile) -> Json:
+    name = PurePath(file.filename or "").stem
+    contents = await asyncio.to_thread(envelopes.split, await file.read())
+    flows = await core.flows.create(caller, [await Draft.read(each, name) for each in contents])
+    return Json([await _with_data(core, flow) for flow in flows], 201)
+
+
+@router.get("/flows/")
+async def list_flows(core: TheCore, caller: Runner) -> Json:
+    return Json(await core.flows.all(caller))
+
+
+@router.post("/flows/download/")
+async def download_flows(
+    core: TheCore, caller: Member, ids: Annotated[list[str], Whole(min_length=1, max_length=100)]
+) -> Response:
+    flows = {flow.id: flow for flow in [await core.flows.get(caller, each) for each in ids]}
+    if len(flows) == 1:
+        return await export_flow(core, caller, ids[0])
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for flow in flows.values():
+            content = await core.flows.files.content(flow.id, flow.version)
+            path = f"{flow.id}/{_file_name(flow, content)}"
+            await asyncio.to_thread(archive.writestr, path, content)
+    return _attachment(buffer.getvalue(), "flows.zip", "application/zip")
+
+
+@router.get("/flows/{flow_id}")
+async def read_flow(core: TheCore, caller: Member, flow_id: str) -> Json:
+    return Json(await _with_data(core, await core.flows.get(caller, flow_id)))
+
+
+@router.get("/flows/{flow_id}/export")
+async def export_flow(
+    core: TheCore,
+    caller: Member,
+    flow_id: str,
+    version: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
+) -> Response:
+    flow = await core.flows.get(caller, flow_id)
+    content = await core.flows.files.content(flow.id, version or flow.version)
+    name = _file_name(flow, content)
+    return _attachment(content, name, f"application/{name.rpartition('.')[2]}")
+
+
+@router.get("/flows/{flow_id}/check")
+async def check_flow(core: TheCore, caller: Member, flow_id: str) -> Json:
+    flow = await core.flows.get(caller, flow_id)
+    file = await core.flows.files.get(flow.id, flow.version)
+    problems = file.prepared.obstacles(caller.tenant)
+    return Json(
+        {
+            "runnable": not problems,
+            "problems": problems,
+            "needs": file.prepared.needs,
+            "inputs": [msgspec.structs.asdict(spec) for spec in file.prepared.flow.inputs],
+            "nodes": file.source.nodes,
+        }
+    )
+
+
+@router.put("/flows/{flow_id}", openapi_extra=_FILE_BODY)
+async def replace_flow(core: TheCore, caller: Member, flow_id: str, request: Request) -> Json:
+    flow = await core.flows.get(caller, flow_id)
+    draft = await Draft.read(await request.body())
+    return Json(await _with_data(core, await core.flows.update(caller, flow, {}, draft)))
+
+
+@router.patch("/flows/{flow_id}")
+async def change_flow(core: TheCore, caller: Member, flow_id: str, body: FlowChange) -> Json:
+    flow = await core.flows.get(caller, flow_id)
+    labels = body.model_dump(exclude={"data"}, exclude_none=True)
+    if "endpoint_name" in body.model_fields_set:
+        labels["endpoint_name"] = body.endpoint_name or None
+    draft = None
+    if body.data is not None:
+        old = await core.flows.files.content(flow.id, flow.version)
+        draft = await Draft.read(await asyncio.to_thread(envelopes.with_data, old, body.data))
+    return Json(await _with_data(core, await core.flows.update(caller, flow, labels, draft)))
+
+
+@router.delete("/flows/{flow_id}")
+async def delete_flow(core: TheCore, caller: Member, flow_id: str) -> Json:
+    flow = await core.flows.get(caller, flow_id)
+    await core.runs.cancel_all(of_flow(flow.id))
+    await core.flows.delete(caller, flow)
+    return Json({"message": "Flow deleted"})
+
+
+@router.get("/flows/{flow_id}/versions")
+async def list_versions(core: TheCore, caller: Member, flow_id: str) -> Json:
+    return Json(await core.flows.versions(await core.flows.get(caller, flow_id)))
+
+
+@router.post("/flows/{flow_id}/versions/{version}/restore")
+async def restore_version(
+    core: TheCore, caller: Member, flow_id: str, version: Annotated[int, Path(ge=1, lt=2**31)]
+) -> Json:
+    flow = await core.flows.get(caller, flow_id)
+    return Json(await core.flows.update(caller, flow, {}, await core.flows.copy_of(flow, version)))
+
+
+@router.post("/flows/{flow_id}/duplicate", status_code=201)
+async def duplicate_flow(core: TheCore, caller: Member, flow_id: str) -> Json:
+    flow = await core.flows.get(caller, flow_id)
+    (copy,) = await core.flows.create(caller, [await core.flows.copy_of(flow, flow.version)])
+    return Json(copy, 201)
+
+
+async def _with_data(core: Core, flow: FlowRecord) -> dict[str, Any]:
+    content = await core.flows.files.content(flow.id, flow.version)
+    data = await asyncio.to_thread(envelopes.data_of, content)
+    return {**msgspec.structs.asdict(flow), "is_component": False, "data": msgspec.Raw(data)}
+
+
+def _file_name(flow: FlowRecord, content: bytes) -> str:
+    return re.sub(r"[^\w ()-]", "_", flow.name) + (".json" if is_json(content) else ".yaml")
+
+
+def _attachment(content: bytes, name: str, media_type: str) -> Response:
+    disposition = f"attachment; filename*=UTF-8''{quote(name)}"
+    return Response(content, media_type=media_type, headers={"Content-Disposition": disposition})

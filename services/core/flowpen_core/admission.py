@@ -1,0 +1,49 @@
+"""The one way in for a run, whichever API it came through."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from flowpen.errors import Forbidden
+from flowpen.flow import Flow
+from flowpen.formats.documents import check_nesting
+from flowpen.inputs import bind_inputs
+from flowpen_core.core import Core
+from flowpen_core.ids import new_id
+from flowpen_core.run import Run, RunRequest
+from flowpen_core.store.flows import FlowRecord
+from flowpen_core.tenant import Caller
+
+
+@dataclass(frozen=True)
+class Admitted:
+    """A stored flow, with a caller's tweaks, that this caller may run."""
+
+    record: FlowRecord
+    flow: Flow
+    tweaks: dict[str, Any]
+
+
+async def admit(core: Core, caller: Caller, flow_id: str, tweaks: dict[str, Any]) -> Admitted:
+    record = await core.flows.get(caller, flow_id)
+    if tweaks:
+        check_nesting(tweaks)
+        if caller.role == "runner":
+            file = await core.flows.files.get(record.id, record.version)
+            Forbidden.raise_for(file.source.locked_fields(tweaks))
+    prepared = await core.flows.files.prepared(record.id, record.version, tweaks)
+    prepared.admit(caller.tenant)
+    return Admitted(record, prepared.flow, tweaks)
+
+
+async def start_run(
+    core: Core,
+    caller: Caller,
+    admitted: Admitted,
+    text: str | None,
+    inputs: Mapping[str, Any],
+    session_id: str | None,
+) -> Run:
+    bound = bind_inputs(admitted.flow, text, inputs)
+    request = RunRequest(bound, admitted.tweaks, new_session=not session_id)
+    return await core.runs.submit(caller, admitted.record, session_id or new_id(), request)

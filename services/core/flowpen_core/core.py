@@ -1,0 +1,98 @@
+"""Opens the stores that the API and the worker share."""
+
+import base64
+import fcntl
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from flowpen.errors import Unavailable
+from flowpen_core.db import migrate
+from flowpen_core.db.database import Database
+from flowpen_core.db.sqlite import SqliteDatabase
+from flowpen_core.queue import LocalQueue, RunQueue
+from flowpen_core.settings import Settings
+from flowpen_core.store import server_state
+from flowpen_core.store.changes import Change
+from flowpen_core.store.events import DatabaseEventLog, EventLog
+from flowpen_core.store.flows import Flows
+from flowpen_core.store.keys import OPERATOR, Keys, add_key, digest_of, new_token
+from flowpen_core.store.runs import Runs
+from flowpen_core.store.secrets import Providers, Variables
+from flowpen_core.store.tenants import Tenants, add_tenant
+from flowpen_core.vault import Vault, key_in
+
+DEFAULT_TENANT = "default"
+
+
+@dataclass
+class FirstKeys:
+    """The keys that this start made. They are not stored, so they can be shown only now."""
+
+    operator: str | None = None
+    default_admin: str | None = None
+
+
+class Core:
+    def __init__(self, settings: Settings, db: Database, vault: Vault, operator: str) -> None:
+        self.settings = settings
+        self.db = db
+        self.queue: RunQueue = LocalQueue()
+        self.events: EventLog = DatabaseEventLog(db)
+        self.tenants = Tenants(db, vault, settings.policy)
+        self.keys = Keys(db, self.tenants, operator)
+        self.providers = Providers(db, vault)
+        self.variables = Variables(db, vault)
+        self.flows = Flows(db)
+        self.runs = Runs(db, self.queue, self.events)
+
+
+@asynccontextmanager
+async def open_core(settings: Settings) -> AsyncIterator[tuple[Core, FirstKeys]]:
+    for name, value in ("DATABASE_URL", settings.database_url), ("REDIS_URL", settings.redis_url):
+        if value:
+            raise Unavailable(f"FLOWPEN_{name} is set, but this release runs on one machine only")
+    folder = settings.made_folder()
+    with _sole_use_of(folder), closing(SqliteDatabase(folder / "flowpen.db")) as db:
+        await db.write(migrate.upgrade)
+        vault = Vault(settings.secret_key or key_in(folder / "secret.key"))
+        operator, made = await db.write(lambda connection: _set_up(connection, settings, vault))
+        core = Core(settings, db, vault, operator)
+        await core.runs.recover()
+        yield core, made
+
+
+@contextmanager
+def _sole_use_of(folder: Path) -> Iterator[None]:
+    """A second server would take the first one's runs for lost."""
+    with (folder / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Unavailable(f"another Flowpen server is using {folder}") from None
+        yield
+
+
+def _set_up(connection: Connection, settings: Settings, vault: Vault) -> tuple[str, FirstKeys]:
+    """Make what a first start needs. Returns the digest of the operator's key too."""
+    made = FirstKeys()
+    if probe := server_state.get(connection, "secret_key_probe"):
+        vault.open("", base64.b64decode(probe))
+    else:
+        server_state.put(
+            connection, "secret_key_probe", base64.b64encode(vault.seal("", "")).decode()
+        )
+        tenant = add_tenant(connection, OPERATOR, DEFAULT_TENANT)
+        # Whoever sets the operator's key runs a service, whose log should hold no key.
+        if not settings.admin_key:
+            change = Change(connection, OPERATOR, tenant.id)
+            made.default_admin = add_key(change, "first admin", "admin").api_key
+    if settings.admin_key:
+        return digest_of(settings.admin_key), made
+    if not server_state.get(connection, "operator_key"):
+        made.operator = new_token()
+        server_state.put(connection, "operator_key", digest_of(made.operator))
+    return server_state.get(connection, "operator_key"), made

@@ -1,0 +1,20 @@
+"""How the stores reach a database. Their queries are plain functions of a connection."""
+
+from collections.abc import Awaitable, Callable
+from typing import Protocol, TypeVar
+
+from sqlalchemy import Connection
+
+T = TypeVar("T")
+Work = Callable[[Connection], T]
+
+
+class Database(Protocol):
+    def read(self, work: Work[T]) -> Awaitable[T]: ...
+
+    def write(self, work: Work[T]) -> Awaitable[T]:
+        """Do the work whole or not at all, and answer once it is durable.
+
+        The work may be called more than once, so it must have no effect outside the database.
+        It is under way when this returns, awaited or not, and writes commit in the order given.
+        """

@@ -1,0 +1,116 @@
+"""SQLite, with one thread that writes and one that reads, so that the event loop never waits."""
+
+import asyncio
+import queue
+import sqlite3
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy.exc import OperationalError
+
+from flowpen.errors import Unavailable
+from flowpen_core.db.database import T, Work
+
+_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=FAST")
+
+
+class SqliteDatabase:
+    def __init__(self, path: Path) -> None:
+        path.touch(mode=0o600)
+        self._engine = create_engine(
+            URL.create("sqlite", database=str(path)),
+            connect_args={"isolation_level": None, "timeout": 30},
+            hide_parameters=True,
+        )
+        event.listen(self._engine, "connect", _configure)
+        try:
+            self._writer = _Lane(self._engine.connect(), "BEGIN IMMEDIATE")
+            self._reader = _Lane(self._engine.connect(), "BEGIN")
+        except OperationalError as error:
+            raise Unavailable(f"cannot open the database {path}: {error.orig}") from None
+
+    def read(self, work: Work[T]) -> asyncio.Future[T]:
+        return self._reader.submit(work)
+
+    def write(self, work: Work[T]) -> asyncio.Future[T]:
+        return self._writer.submit(work)
+
+    def close(self) -> None:
+        self._reader.close()
+        self._writer.close()
+        self._engine.dispose()
+
+
+def _configure(connection: sqlite3.Connection, _: object) -> None:
+    for pragma in _PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")
+
+
+@dataclass
+class _Job:
+    work: Work[Any]
+    future: asyncio.Future[Any]
+    result: Any = None
+    error: Exception | None = None
+
+
+class _Lane:
+    """Does all the work that is waiting in one transaction, so that many runs share a commit."""
+
+    def __init__(self, connection: Connection, begin: str) -> None:
+        self._connection = connection
+        self._begin = begin
+        self._loop = asyncio.get_running_loop()
+        self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._serve, name="sqlite", daemon=True)
+        self._thread.start()
+
+    def submit(self, work: Work[T]) -> asyncio.Future[T]:
+        job = _Job(work, self._loop.create_future())
+        self._jobs.put(job)
+        return job.future
+
+    def close(self) -> None:
+        self._jobs.put(None)
+        self._thread.join()
+        self._connection.close()
+
+    def _serve(self) -> None:
+        while True:
+            waiting = [self._jobs.get() for _ in range(max(1, self._jobs.qsize()))]
+            batch = [job for job in waiting if job]
+            if not self._transact(batch) and len(batch) > 1:
+                for job in batch:
+                    self._transact([job])
+            self._loop.call_soon_threadsafe(_answer, batch)
+            if len(batch) < len(waiting):
+                return
+
+    def _transact(self, batch: list[_Job]) -> bool:
+        failure: Exception | None = None
+        try:
+            with self._connection.begin():
+                # The driver would begin only at the first change, and never for a migration.
+                self._connection.connection.cursor().execute(self._begin)
+                for job in batch:
+                    job.result = job.work(self._connection)
+        except (OperationalError, sqlite3.OperationalError) as error:
+            failure = Unavailable(f"the database failed: {getattr(error, 'orig', error)}")
+        except Exception as error:
+            failure = error
+        for job in batch:
+            job.error = failure
+        return failure is None
+
+
+def _answer(batch: list[_Job]) -> None:
+    for job in batch:
+        if job.future.cancelled():
+            continue
+        if job.error:
+            job.future.set_exception(job.error)
+        else:
+            job.future.set_result(job.result)

@@ -1,0 +1,23 @@
+"""Named id types, so that one cannot be passed for another."""
+
+import os
+import time
+from datetime import UTC, datetime
+from typing import NewType
+from uuid import UUID
+
+TenantId = NewType("TenantId", str)
+FlowId = NewType("FlowId", str)
+RunId = NewType("RunId", str)
+
+
+def new_id() -> str:
+    """A version 7 UUID. These grow with time, so new rows land together in an index."""
+    raw = bytearray((time.time_ns() // 1_000_000).to_bytes(6) + os.urandom(10))
+    raw[6] = 0x70 | raw[6] & 0x0F
+    raw[8] = 0x80 | raw[8] & 0x3F
+    return str(UUID(bytes=bytes(raw)))
+
+
+def now() -> datetime:
+    return datetime.now(UTC)

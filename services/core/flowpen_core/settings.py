@@ -1,0 +1,89 @@
+"""The server's settings, read from the environment. Every default is here, with its reason."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import msgspec
+from msgspec import Meta, Struct
+
+from flowpen.errors import BadInput, Unavailable
+from flowpen_core.addresses import parse_allowed
+from flowpen_core.policy import Policy
+
+_ALSO_LANGFLOW = {*Policy.__struct_fields__}
+_BOOLEAN_WORDS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
+
+
+class Settings(Struct, frozen=True):
+    data_dir: str = ""
+    """Empty means the user's own data folder."""
+    admin_key: str = ""
+    """Empty means the key that the first start made."""
+    secret_key: str = ""
+    """Empty means the key in the data folder."""
+    database_url: str = ""
+    redis_url: str = ""
+    sandbox: Literal["auto", "bubblewrap", "docker", "kubernetes"] = "auto"
+    egress_allow: str = ""
+    max_sandboxes: Annotated[int, Meta(ge=1)] = 100
+    """About 2 GB when all are warm and idle."""
+    sandbox_idle_s: Annotated[float, Meta(gt=0)] = 600.0
+    """Longer than the pause between two turns of a conversation."""
+    max_runs: Annotated[int, Meta(ge=1)] = 512
+    """At once in one worker. A run that waits on a model holds a few MB."""
+    drain_s: Annotated[float, Meta(ge=0)] = 20.0
+    """How long runs get to end at shutdown. Service managers kill after about 30 s."""
+    allow_custom_components: bool = True
+    custom_component_admin_only: bool = False
+    allow_components_paths_override: bool = True
+
+    @classmethod
+    def from_environment(cls, environment: Mapping[str, str]) -> Self:
+        values = {}
+        for field in msgspec.structs.fields(cls):
+            prefixes = ["LANGFLOW", "FLOWPEN"] if field.name in _ALSO_LANGFLOW else ["FLOWPEN"]
+            for variable in (f"{prefix}_{field.name.upper()}" for prefix in prefixes):
+                if text := environment.get(variable, "").strip():
+                    values[field.name] = _cast(variable, text, field.type)
+        settings = cls(**values)
+        parse_allowed(settings.allowed_hosts)
+        return settings
+
+    @property
+    def folder(self) -> Path:
+        if self.data_dir:
+            return Path(self.data_dir).expanduser().absolute()
+        from platformdirs import user_data_path
+
+        return user_data_path("flowpen")
+
+    def made_folder(self) -> Path:
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if os.access(self.folder, os.W_OK):
+                return self.folder
+            cause = "it is not writable"
+        except OSError as error:
+            cause = str(error.strerror)
+        raise Unavailable(
+            f"cannot use the data folder {self.folder}: {cause}; set FLOWPEN_DATA_DIR"
+        )
+
+    @property
+    def allowed_hosts(self) -> tuple[str, ...]:
+        return tuple(self.egress_allow.replace(",", " ").split())
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(*(getattr(self, name) for name in Policy.__struct_fields__))
+
+
+def _cast(variable: str, text: str, kind: Any) -> Any:
+    if kind is bool:
+        text = _BOOLEAN_WORDS.get(text.lower(), text)
+    try:
+        return msgspec.convert(text, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise BadInput(f"{variable} cannot be '{text}': {error}", code="invalid_setting") from None

@@ -1,0 +1,1 @@
+"""What is stored, one noun to a module. Each query is bound to its tenant."""

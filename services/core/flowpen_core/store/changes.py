@@ -1,0 +1,100 @@
+"""What goes with every change to a tenant's set-up: a new revision, and a line in the audit log."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from sqlalchemy import ColumnElement, Connection, Row, Table, insert, select, update
+
+from flowpen.errors import Conflict, NotFound
+from flowpen_core.db.database import Database, T
+from flowpen_core.db.tables import audit_log, tenants
+from flowpen_core.ids import TenantId, now
+from flowpen_core.tenant import Actor
+
+
+@dataclass(frozen=True)
+class Change:
+    """One transaction on one tenant."""
+
+    connection: Connection
+    actor: Actor
+    tenant_id: TenantId
+
+    def audit(self, action: str, **details: Any) -> None:
+        audit(self.connection, self.actor, self.tenant_id, action, details)
+
+    def row(self, table: Table, row_id: str) -> Row[Any]:
+        return owned_row(self.connection, self.tenant_id, table, row_id)
+
+    def insert(self, table: Table, **values: Any) -> None:
+        row = {"tenant_id": self.tenant_id, "created_at": now(), **values}
+        self.connection.execute(insert(table), row)
+
+    def update(self, table: Table, row_id: str, values: dict[str, Any]) -> None:
+        if values:
+            self.connection.execute(update(table).where(self.only(table, row_id)).values(values))
+
+    def delete(self, table: Table, row_id: str) -> Row[Any]:
+        row = self.row(table, row_id)
+        self.connection.execute(table.delete().where(self.only(table, row_id)))
+        return row
+
+    def only(self, table: Table, row_id: str) -> ColumnElement[bool]:
+        return (table.c.tenant_id == self.tenant_id) & (table.c.id == row_id)
+
+    def is_taken(self, table: Table, column: str, value: str, besides: str = "") -> bool:
+        same = (table.c.tenant_id == self.tenant_id, table.c[column] == value)
+        query = select(table.c.id).where(*same, table.c.id != besides)
+        return self.connection.scalar(query) is not None
+
+    def require_free(self, table: Table, column: str, value: str, besides: str = "") -> None:
+        if self.is_taken(table, column, value, besides):
+            raise Conflict(f"another {_noun(table)} has the {column} '{value}'")
+
+
+async def change(db: Database, actor: Actor, tenant_id: TenantId, work: Callable[[Change], T]) -> T:
+    def write(connection: Connection) -> T:
+        # Coming first, this also makes a tenant's changes wait for one another.
+        bump = update(tenants).where(tenants.c.id == tenant_id)
+        if not connection.execute(bump.values(revision=tenants.c.revision + 1)).rowcount:
+            raise NotFound(f"there is no tenant '{tenant_id}'")
+        return work(Change(connection, actor, tenant_id))
+
+    return await db.write(write)
+
+
+def audit(
+    connection: Connection, actor: Actor, tenant_id: TenantId | None, action: str, details: Any
+) -> None:
+    who = {"actor": actor.name, "actor_key_id": actor.key_id, "tenant_id": tenant_id}
+    connection.execute(
+        insert(audit_log), {**who, "at": now(), "action": action, "details": details}
+    )
+
+
+def owned_row(connection: Connection, tenant_id: TenantId, table: Table, row_id: str) -> Row[Any]:
+    query = select(table).where(table.c.tenant_id == tenant_id, table.c.id == row_id)
+    if row := connection.execute(query).first():
+        return row
+    raise NotFound(f"there is no {_noun(table)} '{row_id}'")
+
+
+def owned_rows(connection: Connection, tenant_id: TenantId, table: Table) -> list[Row[Any]]:
+    query = select(table).where(table.c.tenant_id == tenant_id).order_by(table.c.created_at)
+    return list(connection.execute(query))
+
+
+def as_dict(row: Row[Any]) -> dict[str, Any]:
+    # SQLAlchemy's column names are of a subclass of str, which msgspec does not take.
+    return dict(zip(map(str, row._fields), row, strict=True))
+
+
+def as_struct(row: Row[Any], kind: type[T]) -> T:
+    """The columns that the struct has no field for, such as secrets, are left out."""
+    return msgspec.convert(as_dict(row), kind)
+
+
+def _noun(table: Table) -> str:
+    return table.name.removesuffix("s")

@@ -1,0 +1,234 @@
+"""The life of a run in the database: queued, claimed by a worker, and ended exactly once."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, insert, select, update
+from sqlalchemy.exc import IntegrityError
+
+from flowpen.errors import NotFound, Overloaded
+from flowpen.host import ChatMessage
+from flowpen_core.db.database import Database
+from flowpen_core.db.tables import runs, tenants
+from flowpen_core.ids import FlowId, RunId, TenantId, new_id, now
+from flowpen_core.queue import RunQueue, Ticket
+from flowpen_core.quotas import Quotas
+from flowpen_core.run import CANCELLED, FINAL, WORKER_LOST, Result, Run, RunRequest, Status
+from flowpen_core.store.events import Entry, EventLog
+from flowpen_core.store.flows import FlowRecord
+from flowpen_core.store.messages import add_messages
+from flowpen_core.tenant import Caller
+
+# Above any id that a reader can have seen, when the newest events were lost with their process.
+_AFTER_LOST_EVENTS = 2**30
+
+_SHOWN = [column for column in runs.c if column.name != "request"]
+_THIS_RUN = runs.c.id == bindparam("run_id")
+_INSERT = insert(runs)
+_GET = select(*_SHOWN).where(_THIS_RUN)
+_QUEUED = select(func.count()).where(
+    runs.c.status == "queued", runs.c.tenant_id == bindparam("tenant_id")
+)
+_CLAIM = (
+    update(runs)
+    .where(_THIS_RUN, runs.c.status == "queued")
+    .returning(runs.c.flow_id, runs.c.flow_version, runs.c.owner, runs.c.session_id, runs.c.request)
+)
+_REVISION_OF = select(tenants.c.revision).where(tenants.c.id == bindparam("tenant_id"))
+_END = update(runs).where(_THIS_RUN, runs.c.status == bindparam("was"))
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A run that one worker now holds."""
+
+    run_id: RunId
+    tenant_id: TenantId
+    tenant_revision: int
+    flow_id: FlowId
+    flow_version: int
+    owner: str
+    session_id: str
+    request: RunRequest
+
+
+class Runs:
+    def __init__(self, db: Database, queue: RunQueue, events: EventLog) -> None:
+        self._db = db
+        self._queue = queue
+        self._events = events
+
+    async def submit(
+        self, caller: Caller, flow: FlowRecord, session_id: str, request: RunRequest
+    ) -> Run:
+        """Commit the run, then queue it."""
+        # Once committed, a run must reach the queue even if its caller has gone.
+        return await asyncio.shield(self._submit(caller, flow, session_id, request))
+
+    async def _submit(
+        self, caller: Caller, flow: FlowRecord, session_id: str, request: RunRequest
+    ) -> Run:
+        tenant, quotas = caller.tenant, caller.tenant.quotas
+        shown: dict[str, Any] = {
+            "id": new_id(),
+            "flow_id": flow.id,
+            "flow_version": flow.version,
+            "session_id": session_id,
+            "status": "queued",
+            "created_at": now(),
+        }
+        row = {**shown, "tenant_id": tenant.id, "owner": caller.owner}
+        row["request"] = msgspec.json.encode(request)
+
+        def write(connection: Connection) -> bool:
+            queued = connection.execute(_QUEUED, {"tenant_id": tenant.id}).scalar_one()
+            if has_room := queued < quotas.max_queued_runs:
+                connection.execute(_INSERT, row)
+            return has_room
+
+        run = Run(**shown)
+        self._events.open(run.id)
+        try:
+            if not await self._db.write(write):
+                raise Overloaded(f"{quotas.max_queued_runs:,} runs are waiting (max_queued_runs)")
+        except Exception as error:
+            self._events.close(run.id)
+            if isinstance(error, IntegrityError):
+                raise NotFound("the flow has been deleted") from None
+            raise
+        await self._queue.push(Ticket(run.id, tenant.id, quotas.max_concurrent_runs))
+        return run
+
+    async def claim(self, ticket: Ticket) -> Claim | None:
+        """None if the run was cancelled or deleted while it waited."""
+
+        def write(connection: Connection) -> Claim | None:
+            started = {"run_id": ticket.run_id, "status": "running", "started_at": now()}
+            if not (row := connection.execute(_CLAIM, started).first()):
+                return None
+            revision = connection.execute(
+                _REVISION_OF, {"tenant_id": ticket.tenant_id}
+            ).scalar_one()
+            flow_id, version, owner, session, encoded = row
+            request = msgspec.json.decode(encoded, type=RunRequest)
+            return Claim(
+                ticket.run_id, ticket.tenant_id, revision, flow_id, version, owner, session, request
+            )
+
+        claim = await self._db.write(write)
+        if claim is None:
+            self._events.close(ticket.run_id)
+        return claim
+
+    async def finish(self, claim: Claim, result: Result, said: Sequence[ChatMessage]) -> None:
+        """Store the result with the run's chat messages, and wake those who wait for it."""
+        count, saving = self._events.save(claim.run_id)
+        ending = _ending(claim.run_id, "running", result, count + 1)
+
+        def write(connection: Connection) -> None:
+            if connection.execute(_END, ending).rowcount:
+                add_messages(connection, claim.flow_id, claim.owner, said)
+
+        await self._db.write(write)
+        await asyncio.gather(saving, return_exceptions=True)
+        self._events.close(claim.run_id)
+
+    async def cancel(self, run_id: RunId) -> None:
+        """Returns when the run has ended, one way or another."""
+        ending = _ending(run_id, "queued", Result(error=CANCELLED), 1)
+        if await self._db.write(lambda connection: connection.execute(_END, ending).rowcount):
+            self._events.close(run_id)
+        else:
+            await self._queue.cancel(run_id)
+            await self._events.wait(run_id)
+
+    async def cancel_all(self, owner: ColumnElement[bool]) -> None:
+        query = select(runs.c.id).where(owner, runs.c.status.in_(["queued", "running"]))
+        ids = await self._db.read(lambda connection: connection.scalars(query).all())
+        await asyncio.gather(*map(self.cancel, ids))
+
+    async def recover(self) -> None:
+        """After a restart: what had started has failed, and what had not is queued again."""
+        waiting = (
+            select(runs.c.id, runs.c.tenant_id, tenants.c.quotas)
+            .join(tenants)
+            .where(runs.c.status == "queued")
+            .order_by(runs.c.created_at)
+        )
+
+        def write(connection: Connection) -> Sequence[Any]:
+            for run_id in connection.scalars(select(runs.c.id).filter_by(status="running")).all():
+                lost = _ending(run_id, "running", Result(error=WORKER_LOST), _AFTER_LOST_EVENTS)
+                connection.execute(_END, lost)
+            return connection.execute(waiting).all()
+
+        for run_id, tenant_id, quotas in await self._db.write(write):
+            self._events.open(run_id)
+            limit = msgspec.convert(quotas, Quotas).max_concurrent_runs
+            await self._queue.push(Ticket(run_id, tenant_id, limit))
+
+    async def get(self, caller: Caller, run_id: str) -> Run:
+        return _run(await self._row(caller, run_id))
+
+    async def wait(self, caller: Caller, run_id: RunId) -> Run:
+        await self._events.wait(run_id)
+        return await self.get(caller, run_id)
+
+    async def follow(
+        self, caller: Caller, run_id: RunId, after: int
+    ) -> AsyncGenerator[list[Entry]]:
+        """The events after this id, in batches. The last is `run.finished`."""
+        async for entries in self._events.follow(run_id, after):
+            yield entries
+        row = await self._row(caller, run_id)
+        if row.status in FINAL and after < row.last_event_id:
+            yield [Entry(row.last_event_id, "run.finished", _run(row))]
+
+    async def newest(
+        self, caller: Caller, filters: dict[str, str], before: str | None, limit: int
+    ) -> list[Run]:
+        mine = {"owner": caller.owner} if caller.owner else {}
+        query = select(*_SHOWN).filter_by(tenant_id=caller.tenant.id, **filters, **mine)
+        if before:
+            query = query.where(runs.c.id < before)
+        page = query.order_by(runs.c.id.desc()).limit(limit)
+        return await self._db.read(lambda db: [_run(row) for row in db.execute(page)])
+
+    async def _row(self, caller: Caller, run_id: str) -> Row[Any]:
+        row = await self._db.read(lambda db: db.execute(_GET, {"run_id": run_id}).first())
+        if row is None or row.tenant_id != caller.tenant.id or caller.owner not in ("", row.owner):
+            raise NotFound(f"there is no run '{run_id}'")
+        return row
+
+
+def of_flow(flow_id: FlowId) -> ColumnElement[bool]:
+    return runs.c.flow_id == flow_id
+
+
+def _ending(run_id: RunId, was: Status, result: Result, last_event_id: int) -> dict[str, Any]:
+    return {
+        "run_id": run_id,
+        "was": was,
+        "status": result.final_status(),
+        "result": msgspec.json.encode(result),
+        "last_event_id": last_event_id,
+        "finished_at": now(),
+    }
+
+
+def _run(row: Row[Any]) -> Run:
+    result = msgspec.json.decode(row.result, type=Result) if row.result else Result()
+    return Run(
+        **msgspec.structs.asdict(result),
+        id=row.id,
+        flow_id=row.flow_id,
+        flow_version=row.flow_version,
+        session_id=row.session_id,
+        status=row.status,
+        created_at=row.created_at,
+        started_at=row.started_at,
+        finished_at=row.finished_at,
+    )

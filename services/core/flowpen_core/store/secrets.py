@@ -1,0 +1,109 @@
+"""Providers and variables: named rows of a tenant, each with one value that is encrypted."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+from sqlalchemy import Row, Table, func, select, update
+
+from flowpen.errors import BadInput, TooLarge
+from flowpen_core.db.database import Database
+from flowpen_core.db.tables import providers, variables
+from flowpen_core.ids import new_id
+from flowpen_core.providers import checked_base_url
+from flowpen_core.store.changes import Change, as_dict, change, owned_rows
+from flowpen_core.tenant import Caller
+from flowpen_core.vault import Vault
+
+# All of a tenant's rows are held in its snapshot.
+MAX_PER_TENANT = 1_000
+
+Record = dict[str, Any]
+
+
+class _SecretRows(ABC):
+    table: ClassVar[Table]
+    noun: ClassVar[str]
+    secret_field: ClassVar[str]
+
+    def __init__(self, db: Database, vault: Vault) -> None:
+        self._db = db
+        self._vault = vault
+
+    async def all(self, caller: Caller) -> list[Record]:
+        rows = await self._db.read(lambda db: owned_rows(db, caller.tenant.id, self.table))
+        return [self._record(row) for row in rows]
+
+    async def create(self, caller: Caller, fields: Record) -> Record:
+        def write(change: Change) -> Record:
+            owned = self.table.c.tenant_id == change.tenant_id
+            if change.connection.scalar(select(func.count()).where(owned)) == MAX_PER_TENANT:
+                raise TooLarge(f"a tenant can have at most {MAX_PER_TENANT:,} {self.noun}s")
+            row_id = new_id()
+            change.insert(self.table, id=row_id, **self._columns(change, row_id, fields, None))
+            change.audit(f"{self.noun}.created", name=fields["name"])
+            return self._record(change.row(self.table, row_id))
+
+        return await change(self._db, caller, caller.tenant.id, write)
+
+    async def update(self, caller: Caller, row_id: str, fields: Record) -> Record:
+        def write(change: Change) -> Record:
+            old = change.row(self.table, row_id)
+            change.update(self.table, row_id, self._columns(change, row_id, fields, old))
+            change.audit(f"{self.noun}.changed", name=old.name, fields=sorted(fields))
+            return self._record(change.row(self.table, row_id))
+
+        return await change(self._db, caller, caller.tenant.id, write)
+
+    async def delete(self, caller: Caller, row_id: str) -> None:
+        def write(change: Change) -> None:
+            change.audit(f"{self.noun}.deleted", name=change.delete(self.table, row_id).name)
+
+        await change(self._db, caller, caller.tenant.id, write)
+
+    def _columns(self, change: Change, row_id: str, fields: Record, old: Row[Any] | None) -> Record:
+        columns = dict(fields)
+        if "name" in columns:
+            change.require_free(self.table, "name", columns["name"], besides=row_id)
+        self._prepare(change, columns, old)
+        if self.secret_field in columns:
+            columns["sealed"] = self._vault.seal(change.tenant_id, columns.pop(self.secret_field))
+        return columns
+
+    def _record(self, row: Row[Any]) -> Record:
+        hidden = ("sealed", "tenant_id")
+        return {name: value for name, value in as_dict(row).items() if name not in hidden}
+
+    @abstractmethod
+    def _prepare(self, change: Change, fields: Record, old: Row[Any] | None) -> None:
+        """Check and tidy the fields. No change may reveal or redirect the stored secret."""
+
+
+class Providers(_SecretRows):
+    table = providers
+    noun = "provider"
+    secret_field = "api_key"
+
+    def _prepare(self, change: Change, fields: Record, old: Row[Any] | None) -> None:
+        if "base_url" in fields:
+            fields["base_url"] = checked_base_url(fields["base_url"])
+            if old and fields["base_url"] != old.base_url and "api_key" not in fields:
+                raise BadInput("a key goes only to the address stored with it: give api_key too")
+        if fields.get("fallback"):
+            others = update(providers).where(providers.c.tenant_id == change.tenant_id)
+            change.connection.execute(others.values(fallback=False))
+
+
+class Variables(_SecretRows):
+    table = variables
+    noun = "variable"
+    secret_field = "value"
+
+    def _prepare(self, change: Change, fields: Record, old: Row[Any] | None) -> None:
+        would_show = old and old.type == "Credential" and fields.get("type") == "Generic"
+        if would_show and "value" not in fields:
+            raise BadInput("a credential is never shown: give a new value to make it Generic")
+
+    def _record(self, row: Row[Any]) -> Record:
+        value = self._vault.open(row.tenant_id, row.sealed)
+        shown = None if row.type == "Credential" else value
+        return {**super()._record(row), "value": shown, "has_value": bool(value)}

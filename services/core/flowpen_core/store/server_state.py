@@ -1,0 +1,16 @@
+"""Named values that belong to the server as a whole."""
+
+from typing import Any
+
+from sqlalchemy import Connection, delete, insert, select
+
+from flowpen_core.db.tables import server_state
+
+
+def get(connection: Connection, name: str) -> Any:
+    return connection.scalar(select(server_state.c.value).where(server_state.c.name == name))
+
+
+def put(connection: Connection, name: str, value: Any) -> None:
+    connection.execute(delete(server_state).where(server_state.c.name == name))
+    connection.execute(insert(server_state), {"name": name, "value": value})

@@ -1,0 +1,137 @@
+"""Tenants, their policy and quotas, and the cached snapshot of each."""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from cachetools import LRUCache
+from msgspec import Struct
+from sqlalchemy import Connection, Row, insert, select, update
+
+from flowpen.errors import Conflict, NotFound
+from flowpen_core.addresses import parse_allowed
+from flowpen_core.db import tables
+from flowpen_core.db.database import Database
+from flowpen_core.db.tables import custom_code, tenants
+from flowpen_core.ids import TenantId, new_id, now
+from flowpen_core.policy import Policy
+from flowpen_core.providers import Provider
+from flowpen_core.quotas import Quotas
+from flowpen_core.store import server_state
+from flowpen_core.store.changes import Change, audit, change, owned_rows
+from flowpen_core.tenant import Actor, Tenant, Variable
+from flowpen_core.vault import Vault
+
+_CACHED_TENANTS = 2_000
+
+
+class TenantRecord(Struct):
+    id: TenantId
+    name: str
+    created_at: datetime
+
+
+class Tenants:
+    def __init__(self, db: Database, vault: Vault, ceiling: Policy) -> None:
+        self._db = db
+        self._vault = vault
+        self._ceiling = ceiling
+        self._snapshots: LRUCache[TenantId, Tenant] = LRUCache(_CACHED_TENANTS)
+
+    async def at(self, tenant_id: TenantId, revision: int) -> Tenant:
+        """The tenant as of this revision, or a later one."""
+        tenant = self._snapshots.get(tenant_id)
+        if tenant is None or tenant.revision < revision:
+            tenant = self._snapshots[tenant_id] = await self.get(tenant_id)
+        return tenant
+
+    async def get(self, id_or_name: str) -> Tenant:
+        return await self._db.read(lambda connection: self._load(connection, id_or_name))
+
+    async def all(self) -> list[TenantRecord]:
+        query = select(tenants.c.id, tenants.c.name, tenants.c.created_at).order_by(tenants.c.name)
+        rows = await self._db.read(lambda connection: connection.execute(query).all())
+        return [TenantRecord(*row) for row in rows]
+
+    async def create(self, actor: Actor, name: str) -> TenantRecord:
+        return await self._db.write(lambda connection: add_tenant(connection, actor, name))
+
+    async def change_policy(self, actor: Actor, tenant_id: TenantId, new: dict[str, Any]) -> Policy:
+        return (await self._merge(actor, tenant_id, "policy", new)).policy
+
+    async def change_quotas(self, actor: Actor, tenant_id: TenantId, new: dict[str, Any]) -> Quotas:
+        parse_allowed(new.get("egress_allow", ()))
+        return (await self._merge(actor, tenant_id, "quotas", new)).quotas
+
+    async def server_policy(self) -> Policy:
+        return await self._db.read(self._server_policy)
+
+    async def change_server_policy(self, actor: Actor, new: dict[str, Any]) -> Policy:
+        def write(connection: Connection) -> Policy:
+            stored = server_state.get(connection, "policy") or {}
+            server_state.put(connection, "policy", stored | new)
+            connection.execute(update(tenants).values(revision=tenants.c.revision + 1))
+            audit(connection, actor, None, "policy.changed", new)
+            return self._server_policy(connection)
+
+        return await self._db.write(write)
+
+    async def _merge(
+        self, actor: Actor, tenant_id: TenantId, column: str, new: dict[str, Any]
+    ) -> Tenant:
+        def write(change: Change) -> Tenant:
+            merged = getattr(_find(change.connection, tenant_id), column) | new
+            this_tenant = update(tenants).where(tenants.c.id == tenant_id)
+            change.connection.execute(this_tenant.values({column: merged}))
+            change.audit(f"{column}.changed", **new)
+            return self._load(change.connection, tenant_id)
+
+        return await change(self._db, actor, tenant_id, write)
+
+    def _server_policy(self, connection: Connection) -> Policy:
+        live = msgspec.convert(server_state.get(connection, "policy") or {}, Policy)
+        return live.within(self._ceiling)
+
+    def _load(self, connection: Connection, id_or_name: str) -> Tenant:
+        row = _find(connection, id_or_name)
+        approved = select(custom_code.c.digest).where(
+            custom_code.c.tenant_id == row.id, custom_code.c.approved_by.is_not(None)
+        )
+
+        def secret(owned: Row[Any]) -> str:
+            return self._vault.open(row.id, owned.sealed)
+
+        return Tenant(
+            id=row.id,
+            name=row.name,
+            revision=row.revision,
+            policy=msgspec.convert(row.policy, Policy).within(self._server_policy(connection)),
+            quotas=msgspec.convert(row.quotas, Quotas),
+            providers=tuple(
+                Provider(each.name, each.base_url, secret(each), each.default_model, each.fallback)
+                for each in owned_rows(connection, row.id, tables.providers)
+            ),
+            variables={
+                each.name: Variable(secret(each), each.type == "Credential")
+                for each in owned_rows(connection, row.id, tables.variables)
+            },
+            approved_code=frozenset(connection.scalars(approved)),
+        )
+
+
+def add_tenant(connection: Connection, actor: Actor, name: str) -> TenantRecord:
+    same = (tenants.c.name == name) | (tenants.c.id == name)
+    if connection.scalar(select(tenants.c.id).where(same)):
+        raise Conflict(f"there is already a tenant '{name}'")
+    record = TenantRecord(TenantId(new_id()), name, now())
+    row = {**msgspec.structs.asdict(record), "revision": 0, "policy": {}, "quotas": {}}
+    connection.execute(insert(tenants), row)
+    audit(connection, actor, record.id, "tenant.created", {"name": name})
+    return record
+
+
+def _find(connection: Connection, id_or_name: str) -> Row[Any]:
+    query = select(tenants).where((tenants.c.id == id_or_name) | (tenants.c.name == id_or_name))
+    if row := connection.execute(query).first():
+        return row
+    raise NotFound(f"there is no tenant '{id_or_name}'")

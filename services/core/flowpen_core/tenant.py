@@ -1,0 +1,66 @@
+"""A tenant as of one revision, and the caller who acts in it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from flowpen.errors import Forbidden
+from flowpen_core.ids import FlowId, TenantId
+from flowpen_core.policy import Policy
+from flowpen_core.providers import Provider
+from flowpen_core.quotas import Quotas
+
+Role = Literal["runner", "member", "admin"]
+_RANKS: dict[Role, int] = {"runner": 0, "member": 1, "admin": 2}
+
+
+@dataclass(frozen=True)
+class Variable:
+    value: str = field(repr=False)
+    secret: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Tenant:
+    """All that admitting and running a flow depends on.
+
+    Every change to any of it raises the tenant's revision in the database. Each request and each
+    run reads that number, so a cached snapshot is never stale in any process.
+    """
+
+    id: TenantId
+    name: str
+    revision: int = 0
+    policy: Policy = field(default_factory=Policy)
+    """The policy in force, within the server's."""
+    quotas: Quotas = field(default_factory=Quotas)
+    providers: tuple[Provider, ...] = ()
+    variables: dict[str, Variable] = field(default_factory=dict)
+    approved_code: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Actor:
+    """Whoever made a request: the operator, unless it is a `Caller`."""
+
+    key_id: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Caller(Actor):
+    tenant: Tenant
+    role: Role
+    flow_id: FlowId | None = None
+    """The only flow that this key reaches, if it is so limited."""
+
+    def is_at_least(self, role: Role) -> bool:
+        return _RANKS[self.role] >= _RANKS[role]
+
+    def require(self, role: Role) -> None:
+        if not self.is_at_least(role):
+            raise Forbidden(f"this needs the role {role}, and the key has the role {self.role}")
+
+    @property
+    def owner(self) -> str:
+        """Whose runs and conversations these are. Members and admins share the tenant's."""
+        return self.key_id if self.role == "runner" else ""

@@ -1,0 +1,95 @@
+"""Serves one run from outside its sandbox. It adds credentials, and evaluates nothing."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from flowpen.errors import Problem, RunError
+from flowpen.events import Log, NodeFinished, Token
+from flowpen.host import ChatMessage, ChatRequest, HistoryRequest, Notice, Outcome, Request
+from flowpen_core.providers import Provider, choose, describe
+from flowpen_core.run import Result, Usage
+from flowpen_worker.conversation import Conversation
+from flowpen_worker.egress import Guard
+from flowpen_worker.masking import Masker
+from flowpen_worker.models import ModelClient
+
+
+class Broker:
+    def __init__(
+        self,
+        *,
+        emit: Callable[[Struct], None],
+        conversation: Conversation,
+        masker: Masker,
+        providers: Sequence[Provider],
+        models: ModelClient,
+        guard: Guard,
+    ) -> None:
+        self._emit = emit
+        self._conversation = conversation
+        self._masker = masker
+        self._providers = providers
+        self._models = models
+        self._guard = guard
+        self._reply: list[str] = []
+        self._usage = Usage()
+
+    def notify(self, notice: Notice) -> None:
+        if self._masker:
+            self._mask(notice)
+        if isinstance(notice, Token):
+            self._say(notice.text)
+        elif isinstance(notice, ChatMessage):
+            self._conversation.add(notice)
+        else:
+            self._emit(notice)
+
+    async def call(self, request: Request, on_part: Callable[[Any], None]) -> Any:
+        match request:
+            case ChatRequest():
+                return await self._chat(request, on_part)
+            case HistoryRequest():
+                return [each.as_record() for each in await self._conversation.history(request)]
+
+    def result(self, outcome: Outcome) -> Result:
+        self._say(self._masker.rest())
+        error = outcome.error
+        if error and (masked := self._masker.text(error.message)) != error.message:
+            error = Problem(error.code, masked, error.node)
+        outputs = self._masker.value(outcome.outputs)
+        return Result("".join(self._reply), outputs, error, self._usage)
+
+    async def _chat(self, request: ChatRequest, on_text: Callable[[str], None]) -> str | None:
+        chosen = choose(self._providers, request.model)
+        if chosen is None:
+            raise RunError(f"no provider serves {describe(request.model)}", code="missing_model")
+        provider, model = chosen
+        completion = await self._models.chat(
+            base_url=provider.base_url,
+            api_key=provider.api_key,
+            model=model,
+            request=request,
+            guard=self._guard,
+            on_text=on_text,
+        )
+        self._usage.add(completion.input_tokens, completion.output_tokens)
+        return completion.finish_reason
+
+    def _say(self, text: str) -> None:
+        if text:
+            self._reply.append(text)
+            self._emit(Token(text))
+
+    def _mask(self, notice: Notice) -> None:
+        match notice:
+            case Token():
+                notice.text = self._masker.piece(notice.text)
+            case ChatMessage():
+                notice.text = self._masker.text(notice.text)
+            case Log():
+                notice.message = self._masker.text(notice.message)
+            case NodeFinished():
+                notice.outputs = self._masker.value(notice.outputs)
+                notice.error = self._masker.value(notice.error)

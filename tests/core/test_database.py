@@ -1,0 +1,57 @@
+import asyncio
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import text
+
+from flowpen.errors import Unavailable
+from flowpen_core.db import migrate
+from flowpen_core.db.sqlite import SqliteDatabase
+from flowpen_core.db.tables import metadata
+from flowpen_core.store import server_state
+
+
+@pytest.fixture
+async def db(tmp_path):
+    with closing(SqliteDatabase(tmp_path / "test.db")) as database:
+        await database.write(migrate.upgrade)
+        yield database
+
+
+async def test_the_migrations_make_todays_tables(db):
+    assert await db.read(lambda c: compare_metadata(MigrationContext.configure(c), metadata)) == []
+
+
+async def test_a_database_from_a_newer_release_is_left_alone(db):
+    await db.write(lambda c: c.execute(text("UPDATE alembic_version SET version_num = '9999'")))
+
+    with pytest.raises(Unavailable, match="newer Flowpen"):
+        await db.write(migrate.upgrade)
+
+
+async def test_a_failed_write_is_undone_and_spares_those_committed_with_it(db):
+    def put(number):
+        def write(connection):
+            server_state.put(connection, str(number), number)
+            if number % 3 == 0:
+                raise ValueError(number)
+
+        return db.write(write)
+
+    results = await asyncio.gather(*map(put, range(30)), return_exceptions=True)
+
+    stored = await db.read(lambda c: [server_state.get(c, str(number)) for number in range(30)])
+    assert stored == [number if number % 3 else None for number in range(30)]
+    assert [error.args[0] for error in results if error] == list(range(0, 30, 3))
+
+
+async def test_a_full_database_gives_a_clear_error_and_works_again_after(db):
+    await db.write(lambda c: c.execute(text("PRAGMA max_page_count = 1")).all())
+
+    with pytest.raises(Unavailable, match="disk is full"):
+        await db.write(lambda c: server_state.put(c, "big", "x" * 100_000))
+    await db.write(lambda c: server_state.put(c, "small", 1))
+
+    assert await db.read(lambda c: server_state.get(c, "small")) == 1

@@ -1,0 +1,84 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from flowpen import formats, limits
+from flowpen.errors import BadFlow, Refusal, TooLarge
+
+DOCUMENT = {"flowpen": 1, "nodes": {"say": {"use": "reply", "with": {"text": "é\n你好\n"}}}}
+YAML = """flowpen: 1
+nodes:
+  say:
+    use: reply
+    with:
+      text: |
+        é
+        你好
+"""
+
+
+@pytest.mark.parametrize("text", [YAML, json.dumps(DOCUMENT, indent=1, ensure_ascii=False)])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_how_a_file_was_saved_changes_nothing(text, encoding, line_end):
+    assert formats.parse(text.replace("\n", line_end).encode(encoding)) == DOCUMENT
+
+
+def test_yaml_keeps_text_that_only_looks_like_something_else():
+    parsed = formats.parse(b"a: [no, on, 12:30, 007, 2026-01-01, 1_000, true, 1.5, -3, 1e3, ~]")
+
+    text = ["no", "on", "12:30", "007", "2026-01-01", "1_000"]
+    assert parsed == {"a": [*text, True, 1.5, -3, 1000.0, None]}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (b'{\n"nodes": [,]}', "not valid JSON: Expecting value: line 2"),
+        (b"a: 1\n  b: 2", "not valid YAML: mapping values are not allowed .* line 2"),
+        (b"a: 1\na: 2", "'a' appears twice, the second at line 2"),
+        (b'{"a": 1, "a": 2}', "'a' appears twice"),
+        (b"a: &x [*x]", "contains itself"),
+        (b"a: !!python/object/apply:os.getpid []", "not valid YAML"),
+        (b"name: caf\xe9", "not UTF-8"),
+        (b'{"name": "a package"}', "not a flow"),
+        (b"Just some words.", "not a flow"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(content, cause):
+    with pytest.raises(BadFlow, match=cause):
+        formats.load(content)
+
+
+def _aliases(line):
+    return "\n".join(
+        ["a0: &a0 {x: 1}", *(line.format(n=n, m=n - 1) for n in range(1, 60))]
+    ).encode()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b" " * (limits.MAX_FILE_BYTES + 1),
+        b"[" * 101 + b"]" * 101,
+        b"[" * 1_000_000,
+        b"- " * 1_000_000,
+        _aliases("a{n}: &a{n} [*a{m}, *a{m}]"),
+        _aliases("a{n}: &a{n} {{<<: [*a{m}, *a{m}]}}"),
+    ],
+    ids=["size", "nesting", "open JSON", "open YAML", "aliases", "merges"],
+)
+def test_a_file_past_a_limit_is_refused(content):
+    with pytest.raises(TooLarge):
+        formats.parse(content)
+
+
+@given(st.lists(st.sampled_from([*"[]{}:,-&*!|>?#'\"a1 \n", "<<", "!!int ", "!!set ", "flowpen"])))
+def test_any_text_gives_a_flow_or_a_refusal(pieces):
+    try:
+        assert formats.load("".join(pieces).encode()).lower()
+    except Refusal as refusal:
+        assert refusal.problem.message
