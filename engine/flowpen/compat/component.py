@@ -8,7 +8,6 @@ import copy
 from pathlib import Path
 from typing import Any, Self
 
-from flowpen import tenant_code
 from flowpen.compat import memory
 from flowpen.compat.content import Source
 from flowpen.compat.data import Data
@@ -172,7 +171,7 @@ class Component(CustomComponent):
     async def resolve_output(self, output_name: str) -> Any:
         output = self._outputs_map[output_name]
         if output.value is UNDEFINED or not output.cache:
-            output.value = await tenant_code.call(getattr(self, str(output.method)))
+            output.value = await self._vertex.call(getattr(self, str(output.method)))
         return output.value
 
     @property

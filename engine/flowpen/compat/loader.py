@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from flowpen import tenant_code
 from flowpen.compat import modules
+from flowpen.compat.blocking import may_wait
 from flowpen.compat.component import CustomComponent
 from flowpen.errors import RunError
 from flowpen.formats.langflow.custom_code.outline import NO_COMPONENT, Import, outline_of
@@ -26,6 +27,7 @@ class _Program(NamedTuple):
     imports: list[Import]
     used_names: frozenset[str]
     components: list[str]
+    may_wait: bool
 
 
 def load_class(source: str, preferred: str = "") -> type[CustomComponent]:
@@ -52,18 +54,25 @@ def compile_source(source: str) -> _Program:
     outline = outline_of(ast.parse(source, filename))
     tree = ast.Module(outline.definitions, [])
     code = compile(tree, filename, "exec", __future__.annotations.compiler_flag, dont_inherit=True)
-    used_names = frozenset(_names_in(code))
+    parts = list(_parts_of(code))
+    used_names = frozenset(name for part in parts for name in _names_in(part))
     if not used_names.isdisjoint(("eval", "exec", "globals")):
         used_names |= {each.bound_name for each in outline.imports}
-    return _Program(module.__name__, code, outline.imports, used_names, outline.components)
+    waits = may_wait(outline.imports, parts)
+    return _Program(module.__name__, code, outline.imports, used_names, outline.components, waits)
+
+
+def _parts_of(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _parts_of(constant)
 
 
 def _names_in(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     # Libraries such as pydantic evaluate the annotations of a class's fields, which are text here.
-    annotated = "__annotations__" in code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names_in(constant)
-        elif annotated and isinstance(constant, str) and len(constant) < _MAX_ANNOTATION_LENGTH:
-            yield from _WORD.findall(constant)
+    if "__annotations__" in code.co_names:
+        for constant in code.co_consts:
+            if isinstance(constant, str) and len(constant) < _MAX_ANNOTATION_LENGTH:
+                yield from _WORD.findall(constant)

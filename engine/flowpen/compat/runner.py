@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from flowpen import tenant_code
+from flowpen.compat.blocking import is_inert
 from flowpen.compat.boundary import from_engine, to_engine
 from flowpen.compat.component import Component, CustomComponent
 from flowpen.compat.form import Output
 from flowpen.compat.inputs import TableInput
-from flowpen.compat.loader import load_class
+from flowpen.compat.loader import compile_source, load_class
 from flowpen.compat.message import Message
 from flowpen.compat.streams import finish_text
 from flowpen.compat.vertex import Vertex, current_vertex
@@ -27,13 +27,15 @@ async def run_node(
     vertex = Vertex(context, methods, title)
     token = current_vertex.set(vertex)
     try:
-        kind = load_class(context.node.code or "", entry or context.node.label)
+        source = context.node.code or ""
+        kind = load_class(source, entry or context.node.label)
         params = _params(kind, values, context)
+        vertex.may_wait = compile_source(source).may_wait or not is_inert(params)
         component = configure(kind, vertex, params)
         if isinstance(component, Component):
             results = await _compute(component, methods)
         else:
-            built = await tenant_code.call(partial(component.build, **params))
+            built = await vertex.call(partial(component.build, **params))
             results = dict.fromkeys(methods, built)
         return await _outputs(results, vertex)
     finally:

@@ -1,10 +1,12 @@
 """A component's view of its node and of the run: `self._vertex` and `self.graph`."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
+from inspect import isawaitable
 from typing import Any, Self
 
+from flowpen import tenant_code
 from flowpen.component import Context
 from flowpen.host import ChatMessage
 
@@ -46,10 +48,17 @@ class Vertex:
         self.stopped: set[str] = set()
         self.graph = Graph(context, self.stopped)
         self.secrets: set[str] = set()
+        self.may_wait = True
         self.context = context
         self.loop = asyncio.get_running_loop()
         self.unsent: dict[str, ChatMessage] = {}
         """By id, messages to store. They wait, as a component may send newer versions of them."""
+
+    async def call(self, method: Callable[[], Any]) -> Any:
+        if self.may_wait:
+            return await tenant_code.call(method)
+        result = method()
+        return await result if isawaitable(result) else result
 
     def log(self, text: str) -> None:
         for secret in sorted(self.secrets, key=len, reverse=True):

@@ -3,7 +3,7 @@ import pytest
 from flowpen.compat.warm_up import SAMPLE_NODE
 from flowpen.flow import VARIABLES, Edge, Flow, Graph, Node, Ref, Template
 from flowpen.host import ChatMessage
-from tests.engine.compat.nodes import custom, result_of, run, source
+from tests.engine.compat.nodes import HEAD, custom, result_of, run, source
 from tests.support import flows
 from tests.support.flows import ScriptedHost
 
@@ -75,6 +75,17 @@ async def test_a_plain_method_may_run_an_event_loop_of_its_own():
             return asyncio.run(asyncio.sleep(0, "done"))
     """
     assert await result_of(body) == "done"
+
+
+async def test_plain_methods_that_wait_do_not_hold_each_other_up():
+    head = f"{HEAD}import threading\n"
+    maker = custom("a", source("def out(self): return threading.Barrier(2)", head=head))
+    waiter = source("def out(self): return self.barrier.wait(30) >= 0")
+    barrier = Ref("a", "out")
+
+    host = await run(maker, *(custom(name, waiter, barrier=barrier) for name in "bc"))
+
+    assert host.outputs["b.out"] is host.outputs["c.out"] is True
 
 
 async def test_a_saved_output_may_name_a_method_that_the_class_does_not_list():
