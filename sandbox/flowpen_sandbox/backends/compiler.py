@@ -6,8 +6,10 @@ It returns when the first trees are done. The rest take seconds, and follow in t
 """
 
 import compileall
+import fcntl
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 _UNUSED = {"test", "tests", "site-packages", "idlelib", "lib2to3", "__pycache__"}
@@ -27,10 +29,11 @@ def main() -> None:
     for tree in sys.argv[1:split]:
         compile_tree(Path(tree))
     if os.fork() == 0:
-        os.setsid()
         os.nice(19)
-        for tree in sys.argv[split + 1 :]:
-            compile_tree(Path(tree))
+        with Path(__file__).open("rb") as lock, suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # Another may be at it already.
+            for tree in sys.argv[split + 1 :]:
+                compile_tree(Path(tree))
 
 
 if __name__ == "__main__":
