@@ -36,8 +36,8 @@ class Calculator(Component):
             number = _evaluate(ast.parse(self.expression.strip(), mode="eval").body)
         except ZeroDivisionError:
             return self._failure("Error: Division by zero")
-        except (SyntaxError, ValueError, OverflowError, RecursionError) as error:
-            return self._failure(f"Invalid expression: {error}")
+        except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError) as error:
+            return self._failure(f"Invalid expression: {str(error) or 'it is nested too deeply'}")
         text = f"{number:z.6f}".rstrip("0").rstrip(".")
         return {"number": number, "text": text, "record": {"result": text}}
 

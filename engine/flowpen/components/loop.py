@@ -4,6 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from flowpen.component import Component, Context, Outputs, doc
 from flowpen.errors import RunError
 from flowpen.flow import Fields, Node
+from flowpen.rounds import apart
 
 
 class Loop(Component):
@@ -38,7 +39,8 @@ class Loop(Component):
         declared = context.node.body.outputs if context.node.body else {}
         state = self.state
         for index in range(self.max_rounds):
-            given = await context.run_body(index, {**state, "index": index, "rounds": index + 1})
+            values = {**state, "index": index, "rounds": index + 1}
+            given = await apart(context.run_body(index, values))
             state = state | {name: given[name] for name in (*state, *self.carry) if name in given}
             if given.get("until") or ("while" in declared and not given.get("while")):
                 break

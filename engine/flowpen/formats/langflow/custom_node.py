@@ -19,6 +19,8 @@ def lower_custom(node: Settings, saved: SavedNode, code: str) -> Node:
 
 
 def _value(node: Settings, name: str) -> Binding | None:
+    if name == "session_id" and name not in node.links and node.fields[name].show:
+        return Ref(RUN, "session_id")
     field, binding = node.fields[name], node.value(name)
     if binding and name in node.links:
         # An edge into a mapping of one key gives that key its value.
@@ -26,6 +28,4 @@ def _value(node: Settings, name: str) -> Binding | None:
             return Fields(dict.fromkeys(field.value, binding))
     elif field.type == "file" and isinstance(binding, Const) and binding.value:
         node.refuse(name, "names a file, which is not supported yet")
-    elif name == "session_id" and binding == Const(""):
-        return Ref(RUN, "session_id")
     return binding

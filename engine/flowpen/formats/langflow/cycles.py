@@ -115,6 +115,9 @@ def _rewired(owner: str, links: list[Link], back: set[Link], inside: set[str]) -
     # The last link into a field wins, and a carried value must beat the one that started the cycle.
     for link in sorted(links, key=back.__contains__):
         if link in back or (link.source in inside and link.target not in inside):
+            if link.enters:
+                message = f"its body and the cycle '{owner}' overlap, but do not nest"
+                raise BadFlow(message, code="cycle", node=link.source)
             name = _name_of(link)
             yield Link(link.source, link.port, owner, name, returns=True)
             yield replace(link, source=owner, port=name, enters=link in back)

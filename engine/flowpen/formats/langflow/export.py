@@ -27,6 +27,7 @@ class Field(Struct, frozen=True):
     show: bool | None = False
     override_skip: bool | None = False
     load_from_db: bool | None = False
+    api_editable: bool | None = False
     file_path: Any = None
     table_schema: Any = None
     proxy: Proxy | None = None

@@ -97,5 +97,7 @@ def _hand_down(group: SavedNode, members: dict[str, SavedNode]) -> None:
     for name, outer in group.fields.items():
         node = members.get(outer.proxy.id) if outer.proxy else None
         if node and outer.proxy and (inner := node.fields.get(outer.proxy.field)):
-            node.fields[outer.proxy.field] = replace(outer, show=inner.show, proxy=inner.proxy)
+            kind = inner.type if inner.type == export.CODE else outer.type
+            field = replace(outer, type=kind, show=inner.show, proxy=inner.proxy)
+            node.fields[outer.proxy.field] = field
         group.fields[name] = Field(proxy=outer.proxy)

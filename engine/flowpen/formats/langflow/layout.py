@@ -3,16 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from flowpen.errors import BadFlow, TooLarge
 from flowpen.flow import Edge, Node
 from flowpen.formats.langflow.branches import wire
 from flowpen.formats.langflow.cycles import open_cycles
 from flowpen.formats.langflow.links import Link, in_order, reachable, successors
 from flowpen.formats.langflow.resolution import Resolved
-from flowpen.limits import MAX_BODY_DEPTH
-
-Scope = tuple[str, ...]
-"""The nodes that repeat the body that something is in, outermost first."""
+from flowpen.formats.langflow.scopes import Scope, needs_its_own_result, scopes_of
 
 
 class Layout:
@@ -31,10 +27,7 @@ class Layout:
         for link in links:
             self.into[link.target].setdefault(link.field or "", []).append(link)
         ids = [*nodes, *self.cycles]
-        order = in_order(ids, successors(links))
-        self.scopes: dict[str, Scope] = {}
-        for node_id in order:
-            self.scopes[node_id] = self._scope_of(node_id)
+        self.scopes = scopes_of(ids, links)
         self.members: dict[Scope, list[str]] = defaultdict(list)
         for node_id in ids:
             self.members[self.scopes[node_id]].append(node_id)
@@ -46,30 +39,11 @@ class Layout:
                 )
             self.wiring[scope] = wire(self._sorted(scope, between), between, routers)
 
-    def _scope_at(self, link: Link) -> Scope:
-        scope = self.scopes[link.source]
-        return (*scope, link.source) if link.enters else scope
-
-    def _scope_of(self, node_id: str) -> Scope:
-        links = (link for links in self.into[node_id].values() for link in links)
-        scopes = {self._scope_at(link) for link in links if not link.returns}
-        deepest = max(sorted(scopes), key=len, default=())
-        if len(deepest) > MAX_BODY_DEPTH:
-            raise TooLarge(f"loops nest more than {MAX_BODY_DEPTH} deep", node=node_id)
-        for scope in sorted(scopes):
-            if deepest[: len(scope)] != scope:
-                message = f"is inside both '{scope[-1]}' and '{deepest[-1]}', which do not nest"
-                raise BadFlow(message, code="cycle", node=node_id)
-        return deepest
-
     def _by_scope(self, links: list[Link]) -> dict[Scope, list[Link]]:
         """A link into a body from outside becomes one into the node that repeats it."""
         found: dict[Scope, list[Link]] = {scope: [] for scope in self.members}
         for link in links:
-            scope, path = self._scope_at(link), (*self.scopes[link.target], link.target)
-            if link.returns and path[: len(scope)] != scope:
-                message = f"gets its rounds' results from '{link.source}', which is in another loop"
-                raise BadFlow(message, code="cycle", node=link.target)
+            scope, path = self.scopes[link.source], (*self.scopes[link.target], link.target)
             if not link.enters and scope != path:
                 # Fields of different nodes stay different, whatever their names.
                 field = f"{link.target}.{link.field}"
@@ -79,16 +53,15 @@ class Layout:
     def _sorted(self, scope: Scope, links: list[Link]) -> list[str]:
         order = in_order(self.members[scope], successors(links))
         if len(order) < len(self.members[scope]):
-            stuck = sorted(set(self.members[scope]) - set(order))
             owners = {inner[-1] for inner in self.members if inner}
-            message = f"its body needs what comes only when it is done: {', '.join(stuck[:30])}"
-            raise BadFlow(message, code="cycle", node=min(owners.intersection(stuck)))
+            raise needs_its_own_result(set(self.members[scope]) - set(order), owners)
         return order
 
     def _turn_order(
         self, chat_inputs: list[str], histories: list[str], links: list[Link], routers: set[str]
     ) -> Iterator[Link]:
-        """Langflow stores the caller's message first, so the history includes it."""
+        """A Message History that waits for another node finds the caller's message stored."""
+        histories = [node_id for node_id in histories if self.into[node_id]]
         if not histories or not chat_inputs or self.scopes[chat_input := chat_inputs[0]]:
             return
         turned = [Link(link.target, "", link.source) for link in links]

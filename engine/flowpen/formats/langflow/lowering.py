@@ -23,8 +23,9 @@ from flowpen.formats.langflow.builtins.control import round_limit
 from flowpen.formats.langflow.custom_node import lower_custom
 from flowpen.formats.langflow.cycles import Cycle
 from flowpen.formats.langflow.export import Field
-from flowpen.formats.langflow.layout import Layout, Scope
+from flowpen.formats.langflow.layout import Layout
 from flowpen.formats.langflow.resolution import Resolved
+from flowpen.formats.langflow.scopes import Scope
 from flowpen.formats.langflow.settings import Budget, Settings, first_of
 
 _INPUT_KINDS: dict[str | None, Literal["chat", "text"]] = {

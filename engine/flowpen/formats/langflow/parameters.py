@@ -8,6 +8,8 @@ from typing import Any
 from flowpen.flow import VARIABLES, Binding, Const, Fields, FirstOf, Items, Ref
 from flowpen.formats.langflow.export import Field
 
+_CELL_MARKS = "__load_from_db_fields"
+
 
 def saved_value(name: str, field: Field) -> Binding | None:
     """None leaves the component's own default in force. Raises ValueError for a bad value."""
@@ -25,12 +27,12 @@ def saved_value(name: str, field: Field) -> Binding | None:
             return None
     if value is None:
         return Const(field.default) if field.default else None
-    if field.type == "table" and (columns := variable_columns(field)):
+    if field.type == "table" and (columns := _variable_columns(field)):
         return Items(tuple(_row(row, columns) for row in value))
     return Const(value)
 
 
-def variable_columns(field: Field) -> set[str]:
+def _variable_columns(field: Field) -> set[str]:
     """The columns of a table whose cells may name variables."""
     schema = field.table_schema
     columns = schema.get("columns") if isinstance(schema, dict) else schema
@@ -90,11 +92,16 @@ def _merged(rows: list[Any]) -> dict[str, Any]:
 
 
 def _row(row: dict[str, Any], columns: set[str]) -> Fields:
-    return Fields(
-        {
-            name: FirstOf((Ref(VARIABLES, cell, optional=True), Const(cell)))
-            if name in columns and cell and isinstance(cell, str)
-            else Const(cell)
-            for name, cell in row.items()
-        }
-    )
+    """A row may mark the cells that name variables. Unmarked, a cell is tried as a name."""
+    marks = row.get(_CELL_MARKS)
+    if isinstance(marks, list):
+        marks = {name: name in marks for name in columns.intersection(row)}
+    cells: dict[str, Binding] = {
+        name: Const(cell) for name, cell in row.items() if name != _CELL_MARKS
+    }
+    for name in columns.intersection(cells):
+        mark = marks.get(name) if isinstance(marks, dict) else None
+        if isinstance(row[name], str) and row[name] and mark is not False:
+            variable = Ref(VARIABLES, row[name], optional=not mark)
+            cells[name] = variable if mark else FirstOf((variable, cells[name]))
+    return Fields(cells)

@@ -36,9 +36,7 @@ class Resolved(Struct):
     def port(self, output: str) -> str | None:
         """Our name for a saved output, if we can give it."""
         method = self.saved.outputs[output].method
-        if self.builtin:
-            return self.builtin.outputs.get(method or "")
-        return output if method else None
+        return self.builtin.outputs.get(method or "") if self.builtin else output
 
 
 def resolve_all(saved: dict[str, SavedNode]) -> dict[str, Resolved]:

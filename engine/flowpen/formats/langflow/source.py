@@ -12,7 +12,7 @@ from flowpen.formats.langflow.links import Link
 from flowpen.formats.langflow.lowering import Lowering
 from flowpen.formats.langflow.resolution import link_of, resolve_all
 from flowpen.formats.langflow.settings import MISSING_EDGE
-from flowpen.formats.langflow.tweaks import tweaked_fields
+from flowpen.formats.langflow.tweaks import locked_fields, tweaked_fields
 from flowpen.formats.source import NodeInfo, Source, Tweaks
 
 
@@ -67,6 +67,9 @@ class LangflowSource(Source):
         ]
         BadFlow.raise_for(dict.fromkeys(problems))
         return lowering.flow()
+
+    def _locked(self, tweaks: Tweaks) -> Iterator[tuple[str, str]]:
+        return locked_fields(self._drawing, tweaks)
 
     def _read_links(self) -> Iterator[Link]:
         for edge in self._drawing.edges:

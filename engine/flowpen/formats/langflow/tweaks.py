@@ -32,6 +32,14 @@ def tweaked_fields(drawing: Drawing, tweaks: Tweaks) -> dict[str, dict[str, Fiel
     return changed
 
 
+def locked_fields(drawing: Drawing, tweaks: Tweaks) -> Iterator[tuple[str, str]]:
+    """The nodes and fields that the tweaks reach, and that the author did not mark editable."""
+    for node_id, name, _ in _changes(drawing, tweaks):
+        field = drawing.nodes[node_id].fields.get(name) if node_id in drawing.nodes else None
+        if field and not field.api_editable:
+            yield node_id, name
+
+
 def _changes(drawing: Drawing, tweaks: Tweaks) -> Iterator[tuple[str, str, Any]]:
     everything = drawing.nodes | drawing.groups
     titled = {node.title: node for node in everything.values()}

@@ -90,7 +90,8 @@ def message_history(node: Settings) -> Node:
         sender=node.choice(sender, _SENDERS, "Machine and User"),
         sender_name=node.text("sender_name"),
         template=node.text("template", "{sender_name}: {text}"),
-        include_this_run=True,
+        # With no edge in, it starts beside the Chat Input, and is there before that has stored.
+        include_this_run=bool(node.links),
         **_conversation(node),
     )
 
@@ -111,4 +112,7 @@ def _speaker(node: Settings, sender: str, name: str) -> dict[str, Any]:
 
 
 def _conversation(node: Settings) -> dict[str, Binding]:
-    return {name: node.text(name) for name in ("session_id", "context_id")}
+    """Langflow puts the run's session in place of a saved one."""
+    node.ignore(["session_id"])
+    session = node.text("session_id") if "session_id" in node.links else Const("")
+    return {"session_id": session, "context_id": node.text("context_id")}

@@ -48,7 +48,7 @@ def parser(node: Settings) -> Node:
 def parse_data(node: Settings) -> Node:
     return node.node(
         "format_records",
-        records=node.required("data"),
+        records=node.value("data") or "",
         template=node.text("template", "{text}"),
         separator=node.text("sep", "\n"),
         strict="never",

@@ -10,7 +10,7 @@ from flowpen.formats.langflow.settings import Settings
 _OUTPUTS = {"text_response": "text", "build_model": None}
 _IGNORED = ("api_key", "openai_api_key", "stream")
 # OpenAI refuses a temperature for these.
-_REASONING_MODEL = re.compile(r"o\d|gpt-5(?!.*-chat)")
+_REASONING_MODEL = re.compile(r"o\d|gpt-5")
 
 
 @builtin(

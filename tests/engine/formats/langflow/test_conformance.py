@@ -1,0 +1,66 @@
+"""Flows that other people made: each runs to its end, or is refused by name.
+
+FLOWPEN_TEST_FLOWS names a folder, outside the repository, with such exports under `langflow/`.
+"""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from bench import peers
+from flowpen import formats
+from flowpen.errors import BadFlow
+from flowpen.formats.langflow.known_code import recognise
+from flowpen.needs import needs_of
+from tests.support import oracle
+from tests.support.flows import ScriptedHost, run
+
+FOLDER = os.environ.get("FLOWPEN_TEST_FLOWS")
+PUBLISHED = sorted(Path(FOLDER).glob("langflow/*.json")) if FOLDER else []
+STARTERS = sorted(peers.starter_flow("any").parent.glob("*.json"))
+
+
+def published(name):
+    if not FOLDER:
+        pytest.skip("FLOWPEN_TEST_FLOWS does not name a folder of flows")
+    return formats.load((Path(FOLDER) / "langflow" / name).read_bytes()).lower()
+
+
+@pytest.mark.parametrize("path", PUBLISHED + STARTERS, ids=lambda path: path.stem)
+async def test_it_runs_or_is_refused_by_name(path):
+    source = formats.load(path.read_bytes())
+    try:
+        flow = source.lower()
+    except BadFlow as refusal:
+        named = {problem.node for problem in refusal.problems}
+        assert named <= {node.id for node in source.nodes}
+        assert named >= {node.id for node in source.nodes if node.runs_as in ("lfx", "unsupported")}
+        assert all(problem.code.startswith("unsupported_") for problem in refusal.problems) or any(
+            problem.code == "invalid_code" for problem in refusal.problems
+        ), refusal
+        return
+    # Other people's code runs only in a sandbox.
+    if not any(node.code for node in flow.graph.walk()):
+        needs = needs_of(flow, frozenset())
+        variables = {need.name: "value" for need in needs if need.kind == "variable"}
+        assert (await run(flow, "hello" if flow.inputs else None, variables=variables)).outputs
+
+
+def test_the_table_knows_every_component_of_the_installed_lfx():
+    oracle.require()
+    (index,) = peers.LFX.folder.glob("lib/*/site-packages/lfx/_assets/component_index.json")
+    groups = (group for _, group in formats.parse(index.read_bytes())["entries"])
+    sources = {
+        name: body["template"]["code"]["value"] for group in groups for name, body in group.items()
+    }
+    assert len(sources) > 100
+    assert [name for name, code in sources.items() if not recognise(code)] == []
+
+
+async def test_a_chatbot_of_1_0_remembers_the_first_turn():
+    flow = published("memory_chatbot.json")
+    first = await run(flow, "I am Ann")
+    second = await run(flow, "Who am I?", host=ScriptedHost(history=first.stored))
+    assert first.requests[-1].messages[-1].content.count("I am Ann") == 1
+    assert second.requests[-1].messages[-1].content.startswith("User: I am Ann\nAI: ")
