@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from flowpen.errors import Problem, TooLarge
+from flowpen.errors import BadFlow, Problem, TooLarge
 from flowpen.flow import Binding, Const, FirstOf, Items, Node, Ref, Template
 from flowpen.formats.langflow.export import Field
 from flowpen.formats.langflow.known_code import KnownCode
@@ -28,11 +28,7 @@ class Budget:
         self._left = 2 * MAX_FILE_BYTES
 
     def spend(self, binding: Binding, node_id: str) -> None:
-        # The source refuses a value that cannot be encoded, in its own words.
-        try:
-            self._left -= len(msgspec.json.encode(binding))
-        except (TypeError, ValueError):
-            self._left -= len(repr(binding))
+        self._left -= len(msgspec.json.encode(binding))
         if self._left < 0:
             most = 2 * MAX_FILE_BYTES // 2**20
             raise TooLarge(f"the flow's values come to more than {most} MiB", node=node_id)
@@ -76,8 +72,13 @@ class Settings:
             falls_back = self.may_lack_inputs and not saved.load_from_db
             fallback = self._saved(name, saved) if falls_back else None
             binding = first_of(*reversed(refs), fallback)
-        if binding:
-            self.budget.spend(binding, self.id)
+        try:
+            if binding:
+                self.budget.spend(binding, self.id)
+        except (TypeError, ValueError) as error:
+            # Reading on would meet the same value again, as often as a template names it.
+            message = f"the field '{name}' holds a value that is not valid JSON: {error}"
+            raise BadFlow(message, code="invalid_field", node=self.id) from None
         return binding
 
     def text(self, name: str, default: str = "", style: Style = TEXT) -> Binding:

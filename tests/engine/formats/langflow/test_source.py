@@ -197,6 +197,12 @@ def test_two_nodes_cannot_share_an_id():
     assert problems(flow)["text"].startswith("duplicate_node")
 
 
+def test_text_that_is_not_unicode_is_refused():
+    export = greeting().to_json()
+    template_of(export, "out")["sender_name"]["value"] = "\ud800"
+    assert "'sender_name' holds a value that is not valid JSON" in problems(export)["out"]
+
+
 async def test_a_frozen_node_runs():
     flow = greeting()
     flow.nodes[1].body["frozen"] = True
