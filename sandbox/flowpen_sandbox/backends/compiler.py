@@ -15,12 +15,15 @@ from pathlib import Path
 _UNUSED = {"test", "tests", "site-packages", "idlelib", "lib2to3", "__pycache__"}
 
 
-def compile_tree(folder: Path) -> None:
+def compile_tree(tree: Path) -> None:
     """The topmost files come last, so their bytecode shows that the whole tree is done."""
-    for inner in folder.iterdir():
+    if tree.is_file():
+        compileall.compile_file(tree, quiet=2)
+        return
+    for inner in tree.iterdir():
         if inner.is_dir() and inner.name not in _UNUSED:
             compile_tree(inner)
-    for source in folder.glob("*.py"):
+    for source in tree.glob("*.py"):
         compileall.compile_file(source, quiet=2)
 
 

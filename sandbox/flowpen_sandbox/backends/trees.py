@@ -17,11 +17,12 @@ from pathlib import Path
 
 from flowpen_sandbox.libraries import OWN_PACKAGES
 
+_NEEDED_AT_START = (*OWN_PACKAGES, "msgspec", "typing_extensions.py")
 _COMPILER = Path(__file__).with_name("compiler.py")
 
 
 def make_usable(trees: dict[str, Path]) -> dict[str, Path]:
-    """The same trees or their copies, by the same keys."""
+    """By path in the sandbox: the same trees or their copies, and the bytecode that they need."""
     usable = {}
     now: list[Path] = []
     later: list[Path] = []
@@ -35,16 +36,24 @@ def make_usable(trees: dict[str, Path]) -> dict[str, Path]:
                 tree = _copy(tree, sources)
         usable[key] = tree
         if not (compiled or _is_compiled(_sample(tree))) and os.access(tree, os.W_OK):
-            (now if tree.name in (*OWN_PACKAGES, "msgspec") else later).append(tree)
+            (now if tree.name in _NEEDED_AT_START else later).append(tree)
     if now or later:
         command = [sys.executable, "-I", "-S", *map(str, (_COMPILER, *now, "--", *later))]
         quiet = subprocess.DEVNULL
         subprocess.run(command, stdin=quiet, stdout=quiet, stderr=quiet, umask=0o022, check=False)
-    return usable
+    return usable | _bytecode_of_lone_modules(usable)
+
+
+def _bytecode_of_lone_modules(trees: dict[str, Path]) -> dict[str, Path]:
+    """A module that is one file has its bytecode beside it, not inside it."""
+    lone = {key: _bytecode(tree) for key, tree in trees.items() if tree.suffix == ".py"}
+    return {str(_bytecode(Path(key))): path for key, path in lone.items() if path.exists()}
 
 
 def _sample(tree: Path) -> list[Path]:
     """The sources that speak for a tree: all of ours, which may be edited, else the topmost."""
+    if tree.suffix == ".py":
+        return [tree]
     return sorted(tree.glob("**/*.py" if tree.name in OWN_PACKAGES else "*.py"))
 
 

@@ -20,6 +20,7 @@ import msgspec
 from flowpen.errors import Problem
 from flowpen_sandbox.guest import census, landlock, runner, scratch
 from flowpen_sandbox.guest.orders import MAX_PACKET, ORDERS, End, Ended, Fork, Forked, Order, Watch
+from flowpen_sandbox.guest.wire import Wire
 from flowpen_sandbox.libraries import PRELOADABLE
 from flowpen_sandbox.limits import MB, Limits
 
@@ -32,6 +33,7 @@ class Parent:
         self._link = link
         self._link_pid = link_pid
         self._limits = limits
+        self._wire = Wire(limits)
         self._tokens: dict[int, str] = {}
         """By pid, for each fork that has not been cleared away."""
         self._watched: set[int] = set()
@@ -91,7 +93,7 @@ class Parent:
             if pid == 0:
                 self._link.close()
                 ours.close()
-                runner.main(self._forks_owed[0], theirs, token, folder, ruleset, self._limits)
+                runner.main(self._forks_owed[0], theirs, token, folder, ruleset, self._wire)
             self._tokens[pid] = token
             self._forks_owed.popleft()
             socket.send_fds(self._link, [msgspec.json.encode(Forked(pid, token))], [ours.fileno()])

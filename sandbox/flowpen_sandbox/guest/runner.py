@@ -15,7 +15,6 @@ from flowpen_sandbox.guest import SCRATCH_DESCRIPTOR, kernel, landlock, network,
 from flowpen_sandbox.guest.orders import Fork
 from flowpen_sandbox.guest.rehearsal import rehearse
 from flowpen_sandbox.guest.wire import Wire
-from flowpen_sandbox.limits import Limits
 from flowpen_sandbox.messages import Finished
 
 
@@ -25,7 +24,7 @@ def main(
     token: str,
     folder: int,
     ruleset: int | None,
-    limits: Limits,
+    wire: Wire,
 ) -> NoReturn:
     status = 70
     try:
@@ -34,9 +33,9 @@ def main(
         if numpy_random := sys.modules.get("numpy.random"):
             numpy_random.seed()  # `random` does this by itself.
         gc.enable()
-        wire = Wire(channel, limits)
+        wire.attach(channel)
         printing.send_to(wire)
-        wire.loop.run_until_complete(_serve(order, wire, limits))
+        wire.loop.run_until_complete(_serve(order, wire))
     except SystemExit as request:  # asyncio lets this one out of any task.
         status = request.code if isinstance(request.code, int) else 1
     finally:
@@ -56,7 +55,8 @@ def _shut_in(folder: int, ruleset: int | None) -> None:
         kernel.prctl(kernel.SET_DUMPABLE, 1)
 
 
-async def _serve(order: Fork, wire: Wire, limits: Limits) -> NoReturn:
+async def _serve(order: Fork, wire: Wire) -> NoReturn:
+    limits = wire.limits
     if order.rehearse and not wire.has_job():
         await rehearse(with_code=order.with_code)
     pid, inherited_kb = os.getpid(), _peak_kb()

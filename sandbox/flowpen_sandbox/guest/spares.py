@@ -23,7 +23,7 @@ from flowpen_sandbox.messages import Preload
 # Each spare holds 2 to 3 MB. A tenant has several while runs keep coming, then one, then none.
 SPARES_WHEN_BUSY = 3
 BUSY_FOR_S = 0.25
-IDLE_AFTER_S = 5.0
+IDLE_AFTER_S = 1.0
 
 
 class Process(msgspec.Struct):
@@ -93,7 +93,7 @@ class Spares:
         while len(self._ready) > self._target:
             self._discard(self._ready.pop())
         if self._target:
-            wait_s = BUSY_FOR_S if self._target > 1 else IDLE_AFTER_S
+            wait_s = BUSY_FOR_S if self._target > 1 else IDLE_AFTER_S - quiet_s
             self._trimming = self._loop.call_later(wait_s, self._trim)
 
     def _restock(self) -> None:

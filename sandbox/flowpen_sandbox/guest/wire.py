@@ -1,5 +1,6 @@
 """The host as the engine sees it in a sandbox: a socket to the worker's broker."""
 
+import _socket
 import asyncio
 import os
 import select
@@ -31,7 +32,9 @@ _ANSWER = msgspec.json.Decoder(ToRun)
 _TOO_LARGE = Problem("output_limit", f"the run sent more than {MAX_MESSAGE // MB} MB in one piece")
 
 
-class _Selector(selectors.EpollSelector):
+class _Selector(selectors.PollSelector):
+    """Unlike epoll, poll keeps nothing in the kernel that forks would share."""
+
     def __init__(self, before_wait: Callable[[float | None], None]) -> None:
         super().__init__()
         self._before_wait = before_wait
@@ -42,13 +45,17 @@ class _Selector(selectors.EpollSelector):
 
 
 class Wire:
-    """`notify` works from any thread. Writing blocks, which holds a run to the worker's pace."""
+    """`notify` works from any thread. Writing blocks, which holds a run to the worker's pace.
 
-    def __init__(self, channel: socket.socket, limits: Limits) -> None:
+    The parent makes one, with its event loop, so that each fork only has to attach its copy.
+    """
+
+    _channel: socket.socket
+
+    def __init__(self, limits: Limits) -> None:
         self.limits = limits
         self.loop = asyncio.SelectorEventLoop(_Selector(self._before_wait))
-        self._channel = channel
-        self._pid = os.getpid()
+        self._pid = 0
         self._frames = FrameDecoder(_ANY_SIZE)
         self._lock = threading.RLock()
         self._batch: list[bytes] = []
@@ -57,6 +64,16 @@ class Wire:
         self._calls: dict[int, tuple[asyncio.Future[Any], Callable[[Any], None]]] = {}
         self._call_ids = count()
         self._call_slots: asyncio.Semaphore | None = None
+
+    def attach(self, channel: socket.socket) -> None:
+        self._channel = channel
+        self._pid = os.getpid()
+        # The sockets by which threads wake the loop are its only part that forks would share.
+        inherited = self.loop._ssock, self.loop._csock  # type: ignore[attr-defined]
+        own = _socket.socketpair(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+        for new, old in zip(own, inherited, strict=True):
+            os.dup2(new.fileno(), old.fileno(), inheritable=False)
+            new.close()
 
     def has_job(self) -> bool:
         return bool(select.select([self._channel], [], [], 0)[0])

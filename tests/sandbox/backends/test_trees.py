@@ -21,6 +21,17 @@ def test_missing_bytecode_is_written_in_place(package):
     assert len(list(package.glob("inner/__pycache__/module.*.pyc"))) == 1
 
 
+async def test_a_sandbox_starts_without_compiling_any_package(tenants):
+    uncompiled = await tenants.result("""
+        import os, sys
+        def main():
+            specs = [getattr(module, "__spec__", None) for module in sys.modules.values()]
+            paths = [spec.cached for spec in specs if spec and spec.cached]
+            return [p for p in paths if "/packages/" in p and not os.path.exists(p)]
+    """)
+    assert uncompiled == []
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root's sandboxes are another user")
 def test_files_that_only_root_can_read_are_copied_and_the_copy_follows_edits(package):
     (source := package / "inner/module.py").chmod(0o600)
