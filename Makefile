@@ -17,6 +17,7 @@ lint: setup
 
 peers: setup
 	$(BIN)/python -m bench.peers
+	$(BIN)/python -m tests.support.releases
 
 bench: setup
 	$(BIN)/python -m bench $(ARGS)

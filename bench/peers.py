@@ -61,7 +61,7 @@ class Peer:
 # lfx changes its behaviour when it can import `langflow`, so langflow-base stays off its path.
 LFX = Peer(
     "lfx",
-    (f"lfx=={VERSION}", "lfx-openai==0.2.0", "langchain-openai"),
+    (f"lfx=={VERSION}", "lfx-openai==0.2.0", "langchain-openai", "tabulate"),
     files_only=(f"langflow-base=={VERSION}",),
 )
 LANGFLOW = Peer("langflow", (f"langflow=={VERSION}",))

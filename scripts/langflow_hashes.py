@@ -25,8 +25,9 @@ from packaging.requirements import Requirement
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
+from flowpen.code_hash import digest_of, normalised
 from flowpen.formats.langflow.builtins import NATIVE
-from flowpen.formats.langflow.known_code import TABLE, digest_of, normalised
+from flowpen.formats.langflow.known_code import TABLE
 
 # Langflow 1.0.0 depends on this version. The earlier ones belong to its alphas.
 FIRST_BASE = Version("0.0.76")

@@ -42,7 +42,7 @@ def _report(path: str) -> Report:
         content = files.read(path)
         source = asyncio.run(_built_by(content)) if files.is_script(path) else formats.load(content)
         report.format, report.nodes = source.format, source.nodes
-        report.needs = PreparedFlow(source.lower()).needs
+        report.needs = PreparedFlow.of(source).needs
         report.runnable = True
     except Refusal as refusal:
         report.problems = refusal.problems

@@ -56,6 +56,7 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     for each in check, doctor:
         each.add_argument("--format", choices=["text", "json"], default="text")
 
+    command("rotate-key", "encrypt the stored secrets with a new key")
     command("schema", "print the JSON Schema of a flow file")
     return parser, dict(commands.choices)
 
@@ -93,7 +94,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
             raise BadInput(f"the argument {argument!r} is not UTF-8 text") from None
     # Imports make many objects and no garbage, so collecting meanwhile only costs time.
     gc.disable()
-    command = importlib.import_module(f"flowpen_cli.{arguments[0]}")
+    command = importlib.import_module(f"flowpen_cli.{arguments[0].replace('-', '_')}")
     gc.freeze()
     gc.enable()
     status: int = command.main(options)

@@ -67,10 +67,10 @@ async def _run(options: Namespace, path: str | None, content: bytes, text: str |
         warming = asyncio.gather(runner.warm(), return_exceptions=True)
         try:
             if files.is_script(path):
-                flow = (await scripts.source_of(runner, content)).lower()
+                prepared = PreparedFlow.of(await scripts.source_of(runner, content))
             else:
-                flow = await asyncio.to_thread(lambda: formats.load(content).lower())
-            prepared = PreparedFlow(flow)
+                prepared = await asyncio.to_thread(lambda: PreparedFlow.of(formats.load(content)))
+            flow = prepared.flow
             runner.admit(prepared)
             inputs = bind_inputs(flow, text, named)
         finally:

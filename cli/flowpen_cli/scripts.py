@@ -3,6 +3,7 @@
 import json
 
 from flowpen import formats
+from flowpen.code_hash import digest_of
 from flowpen.errors import BadFlow
 from flowpen.flow import Flow, Graph, Node, Ref
 from flowpen.formats import Source
@@ -10,6 +11,7 @@ from flowpen.formats.documents import text_of
 from flowpen.imports import parse_code
 from flowpen_cli.local import LocalRunner
 from flowpen_core.ids import FlowId
+from flowpen_core.policy import CodeUse
 from flowpen_core.prepared import PreparedFlow
 from flowpen_worker.conversation import Conversation
 
@@ -21,7 +23,8 @@ async def source_of(runner: LocalRunner, content: bytes) -> Source:
     script = text_of(content)
     parse_code(script, _NODE)
     node = Node(_NODE, "python", {"values": {"script": script}}, code=_DRIVER)
-    prepared = PreparedFlow(Flow(Graph((node,), (), {"document": Ref(_NODE, "document")})))
+    flow = Flow(Graph((node,), (), {"document": Ref(_NODE, "document")}))
+    prepared = PreparedFlow(flow, {CodeUse(_NODE, digest_of(script)): script})
     runner.admit(prepared)
     run = await runner.run(prepared, FlowId(""), "", {}, Conversation(), lambda event: None)
     if run.error:

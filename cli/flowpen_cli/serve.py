@@ -39,7 +39,6 @@ class _Server(uvicorn.Server):
             log_config=None,
             access_log=False,
             server_header=False,
-            proxy_headers=False,
             # Longer than proxies keep a connection, so that they are the ones to close it.
             timeout_keep_alive=75,
             timeout_graceful_shutdown=int(core.settings.drain_s) + _LAST_ANSWERS_S,

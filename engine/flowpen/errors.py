@@ -80,6 +80,10 @@ class Conflict(Refusal):
 class Overloaded(Refusal):
     default_code = "overloaded"
 
+    def __init__(self, message: str, *, retry_after_s: float = 1.0) -> None:
+        super().__init__(message)
+        self.retry_after_s = retry_after_s
+
 
 class Unavailable(FlowpenError):
     """A part that the service depends on does not work. The message gives the remedy."""

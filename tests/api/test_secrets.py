@@ -1,7 +1,9 @@
 import json
+import subprocess
 
+from tests.support import oracle
 from tests.support.model_server import ModelServer
-from tests.support.service import EXAMPLES
+from tests.support.service import EXAMPLES, FLOWPEN, Service
 
 SECRET = "canary-0f3c9a71d2"
 
@@ -81,3 +83,62 @@ def test_a_provider_on_a_private_address_needs_the_operators_leave(admin, model)
 
     assert (run["error"]["code"], model.requests) == ("egress_denied", [])
     assert "FLOWPEN_EGRESS_ALLOW" in run["error"]["message"]
+
+
+LOGS_ITS_KEY = """
+from lfx.custom import Component
+from lfx.io import Output, SecretStrInput
+from lfx.schema import Message
+
+class Caller(Component):
+    inputs = [SecretStrInput(name="api_key")]
+    outputs = [Output(name="length", method="measure")]
+
+    def measure(self) -> Message:
+        self.log(self.api_key)
+        return Message(text=str(len(self.api_key)))
+"""
+
+
+def test_a_secret_typed_into_a_flow_moves_to_the_secret_store(service, admin):
+    export = oracle.export()
+    export.add_custom(LOGS_ITS_KEY)
+    document = export.to_json()
+    field = document["data"]["nodes"][0]["data"]["node"]["template"]["api_key"]
+    field |= {"value": SECRET, "load_from_db": False}
+
+    flow = admin.post("/flows/", document)
+    admin.post("/flows/", document)
+    admin.patch(f"/flows/{flow['id']}", {"data": flow["data"]})
+
+    events = admin.events(admin.start(flow["id"])["id"])
+    exported = admin.get(f"/flows/{flow['id']}/export?version=1")
+    assert list(events[-1].data["outputs"].values()) == [str(len(SECRET))]
+    assert SECRET not in str([flow, events, exported])
+    assert len(admin.get("/variables/")) == 1
+
+
+def test_the_encryption_key_can_be_rotated(tmp_path):
+    flow = """
+    nodes:
+      n: {use: python, with: {x: "{{ vars.TOKEN }}"}, code: "def main(x): return len(x)"}
+    outputs: {length: "{{ n.result }}"}
+    """
+    service = Service(tmp_path)
+    with service:
+        admin = service.tenant()
+        admin.post("/variables/", {"name": "TOKEN", "value": SECRET})
+        flow_id = admin.add(flow)
+    key_file = service.data_dir / "secret.key"
+    first_key = key_file.read_text()
+
+    subprocess.run([*FLOWPEN, "rotate-key"], env=service.environment, check=True)
+    second_key = key_file.read_text()
+    key_file.unlink()
+    service.environment |= {"FLOWPEN_SECRET_KEY": "third", "FLOWPEN_OLD_SECRET_KEYS": second_key}
+    with service:
+        del service.environment["FLOWPEN_OLD_SECRET_KEYS"]
+        service.restart()
+
+        assert first_key != second_key
+        assert admin.run(flow_id)["outputs"] == {"length": len(SECRET)}

@@ -4,7 +4,6 @@ from typing import Annotated, Any, ClassVar, Literal
 from flowpen.component import Component, Context, Outputs, doc
 from flowpen.errors import RunError
 from flowpen.flow import Fields, Node
-from flowpen.rounds import apart
 
 
 class Loop(Component):
@@ -40,7 +39,7 @@ class Loop(Component):
         state = self.state
         for index in range(self.max_rounds):
             values = {**state, "index": index, "rounds": index + 1}
-            given = await apart(context.run_body(index, values))
+            given = await context.run_body(index, values)
             state = state | {name: given[name] for name in (*state, *self.carry) if name in given}
             if given.get("until") or ("while" in declared and not given.get("while")):
                 break

@@ -6,7 +6,6 @@ from flowpen.component import Component, Context, Outputs, doc
 from flowpen.errors import RunError
 from flowpen.flow import Node
 from flowpen.records import record_of, records_in
-from flowpen.rounds import apart
 from flowpen.values import Table
 
 
@@ -52,22 +51,17 @@ class Map(Component):
         async def work() -> None:
             for index, item in waiting:
                 try:
-                    rounds[index] = await apart(
-                        context.run_body(index, {"item": item, "index": index})
-                    )
+                    rounds[index] = await context.run_body(index, {"item": item, "index": index})
                 except RunError:
                     if self.on_item_error == "fail":
                         raise
                     if self.on_item_error == "null":
                         rounds[index] = dict.fromkeys(names)
 
-        async def work_together() -> None:
+        try:
             async with asyncio.TaskGroup() as tasks:
                 for _ in range(min(self.concurrency, len(items))):
                     tasks.create_task(work())
-
-        try:
-            await apart(work_together())
         except* RunError as errors:
             raise errors.exceptions[0] from None
         return {name: self._collected(name, rounds) for name in names}

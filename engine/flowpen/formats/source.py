@@ -30,6 +30,8 @@ class Source(ABC):
     endpoint_name: str | None = None
     nodes: list[NodeInfo]
     """The file's nodes, known even if the flow cannot be lowered."""
+    code: dict[str, str]
+    """By node, all the code that is not the server's own, whether or not it would run."""
 
     def lower(self, tweaks: Tweaks | None = None) -> Flow:
         """The checked flow. Raises `BadFlow` or `BadTweak`, and changes nothing in the source."""

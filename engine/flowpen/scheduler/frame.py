@@ -72,6 +72,12 @@ class Frame:
                     over.append(target)
         return over[1:]
 
+    def add_piece(self, node: Node, output: str, text: str) -> None:
+        pieces = self.streams.setdefault((node.id, output), [])
+        if not pieces and _may_branch(node):
+            self._certain = None
+        pieces.append(text)
+
     def will_run(self, node_id: str) -> bool:
         """Whether the node runs whichever way the open branches go, unless the run fails."""
         if self._certain is None:
@@ -95,6 +101,8 @@ class Frame:
         """For a pending edge: whether it is sure to be."""
         outputs = self.outputs.get(edge.source)
         if outputs is None:
+            if (edge.source, edge.port) in self.streams:
+                return True
             source = self.plan.nodes[edge.source]
             is_open = _may_branch(source) if edge.port else source.on_error == "route"
             return not is_open and edge.source in (self._certain or ())

@@ -136,8 +136,9 @@ async def _attempt(context: "_NodeContext", frame: Frame) -> Outputs:
     except BaseException as error:
         # Tenant code can raise anything, SystemExit and CancelledError among it.
         task = asyncio.current_task()
-        if isinstance(error, GeneratorExit) or (task and task.cancelling()):
-            raise asyncio.CancelledError from None
+        is_cancelled = isinstance(error, asyncio.CancelledError) and task and task.cancelling()
+        if is_cancelled or isinstance(error, GeneratorExit):
+            raise
         if deadline and deadline.expired():
             message = f"did not finish within {node.timeout_s:g} s"
             raise RunError(message, code="node_timeout", node=node.id) from None
@@ -169,7 +170,7 @@ class _NodeContext:
             self._run.on_loop(self._add_piece, output, text)
 
     def _add_piece(self, output: str, text: str) -> None:
-        self._frame.streams.setdefault((self.node.id, output), []).append(text)
+        self._frame.add_piece(self.node, output, text)
         self._run.responder.streaming = True
         self._run.responder.advance()
 

@@ -9,26 +9,37 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from flowpen.errors import FlowpenError, Forbidden, NotFound
+from flowpen.limits import MAX_FILE_BYTES
 from flowpen_api.errors import answer_for
+from flowpen_api.rates import RateLimiter
 from flowpen_core.core import Core
 from flowpen_core.tenant import Actor, Caller, Role, Tenant
 
-OPEN_PATHS = frozenset({"/health"})
+OPEN_PATHS = frozenset({"/health", "/api/v1/login", "/api/v1/invitations/accept"})
 
 
 class RequireKey:
     def __init__(self, app: ASGIApp, core: Core) -> None:
         self._app = app
         self._core = core
+        self._rates = RateLimiter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "lifespan" and scope["path"] not in OPEN_PATHS:
             try:
-                scope["user"] = await self._core.keys.authenticate(_token(Headers(scope=scope)))
+                scope["user"] = await self._admit(Headers(scope=scope))
             except FlowpenError as error:
                 await answer_for(error)(scope, receive, send)
                 return
         await self._app(scope, receive, send)
+
+    async def _admit(self, headers: Headers) -> Actor:
+        actor = await self._core.keys.authenticate(_token(headers))
+        if isinstance(actor, Caller):
+            self._rates.charge(
+                actor.tenant, min(int(headers.get("content-length", 0)), MAX_FILE_BYTES)
+            )
+        return actor
 
 
 def _token(headers: Headers) -> str:

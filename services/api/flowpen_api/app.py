@@ -7,11 +7,26 @@ from fastapi import FastAPI
 from flowpen.limits import MAX_FILE_BYTES
 from flowpen_api import errors
 from flowpen_api.access import RequireKey
-from flowpen_api.routes import flows, health, langflow_run, runs, secrets, tenants
+from flowpen_api.routes import (
+    flows,
+    health,
+    keys,
+    langflow_run,
+    messages,
+    policy,
+    runs,
+    secrets,
+    sessions,
+    tenants,
+    users,
+)
 from flowpen_core.core import Core
 
 # A flow file of the largest size, and the form around it.
 MAX_BODY_BYTES = MAX_FILE_BYTES + 64 * 1024
+
+# Paths are tried in this order, so the busiest come first.
+_ROUTES = (langflow_run, runs, flows, messages, secrets, sessions, tenants, keys, users, policy)
 
 
 def create_app(core: Core) -> FastAPI:
@@ -26,8 +41,7 @@ def create_app(core: Core) -> FastAPI:
     app.state.core = core
     app.add_middleware(RequireKey, core=core)
     errors.install(app)
-    # Paths are tried in this order, so the busiest come first.
-    for module in langflow_run, runs, flows, secrets, tenants:
+    for module in _ROUTES:
         app.include_router(module.router, prefix="/api/v1")
     app.include_router(health.router)
     return app

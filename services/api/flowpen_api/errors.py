@@ -1,5 +1,6 @@
 """Turns every error into one shape: `detail` as Langflow's clients read it, and `problems`."""
 
+import math
 from http import HTTPStatus
 
 from fastapi import FastAPI
@@ -23,11 +24,7 @@ _STATUSES: dict[type, int] = {
     errors.Unavailable: 503,
     FlowpenError: 500,
 }
-_HEADERS = {
-    401: {"WWW-Authenticate": "Bearer"},
-    429: {"Retry-After": "1"},
-    503: {"Retry-After": "5"},
-}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
 _MOST_PROBLEMS = 100
 
 
@@ -39,7 +36,10 @@ def answer(status: int, problems: list[Problem]) -> Json:
 
 def answer_for(error: FlowpenError) -> Json:
     status = next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
-    return answer(status, error.problems)
+    response = answer(status, error.problems)
+    if isinstance(error, errors.Overloaded):
+        response.headers["Retry-After"] = str(max(1, math.ceil(error.retry_after_s)))
+    return response
 
 
 def install(app: FastAPI) -> None:

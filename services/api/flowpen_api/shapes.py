@@ -1,6 +1,7 @@
 """What all routes share in reading requests and writing answers."""
 
 from typing import Annotated, Any
+from urllib.parse import quote
 
 import msgspec
 from pydantic import BaseModel, ConfigDict, StringConstraints, model_validator
@@ -8,9 +9,11 @@ from starlette.responses import Response
 
 Name = Annotated[
     str,
-    StringConstraints(strip_whitespace=True, min_length=1, max_length=255, pattern=r"^\P{Cc}*$"),
+    StringConstraints(
+        strip_whitespace=True, min_length=1, max_length=255, pattern=r"^[^\x00-\x1f\x7f]*$"
+    ),
 ]
-OptionalName = Annotated[str, StringConstraints(max_length=255, pattern=r"^\P{Cc}*$")]
+OptionalName = Annotated[str, StringConstraints(max_length=255, pattern=r"^[^\x00-\x1f\x7f]*$")]
 
 
 class Body(BaseModel):
@@ -31,6 +34,10 @@ class Body(BaseModel):
     def given(self) -> dict[str, Any]:
         """The fields of a PATCH that are to change."""
         return self.model_dump(exclude_none=True)
+
+
+def as_download(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name)}"}
 
 
 class Json(Response):

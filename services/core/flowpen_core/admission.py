@@ -45,5 +45,7 @@ async def start_run(
     session_id: str | None,
 ) -> Run:
     bound = bind_inputs(admitted.flow, text, inputs)
-    request = RunRequest(bound, admitted.tweaks, new_session=not session_id)
-    return await core.runs.submit(caller, admitted.record, session_id or new_id(), request)
+    request = RunRequest(bound, new_session=not session_id)
+    return await core.runs.submit(
+        caller, admitted.record, session_id or new_id(), request, admitted.tweaks
+    )

@@ -1,6 +1,5 @@
 """Opens the stores that the API and the worker share."""
 
-import base64
 import fcntl
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager
@@ -16,16 +15,21 @@ from flowpen_core.db.sqlite import SqliteDatabase
 from flowpen_core.queue import LocalQueue, RunQueue
 from flowpen_core.settings import Settings
 from flowpen_core.store import server_state
+from flowpen_core.store.accounts import Accounts
 from flowpen_core.store.changes import Change
+from flowpen_core.store.code import CustomCode
 from flowpen_core.store.events import DatabaseEventLog, EventLog
 from flowpen_core.store.flows import Flows
 from flowpen_core.store.keys import OPERATOR, Keys, add_key, digest_of, new_token
 from flowpen_core.store.runs import Runs
+from flowpen_core.store.sealing import adopt_key
 from flowpen_core.store.secrets import Providers, Variables
+from flowpen_core.store.sign_in import SignIn
 from flowpen_core.store.tenants import Tenants, add_tenant
-from flowpen_core.vault import Vault, key_in
+from flowpen_core.vault import Vault, secret_keys
 
 DEFAULT_TENANT = "default"
+DATABASE_FILE = "flowpen.db"
 
 
 @dataclass
@@ -46,7 +50,10 @@ class Core:
         self.keys = Keys(db, self.tenants, operator)
         self.providers = Providers(db, vault)
         self.variables = Variables(db, vault)
-        self.flows = Flows(db)
+        self.accounts = Accounts(db)
+        self.sign_in = SignIn(db)
+        self.code = CustomCode(db)
+        self.flows = Flows(db, self.code, self.variables)
         self.runs = Runs(db, self.queue, self.events)
 
 
@@ -56,9 +63,9 @@ async def open_core(settings: Settings) -> AsyncIterator[tuple[Core, FirstKeys]]
         if value:
             raise Unavailable(f"FLOWPEN_{name} is set, but this release runs on one machine only")
     folder = settings.made_folder()
-    with _sole_use_of(folder), closing(SqliteDatabase(folder / "flowpen.db")) as db:
+    with sole_use_of(folder), closing(SqliteDatabase(folder / DATABASE_FILE)) as db:
         await db.write(migrate.upgrade)
-        vault = Vault(settings.secret_key or key_in(folder / "secret.key"))
+        vault = Vault(secret_keys(settings))
         operator, made = await db.write(lambda connection: _set_up(connection, settings, vault))
         core = Core(settings, db, vault, operator)
         await core.runs.recover()
@@ -66,7 +73,7 @@ async def open_core(settings: Settings) -> AsyncIterator[tuple[Core, FirstKeys]]
 
 
 @contextmanager
-def _sole_use_of(folder: Path) -> Iterator[None]:
+def sole_use_of(folder: Path) -> Iterator[None]:
     """A second server would take the first one's runs for lost."""
     with (folder / "lock").open("w") as lock:
         try:
@@ -79,12 +86,7 @@ def _sole_use_of(folder: Path) -> Iterator[None]:
 def _set_up(connection: Connection, settings: Settings, vault: Vault) -> tuple[str, FirstKeys]:
     """Make what a first start needs. Returns the digest of the operator's key too."""
     made = FirstKeys()
-    if probe := server_state.get(connection, "secret_key_probe"):
-        vault.open("", base64.b64decode(probe))
-    else:
-        server_state.put(
-            connection, "secret_key_probe", base64.b64encode(vault.seal("", "")).decode()
-        )
+    if adopt_key(connection, vault):
         tenant = add_tenant(connection, OPERATOR, DEFAULT_TENANT)
         # Whoever sets the operator's key runs a service, whose log should hold no key.
         if not settings.admin_key:

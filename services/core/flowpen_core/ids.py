@@ -19,5 +19,10 @@ def new_id() -> str:
     return str(UUID(bytes=bytes(raw)))
 
 
+def first_id_at(moment: datetime) -> str:
+    """Less than every id made from this moment on, and more than every earlier one."""
+    return str(UUID(bytes=int(moment.timestamp() * 1000).to_bytes(6) + bytes(10)))
+
+
 def now() -> datetime:
     return datetime.now(UTC)

@@ -1,12 +1,14 @@
 """A flow that has been lowered and studied, and the checks made before each of its runs."""
 
-import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
+from flowpen.code_hash import digest_of
 from flowpen.errors import BadInput, Forbidden, Problem
 from flowpen.flow import Flow
+from flowpen.formats import Source
 from flowpen.needs import Need, needs_of
 from flowpen_core import policy, providers
 from flowpen_core.policy import CodeUse
@@ -28,26 +30,27 @@ SERVER_REMEDIES = Remedies(
 )
 
 
-def digest_of(code: str) -> str:
-    return hashlib.sha256(code.replace("\r\n", "\n").encode()).hexdigest()
+def code_in(source: Source) -> dict[CodeUse, str]:
+    return {CodeUse(node, digest_of(code)): code for node, code in source.code.items()}
 
 
 @dataclass(frozen=True)
 class PreparedFlow:
     flow: Flow
+    code: Mapping[CodeUse, str]
+    """All the custom code of its file, which is what policy judges."""
+
+    @classmethod
+    def of(cls, source: Source) -> Self:
+        return cls(source.lower(), code_in(source))
 
     @cached_property
     def needs(self) -> list[Need]:
         return needs_of(self.flow, GUEST_MODULES)
 
-    @cached_property
-    def code(self) -> dict[CodeUse, str]:
-        """The source of each node that has custom code."""
-        sources = {node.id: node.code for node in self.flow.graph.walk() if node.code is not None}
-        return {CodeUse(node_id, digest_of(code)): code for node_id, code in sources.items()}
-
     def admit(self, tenant: Tenant, remedies: Remedies = SERVER_REMEDIES) -> None:
         """Raise unless the tenant may run this flow now, and has all that it needs."""
+        tenant.require_active()
         Forbidden.raise_for(self._forbidden(tenant))
         BadInput.raise_for(self._unmet(tenant, remedies))
 

@@ -1,5 +1,8 @@
 """A tenant's limits. Each default is well above what one team's real use reaches."""
 
+import math
+from datetime import timedelta
+
 from msgspec import Struct
 
 from flowpen_sandbox.limits import Limits
@@ -15,7 +18,19 @@ class Quotas(Struct, frozen=True):
     """Further runs wait in the queue."""
     max_queued_runs: int = 1_000
     """Further runs are refused."""
+    max_requests_per_s: int = 1_000
+    """In each API process, and more than one can serve. A large body counts as several."""
+    max_stored_mb: int = 10_240
+    """Flows, code, runs, events and chat history: about five million short runs."""
+    max_retention_days: float = 30.0
+    """How long ended runs and their events are kept."""
+    retention_days: float | None = None
+    """The tenant's own choice, which counts if it is shorter."""
     egress_allow: tuple[str, ...] = ()
+
+    @property
+    def kept_for(self) -> timedelta:
+        return timedelta(days=min(self.retention_days or math.inf, self.max_retention_days))
 
     def for_sandbox(self) -> Limits:
         return Limits(self.run_timeout_s, self.memory_mb, self.max_processes)

@@ -62,6 +62,5 @@ class RunRequest(Struct, omit_defaults=True):
     """What is stored of a caller's request, for the worker that takes it up."""
 
     inputs: dict[str, Any] = {}
-    tweaks: dict[str, Any] = {}
     new_session: bool = False
     """The session was made for this run, so it has no history to read."""

@@ -8,7 +8,8 @@ from pathlib import Path
 from flowpen.errors import NotFound, Refusal
 from flowpen_core.core import Core
 from flowpen_core.store import server_state
-from flowpen_core.store.flows import Draft, FlowRecord
+from flowpen_core.store.flow_files import Draft
+from flowpen_core.store.flows import FlowRecord
 from flowpen_core.store.keys import OPERATOR
 from flowpen_core.tenant import Caller, Tenant
 
@@ -35,7 +36,12 @@ async def seed(
             content = path.read_bytes()
             if digest == (new_digest := hashlib.sha256(content).hexdigest()):
                 continue
-            flow = await _store(core, caller, await Draft.read(content, path.stem), flow_id)
+            flow = await _store(
+                core,
+                caller,
+                await core.flows.draft(caller, content, default_name=path.stem),
+                flow_id,
+            )
         except (Refusal, OSError) as error:
             yield path, error
         else:

@@ -23,6 +23,8 @@ class Settings(Struct, frozen=True):
     """Empty means the key that the first start made."""
     secret_key: str = ""
     """Empty means the key in the data folder."""
+    old_secret_keys: str = ""
+    """Earlier keys, with spaces between. A start moves what they encrypted to the new one."""
     database_url: str = ""
     redis_url: str = ""
     sandbox: Literal["auto", "bubblewrap", "docker", "kubernetes"] = "auto"

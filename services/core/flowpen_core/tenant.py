@@ -10,7 +10,7 @@ from flowpen_core.providers import Provider
 from flowpen_core.quotas import Quotas
 
 Role = Literal["runner", "member", "admin"]
-_RANKS: dict[Role, int] = {"runner": 0, "member": 1, "admin": 2}
+RANKS: dict[Role, int] = {"runner": 0, "member": 1, "admin": 2}
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,17 @@ class Tenant:
     id: TenantId
     name: str
     revision: int = 0
+    suspended: bool = False
     policy: Policy = field(default_factory=Policy)
     """The policy in force, within the server's."""
     quotas: Quotas = field(default_factory=Quotas)
     providers: tuple[Provider, ...] = ()
     variables: dict[str, Variable] = field(default_factory=dict)
     approved_code: frozenset[str] = frozenset()
+
+    def require_active(self) -> None:
+        if self.suspended:
+            raise Forbidden("the operator has suspended this tenant", code="tenant_suspended")
 
 
 @dataclass(frozen=True)
@@ -52,9 +57,12 @@ class Caller(Actor):
     role: Role
     flow_id: FlowId | None = None
     """The only flow that this key reaches, if it is so limited."""
+    user_id: str | None = None
+    """The person who signed in, or who made this key."""
+    is_session: bool = False
 
     def is_at_least(self, role: Role) -> bool:
-        return _RANKS[self.role] >= _RANKS[role]
+        return RANKS[self.role] >= RANKS[role]
 
     def require(self, role: Role) -> None:
         if not self.is_at_least(role):
@@ -63,4 +71,6 @@ class Caller(Actor):
     @property
     def owner(self) -> str:
         """Whose runs and conversations these are. Members and admins share the tenant's."""
-        return self.key_id if self.role == "runner" else ""
+        if self.role != "runner":
+            return ""
+        return self.user_id if self.is_session and self.user_id else self.key_id

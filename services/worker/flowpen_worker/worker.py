@@ -14,6 +14,7 @@ from flowpen_core.core import Core
 from flowpen_core.ids import RunId
 from flowpen_core.queue import Ticket
 from flowpen_core.run import CANCELLED, WORKER_LOST, Result, RunStarted
+from flowpen_core.store import retention
 from flowpen_core.store.messages import newest_messages
 from flowpen_core.store.runs import Claim
 from flowpen_worker.conversation import Conversation
@@ -27,6 +28,7 @@ logger = logging.getLogger("flowpen.worker")
 _INTERNAL_ERROR = Problem("internal_error", "the server failed during the run; its log says why")
 _RETRY_STORE_S = 1.0
 _LAST_COMMITS_S = 5.0
+_EXPIRE_EVERY_S = 600.0
 
 
 class Worker:
@@ -40,9 +42,11 @@ class Worker:
     @asynccontextmanager
     async def working(self) -> AsyncIterator[None]:
         self._taking = asyncio.create_task(self._take_runs())
+        expiring = asyncio.create_task(self._expire_runs())
         try:
             yield
         finally:
+            expiring.cancel()
             await self.drain()
 
     async def drain(self) -> None:
@@ -60,6 +64,11 @@ class Worker:
     def _cancel(self, run_id: RunId) -> None:
         if held := self._held.get(run_id):
             held[1](CANCELLED)
+
+    async def _expire_runs(self) -> None:
+        while True:
+            await _until_stored(partial(retention.expire_all, self._core.db))
+            await asyncio.sleep(_EXPIRE_EVERY_S)
 
     async def _take_runs(self) -> None:
         while True:
@@ -92,8 +101,9 @@ class Worker:
         emit(RunStarted(claim.run_id, claim.flow_id, claim.session_id))
         try:
             tenant = await core.tenants.at(claim.tenant_id, claim.tenant_revision)
-            tweaks = claim.request.tweaks
-            prepared = await core.flows.files.prepared(claim.flow_id, claim.flow_version, tweaks)
+            prepared = await core.flows.files.prepared(
+                claim.flow_id, claim.flow_version, claim.tweaks
+            )
             # Policy, providers and variables may have changed while the run waited.
             prepared.admit(tenant)
             guard = _guard_for(core.settings.allowed_hosts + tenant.quotas.egress_allow)
@@ -129,7 +139,7 @@ async def _until_stored(store: Callable[[], Awaitable[T]]) -> T:
         try:
             return await store()
         except Unavailable as error:
-            logger.error("Cannot store a run, and will try again: %s", error)
+            logger.error("Cannot write to the database, and will try again: %s", error)
             await asyncio.sleep(_RETRY_STORE_S)
 
 

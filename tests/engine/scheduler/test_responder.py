@@ -97,3 +97,21 @@ async def test_replies_in_concurrent_rounds_keep_the_order_of_the_items():
     host = await run(flow, inputs={"items": list(range(49))}, host=ScriptedHost(model))
 
     assert host.text.split("\n") == [*(f"item {number}" for number in range(49)), "done"]
+
+
+async def test_custom_code_streams_too():
+    flow = """
+    nodes:
+      count:
+        use: python
+        code: |
+          from flowpen import Component
+
+          class Count(Component):
+              def run(self, context):
+                  for word in "one ", "two":
+                      context.stream("text", word)
+                  return {"text": "one two three"}
+      say: {use: reply, with: {text: "{{ count.text }}"}}
+    """
+    assert (await run(flow)).tokens == ["one ", "two", " three"]

@@ -93,6 +93,9 @@ class _Edge(_Handles):
 
 
 def is_note(entry: dict[str, Any]) -> bool:
+    match entry:
+        case {"data": {"node": {"template": {"code": _}}}}:
+            return False  # Whatever it is called, policy must see its code.
     return entry.get("type") == "noteNode" or type_of(entry) == "note"
 
 

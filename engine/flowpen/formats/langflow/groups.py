@@ -33,6 +33,12 @@ class Drawing:
             node_id, name = proxy.id, proxy.field
         return node_id, name
 
+    def check_ends(self, edge: SavedEdge) -> None:
+        for end, other in (edge.source, edge.target), (edge.target, edge.source):
+            if end not in self.nodes:
+                message = f"is connected to '{end}', but there is no such node"
+                raise BadFlow(message, code="dangling_edge", node=other)
+
     def _read(self, canvas: Canvas, group: SavedNode | None) -> None:
         entries = canvas.edges if isinstance(canvas.edges, list) else [canvas.edges]
         check_size(len(self._ids) + len(canvas.nodes), len(self._edges) + len(entries))

@@ -3,11 +3,12 @@
 `scripts/langflow_hashes.py` makes the table. Each line is a class name and a digest.
 """
 
-import hashlib
 from functools import cache
 from pathlib import Path
 
 from msgspec import Struct
+
+from flowpen.code_hash import digest_of, normalised
 
 TABLE = Path(__file__).with_name("known_code.txt")
 
@@ -27,14 +28,6 @@ class KnownCode(Struct, frozen=True):
 
 # Shared by all flows. It cannot outgrow the table.
 _seen: dict[str, KnownCode] = {}
-
-
-def normalised(source: str) -> str:
-    return source.removeprefix("\ufeff").replace("\r\n", "\n")
-
-
-def digest_of(source: str) -> str:
-    return hashlib.sha256(normalised(source).encode(errors="surrogatepass")).hexdigest()
 
 
 def recognise(source: str) -> KnownCode | None:

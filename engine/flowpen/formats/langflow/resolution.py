@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from flowpen.code_hash import normalised
 from flowpen.errors import BadFlow, Problem, Refusal
 from flowpen.formats.langflow.builtins import BY_TYPE, NATIVE, text_reply
 from flowpen.formats.langflow.export import CODE, SavedEdge, SavedNode, take_code
-from flowpen.formats.langflow.known_code import KnownCode, normalised, recognise
+from flowpen.formats.langflow.known_code import KnownCode, recognise
 from flowpen.formats.langflow.links import Link
 from flowpen.formats.langflow.mapping import Builtin
 from flowpen.formats.source import NodeInfo
@@ -49,14 +50,16 @@ def resolve_all(saved: dict[str, SavedNode]) -> dict[str, Resolved]:
 
 
 def _resolve(saved: SavedNode) -> Resolved:
+    custom = None
     try:
         code = take_code(saved)
         known = recognise(code) if code else None
-        node = _custom(saved, normalised(code)) if code and not known else _built_in(saved, known)
+        custom = normalised(code) if code and not known else None
+        node = _built_in(saved, known) if custom is None else _custom(saved, custom)
     except Refusal as error:
-        return Resolved(
-            saved, NodeInfo(saved.id, saved.type, "unsupported"), problems=error.problems
-        )
+        info = NodeInfo(saved.id, saved.type, "unsupported")
+        node = Resolved(saved, info, problems=error.problems)
+    node.code = custom
     if not node.problems:
         node.problems = list(_output_problems(node))
     return node
@@ -79,7 +82,7 @@ def _custom(saved: SavedNode, code: str) -> Resolved:
     if custom.runs_as == "lfx":
         return _needs_lfx(saved, f"its code needs lfx, which cannot be used yet: {custom.reason}")
     info = NodeInfo(saved.id, saved.type, "custom")
-    return Resolved(saved, info, code=code, packages=custom.packages)
+    return Resolved(saved, info, packages=custom.packages)
 
 
 def _needs_lfx(saved: SavedNode, reason: str) -> Resolved:
@@ -102,10 +105,6 @@ def _output_problems(node: Resolved) -> Iterator[Problem]:
 
 def link_of(edge: SavedEdge, nodes: dict[str, Resolved]) -> Link | None:
     """None if one of its nodes is refused anyway. Raises `BadFlow` for an edge at fault."""
-    for end, other in (edge.source, edge.target), (edge.target, edge.source):
-        if end not in nodes:
-            message = f"is connected to '{end}', but there is no such node"
-            raise BadFlow(message, code="dangling_edge", node=other)
     source, target = nodes[edge.source], nodes[edge.target]
     if edge.field == CODE:
         raise BadFlow("an edge cannot supply its code", code="invalid_field", node=edge.target)

@@ -10,8 +10,9 @@ from flowpen.formats.langflow.groups import Drawing
 from flowpen.formats.langflow.layout import Layout
 from flowpen.formats.langflow.links import Link
 from flowpen.formats.langflow.lowering import Lowering
-from flowpen.formats.langflow.resolution import link_of, resolve_all
+from flowpen.formats.langflow.resolution import Resolved, link_of, resolve_all
 from flowpen.formats.langflow.settings import MISSING_EDGE
+from flowpen.formats.langflow.strays import strays
 from flowpen.formats.langflow.tweaks import locked_fields, tweaked_fields
 from flowpen.formats.source import NodeInfo, Source, Tweaks
 
@@ -25,15 +26,18 @@ class LangflowSource(Source):
         self.endpoint_name = _text(document, "endpoint_name") or None
         canvas = read_canvas(document if "nodes" in document else document.get("data"))
         self._drawing = drawing = Drawing(canvas)
-        self._resolved = resolve_all(drawing.nodes)
-        self.nodes = [node.info for node in self._resolved.values()]
+        resolved = resolve_all(drawing.nodes)
+        self._strays = strays(resolved, drawing.edges)
+        self._resolved = {name: resolved[name] for name in resolved if name not in self._strays}
+        self.code = {name: node.code for name, node in resolved.items() if node.code is not None}
+        self.nodes = [node.info for node in resolved.values()]
         self.nodes += [NodeInfo(*node, "unsupported") for node in drawing.unreadable.items()]
         self._problems = drawing.problems + [
-            problem for node in self._resolved.values() for problem in node.problems
+            problem for node in resolved.values() for problem in node.problems
         ]
         self._cut_off: set[str] = set()
         """The nodes that lost an edge to another problem."""
-        self._links = list(self._read_links())
+        self._links = list(self._read_links(resolved))
         self._used: dict[str, set[str]] = {}
         for link in self._links:
             self._used.setdefault(link.source, set()).add(link.port)
@@ -71,15 +75,16 @@ class LangflowSource(Source):
     def _locked(self, tweaks: Tweaks) -> Iterator[tuple[str, str]]:
         return locked_fields(self._drawing, tweaks)
 
-    def _read_links(self) -> Iterator[Link]:
+    def _read_links(self, resolved: dict[str, Resolved]) -> Iterator[Link]:
         for edge in self._drawing.edges:
             link = None
             if self._drawing.unreadable.keys().isdisjoint((edge.source, edge.target)):
                 try:
-                    link = link_of(edge, self._resolved)
+                    self._drawing.check_ends(edge)
+                    link = link_of(edge, resolved)
                 except BadFlow as error:
                     self._problems += error.problems
-            if link:
+            if link and link.target not in self._strays:
                 yield link
             else:
                 self._cut_off.add(edge.target)

@@ -37,8 +37,9 @@ class NativeSource(Source):
         self.description = file.description
         self.endpoint_name = file.endpoint_name
         self._entries = dict(_walk(file.nodes))
-        check_size(len(self._entries), 0)
+        check_size(sum(1 for _ in _walk(file.nodes)), 0)
         self.nodes = [_info(node_id, entry) for node_id, entry in self._entries.items()]
+        self.code = {name: each.code for name, each in _walk(file.nodes) if each.code is not None}
         self._packages: dict[str, tuple[str, ...]] = {}
         """By code, so that tweaked runs do not parse it again."""
 

@@ -4,9 +4,9 @@ import asyncio
 import io
 import re
 import zipfile
+from functools import partial
 from pathlib import PurePath
 from typing import Annotated, Any
-from urllib.parse import quote
 
 import msgspec
 from fastapi import APIRouter, Path, Query, Request, Response, UploadFile
@@ -16,10 +16,11 @@ from pydantic import ConfigDict
 from flowpen.formats import envelopes
 from flowpen.formats.documents import is_json
 from flowpen_api.access import Member, Runner, TheCore
-from flowpen_api.shapes import Body, Json
+from flowpen_api.shapes import Body, Json, as_download
+from flowpen_core import removal
 from flowpen_core.core import Core
-from flowpen_core.store.flows import Draft, FlowRecord
-from flowpen_core.store.runs import of_flow
+from flowpen_core.store.flow_files import in_turn
+from flowpen_core.store.flows import FlowRecord
 
 router = APIRouter(tags=["flows"])
 
@@ -38,15 +39,19 @@ class FlowChange(Body):
 
 @router.post("/flows/", status_code=201, openapi_extra=_FILE_BODY)
 async def create_flow(core: TheCore, caller: Member, request: Request) -> Json:
-    (flow,) = await core.flows.create(caller, [await Draft.read(await request.body())])
+    (flow,) = await core.flows.create(
+        caller, [await core.flows.draft(caller, await request.body())]
+    )
     return Json(await _with_data(core, flow), 201)
 
 
 @router.post("/flows/upload/", status_code=201)
 async def upload_flows(core: TheCore, caller: Member, file: UploadFile) -> Json:
     name = PurePath(file.filename or "").stem
-    contents = await asyncio.to_thread(envelopes.split, await file.read())
-    flows = await core.flows.create(caller, [await Draft.read(each, name) for each in contents])
+    contents = await in_turn(partial(envelopes.split, await file.read()))
+    flows = await core.flows.create(
+        caller, [await core.flows.draft(caller, each, default_name=name) for each in contents]
+    )
     return Json([await _with_data(core, flow) for flow in flows], 201)
 
 
@@ -108,7 +113,7 @@ async def check_flow(core: TheCore, caller: Member, flow_id: str) -> Json:
 @router.put("/flows/{flow_id}", openapi_extra=_FILE_BODY)
 async def replace_flow(core: TheCore, caller: Member, flow_id: str, request: Request) -> Json:
     flow = await core.flows.get(caller, flow_id)
-    draft = await Draft.read(await request.body())
+    draft = await core.flows.draft(caller, await request.body(), name=flow.name)
     return Json(await _with_data(core, await core.flows.update(caller, flow, {}, draft)))
 
 
@@ -121,15 +126,15 @@ async def change_flow(core: TheCore, caller: Member, flow_id: str, body: FlowCha
     draft = None
     if body.data is not None:
         old = await core.flows.files.content(flow.id, flow.version)
-        draft = await Draft.read(await asyncio.to_thread(envelopes.with_data, old, body.data))
+        content = await in_turn(partial(envelopes.with_data, old, body.data))
+        draft = await core.flows.draft(caller, content, name=flow.name)
     return Json(await _with_data(core, await core.flows.update(caller, flow, labels, draft)))
 
 
 @router.delete("/flows/{flow_id}")
 async def delete_flow(core: TheCore, caller: Member, flow_id: str) -> Json:
     flow = await core.flows.get(caller, flow_id)
-    await core.runs.cancel_all(of_flow(flow.id))
-    await core.flows.delete(caller, flow)
+    await removal.delete_flow(core, caller, flow)
     return Json({"message": "Flow deleted"})
 
 
@@ -143,19 +148,23 @@ async def restore_version(
     core: TheCore, caller: Member, flow_id: str, version: Annotated[int, Path(ge=1, lt=2**31)]
 ) -> Json:
     flow = await core.flows.get(caller, flow_id)
-    return Json(await core.flows.update(caller, flow, {}, await core.flows.copy_of(flow, version)))
+    return Json(
+        await core.flows.update(caller, flow, {}, await core.flows.copy_of(caller, flow, version))
+    )
 
 
 @router.post("/flows/{flow_id}/duplicate", status_code=201)
 async def duplicate_flow(core: TheCore, caller: Member, flow_id: str) -> Json:
     flow = await core.flows.get(caller, flow_id)
-    (copy,) = await core.flows.create(caller, [await core.flows.copy_of(flow, flow.version)])
+    (copy,) = await core.flows.create(
+        caller, [await core.flows.copy_of(caller, flow, flow.version)]
+    )
     return Json(copy, 201)
 
 
 async def _with_data(core: Core, flow: FlowRecord) -> dict[str, Any]:
     content = await core.flows.files.content(flow.id, flow.version)
-    data = await asyncio.to_thread(envelopes.data_of, content)
+    data = await in_turn(partial(envelopes.data_of, content))
     return {**msgspec.structs.asdict(flow), "is_component": False, "data": msgspec.Raw(data)}
 
 
@@ -164,5 +173,4 @@ def _file_name(flow: FlowRecord, content: bytes) -> str:
 
 
 def _attachment(content: bytes, name: str, media_type: str) -> Response:
-    disposition = f"attachment; filename*=UTF-8''{quote(name)}"
-    return Response(content, media_type=media_type, headers={"Content-Disposition": disposition})
+    return Response(content, media_type=media_type, headers=as_download(name))

@@ -92,7 +92,7 @@ async def _stream(
     """Bare JSON objects between blank lines, with no `data:` before them, as Langflow sends."""
     try:
         if text is not None:
-            yield _event("add_message", message_of(run, text, USER, USER)["data"])
+            yield _event("add_message", message_of(run, text, USER, USER))
         async for entries in core.runs.follow(caller, run.id, 0):
             tokens = (entry.data["text"] for entry in entries if entry.name == "token")
             yield b"".join(_event("token", {"chunk": token, "id": run.id}) for token in tokens)
@@ -103,7 +103,7 @@ async def _stream(
         await asyncio.shield(core.runs.cancel(run.id))
         raise
     if run.status == "succeeded":
-        yield _event("add_message", message_of(run, run.text)["data"])
+        yield _event("add_message", message_of(run, run.text))
         yield _event("end", {"result": answer(run)})
     else:
         problem = run.error or _STILL_QUEUED

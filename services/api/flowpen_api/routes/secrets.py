@@ -58,7 +58,7 @@ async def create_provider(core: TheCore, admin: Admin, body: NewProvider) -> Jso
 
 @router.get("/providers")
 async def list_providers(core: TheCore, member: Member) -> Json:
-    return Json(await core.providers.all(member))
+    return Json(await core.providers.all(member.tenant.id))
 
 
 @router.patch("/providers/{provider_id}")
@@ -82,7 +82,7 @@ async def create_variable(core: TheCore, admin: Admin, body: NewVariable) -> Jso
 
 @router.get("/variables/")
 async def list_variables(core: TheCore, member: Member) -> Json:
-    return Json(await core.variables.all(member))
+    return Json(await core.variables.all(member.tenant.id))
 
 
 @router.patch("/variables/{variable_id}")

@@ -1,34 +1,35 @@
-"""Tenants, with their keys, policy and limits."""
+"""Tenants and their limits: the operator's work."""
 
-from typing import Annotated
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from datetime import timedelta
+from typing import IO, Annotated
 
-from fastapi import APIRouter, Response
+import msgspec
+from fastapi import APIRouter, Query, Response
 from pydantic import Field
+from starlette.responses import StreamingResponse
 
 from flowpen_api.access import Anyone, ManagedTenant, Operator, TheCore
-from flowpen_api.shapes import Body, Json, Name
-from flowpen_core.tenant import Caller, Role
+from flowpen_api.shapes import Body, Json, Name, as_download
+from flowpen_core import removal
+from flowpen_core.store import audit, retention
+from flowpen_core.tenant_archive import write_archive
 
 router = APIRouter(tags=["tenants"])
 
+Days = Annotated[float, Field(gt=0, le=3_650)]
+Before = Annotated[int | None, Query(ge=1, lt=2**63, description="The previous page's last id.")]
+PageSize = Annotated[int, Query(ge=1, le=1_000)]
+
 
 class NewTenant(Body):
-    name: Annotated[Name, Field(pattern=r"^[^/\p{Cc}]*$")]
+    name: Annotated[Name, Field(pattern=r"^[^/\x00-\x1f\x7f]*$")]
 
 
-class NewKey(Body):
-    name: Name
-    role: Role
-    flow_id: Name | None = None
-
-
-class PolicyChange(Body):
-    allow_custom_components: bool | None = None
-    custom_component_admin_only: bool | None = None
-
-
-class ServerPolicyChange(PolicyChange):
-    allow_components_paths_override: bool | None = None
+class TenantChange(Body):
+    suspended: bool
 
 
 class LimitsChange(Body):
@@ -37,15 +38,14 @@ class LimitsChange(Body):
     max_processes: Annotated[int, Field(ge=4, le=100_000)] | None = None
     max_concurrent_runs: Annotated[int, Field(ge=1, le=100_000)] | None = None
     max_queued_runs: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
+    max_requests_per_s: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
+    max_stored_mb: Annotated[int, Field(ge=1, le=2**32)] | None = None
+    max_retention_days: Days | None = None
     egress_allow: Annotated[list[Name], Field(max_length=1_000)] | None = None
 
 
-@router.get("/whoami")
-async def who_am_i(actor: Anyone) -> Json:
-    if not isinstance(actor, Caller):
-        return Json({"name": actor.name, "role": "operator", "tenant": None})
-    tenant = {"id": actor.tenant.id, "name": actor.tenant.name}
-    return Json({"name": actor.name, "role": actor.role, "tenant": tenant})
+class RetentionChange(Body):
+    retention_days: Days | None
 
 
 @router.post("/tenants", status_code=201)
@@ -59,32 +59,37 @@ async def list_tenants(core: TheCore, operator: Operator) -> Json:
 
 
 @router.get("/tenants/{tenant_id}")
-async def read_tenant(tenant: ManagedTenant) -> Json:
-    shown = {"id": tenant.id, "name": tenant.name, "policy": tenant.policy, "limits": tenant.quotas}
-    return Json(shown)
+async def read_tenant(core: TheCore, tenant: ManagedTenant) -> Json:
+    record = msgspec.structs.asdict(await core.tenants.record(tenant.id))
+    return Json({**record, "policy": tenant.policy, "limits": tenant.quotas})
 
 
-@router.post("/tenants/{tenant_id}/keys", status_code=201)
-async def create_key(core: TheCore, actor: Anyone, tenant: ManagedTenant, body: NewKey) -> Json:
-    return Json(await core.keys.create(actor, tenant.id, body.name, body.role, body.flow_id), 201)
+@router.patch("/tenants/{tenant_id}")
+async def change_tenant(
+    core: TheCore, operator: Operator, tenant: ManagedTenant, body: TenantChange
+) -> Json:
+    if body.suspended:
+        await removal.suspend_tenant(core, operator, tenant)
+    else:
+        await core.tenants.suspend(operator, tenant.id, suspended=False)
+    return await read_tenant(core, tenant)
 
 
-@router.get("/tenants/{tenant_id}/keys")
-async def list_keys(core: TheCore, tenant: ManagedTenant) -> Json:
-    return Json(await core.keys.all(tenant.id))
-
-
-@router.delete("/tenants/{tenant_id}/keys/{key_id}", status_code=204)
-async def revoke_key(core: TheCore, actor: Anyone, tenant: ManagedTenant, key_id: str) -> Response:
-    await core.keys.revoke(actor, tenant.id, key_id)
+@router.delete("/tenants/{tenant_id}", status_code=204)
+async def delete_tenant(core: TheCore, operator: Operator, tenant: ManagedTenant) -> Response:
+    await removal.delete_tenant(core, operator, tenant)
     return Response(status_code=204)
 
 
-@router.patch("/tenants/{tenant_id}/policy")
-async def change_policy(
-    core: TheCore, actor: Anyone, tenant: ManagedTenant, body: PolicyChange
-) -> Json:
-    return Json(await core.tenants.change_policy(actor, tenant.id, body.given()))
+@router.get("/tenants/{tenant_id}/export")
+async def export_tenant(core: TheCore, operator: Operator, tenant: ManagedTenant) -> Response:
+    with ExitStack() as cleanup:
+        file = cleanup.enter_context(tempfile.TemporaryFile(dir=core.settings.folder))
+        await write_archive(core, tenant, file)
+        await audit.record(core.db, operator, tenant.id, "tenant.exported")
+        cleanup.pop_all()
+    headers = as_download(f"{tenant.id}.zip")
+    return StreamingResponse(_read_and_close(file), media_type="application/zip", headers=headers)
 
 
 @router.patch("/tenants/{tenant_id}/limits")
@@ -94,11 +99,30 @@ async def change_limits(
     return Json(await core.tenants.change_quotas(operator, tenant.id, body.given()))
 
 
-@router.get("/policy")
-async def read_server_policy(core: TheCore, operator: Operator) -> Json:
-    return Json(await core.tenants.server_policy())
+@router.patch("/tenants/{tenant_id}/retention")
+async def change_retention(
+    core: TheCore, actor: Anyone, tenant: ManagedTenant, body: RetentionChange
+) -> Json:
+    quotas = await core.tenants.change_quotas(actor, tenant.id, body.model_dump())
+    await retention.expire(core.db, tenant.id, quotas)
+    return Json({"retention_days": quotas.kept_for / timedelta(days=1)})
 
 
-@router.patch("/policy")
-async def change_server_policy(core: TheCore, operator: Operator, body: ServerPolicyChange) -> Json:
-    return Json(await core.tenants.change_server_policy(operator, body.given()))
+@router.get("/tenants/{tenant_id}/audit")
+async def read_audit_log(
+    core: TheCore, tenant: ManagedTenant, before: Before = None, limit: PageSize = 100
+) -> Json:
+    return Json(await audit.newest_entries(core.db, tenant.id, before, limit))
+
+
+@router.get("/audit")
+async def read_whole_audit_log(
+    core: TheCore, operator: Operator, before: Before = None, limit: PageSize = 100
+) -> Json:
+    return Json(await audit.newest_entries(core.db, None, before, limit))
+
+
+def _read_and_close(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        yield from iter(lambda: file.read(1 << 20), b"")

@@ -80,7 +80,32 @@ tenants = Table(
     _column("revision", BigInteger),
     _column("policy", JSON),
     _column("quotas", JSON),
+    _column("suspended", Boolean),
+    _column("stored_bytes", BigInteger),
     _column("created_at", Moment),
+)
+
+users = Table(
+    "users",
+    metadata,
+    _id(),
+    _belongs_to("tenant"),
+    _column("email", _NAME, index=True),
+    _column("role", String(16)),
+    _column("password_hash", _NAME, nullable=True),
+    _column("invitation_digest", _DIGEST, nullable=True, unique=True),
+    _column("invitation_expires_at", Moment, nullable=True),
+    _column("created_at", Moment),
+    UniqueConstraint("tenant_id", "email"),
+)
+
+sign_in_attempts = Table(
+    "sign_in_attempts",
+    metadata,
+    _id(),
+    _column("account", _DIGEST, index=True),
+    _column("address", _NAME, index=True),
+    _column("at", Moment, index=True),
 )
 
 keys = Table(
@@ -89,6 +114,10 @@ keys = Table(
     _id(),
     _belongs_to("tenant", index=True),
     _belongs_to("flow", nullable=True, index=True),
+    # Who has seen the key: whoever made it, or made the key that made it.
+    _belongs_to("user", nullable=True, index=True),
+    _column("is_session", Boolean),
+    _column("expires_at", Moment),
     _column("name", _NAME),
     _column("role", String(16)),
     _column("digest", _DIGEST, unique=True),
@@ -147,6 +176,7 @@ flow_versions = Table(
     _column("author", _NAME),
     _column("created_at", Moment),
     _column("code_uses", JSON),
+    _column("size", BigInteger),
     _column("content", LargeBinary),
 )
 
@@ -157,6 +187,9 @@ custom_code = Table(
     _column("digest", _DIGEST, primary_key=True),
     _column("author", _NAME),
     _column("approved_by", _NAME, nullable=True),
+    _column("flow_name", _NAME),
+    _column("node", _NAME),
+    _column("size", BigInteger),
     _column("created_at", Moment),
     _column("source", Text),
 )
@@ -175,7 +208,10 @@ runs = Table(
     _column("created_at", Moment),
     _column("started_at", Moment, nullable=True),
     _column("finished_at", Moment, nullable=True),
+    _column("size", BigInteger),
     _column("request", LargeBinary),
+    # Apart from the request, because they may hold secrets and are dropped when the run ends.
+    _column("tweaks", LargeBinary, nullable=True),
     _column("result", LargeBinary, nullable=True),
     Index(None, "tenant_id", "id"),
     Index(None, "flow_id", "id"),
@@ -201,6 +237,7 @@ messages = Table(
     _column("sender", _NAME),
     _column("sender_name", _NAME),
     _column("timestamp", _NAME),
+    _column("size", BigInteger),
     _column("text", Text),
     Index(None, "flow_id", "owner", "session_id", "id"),
 )

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Row, Table, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, Table, func, insert, select, update
 
-from flowpen.errors import Conflict, NotFound
+from flowpen.errors import Conflict, NotFound, TooLarge
 from flowpen_core.db.database import Database, T
 from flowpen_core.db.tables import audit_log, tenants
 from flowpen_core.ids import TenantId, now
@@ -48,6 +48,11 @@ class Change:
         same = (table.c.tenant_id == self.tenant_id, table.c[column] == value)
         query = select(table.c.id).where(*same, table.c.id != besides)
         return self.connection.scalar(query) is not None
+
+    def require_room(self, table: Table, most: int) -> None:
+        count = select(func.count()).where(table.c.tenant_id == self.tenant_id)
+        if self.connection.execute(count).scalar_one() >= most:
+            raise TooLarge(f"a tenant can have at most {most:,} {table.name}")
 
     def require_free(self, table: Table, column: str, value: str, besides: str = "") -> None:
         if self.is_taken(table, column, value, besides):

@@ -1,22 +1,144 @@
-"""The custom code that a tenant's people have saved, and which of it an admin stands behind."""
+"""The custom code that a tenant's people have brought, and which of it an admin stands behind."""
 
 from collections.abc import Collection, Mapping
+from datetime import datetime
+from typing import Any
 
-from sqlalchemy import select, update
+import msgspec
+from msgspec import Struct, field
+from sqlalchemy import ColumnElement, Connection, Row, select, update
 
-from flowpen_core.db.tables import custom_code
-from flowpen_core.policy import CodeUse
-from flowpen_core.store.changes import Change
+from flowpen.errors import Forbidden, NotFound, Problem
+from flowpen_core.db.database import Database
+from flowpen_core.db.tables import custom_code, flow_versions, flows
+from flowpen_core.ids import FlowId, TenantId
+from flowpen_core.policy import CodeUse, Policy, refusals
+from flowpen_core.store import space
+from flowpen_core.store.changes import Change, as_struct, change
+from flowpen_core.tenant import Actor, Caller, Tenant
 
 
-def record_code(change: Change, code: Mapping[CodeUse, str], vouched: Collection[str]) -> None:
+class CodeRecord(Struct):
+    digest: str
+    author: str
+    approved_by: str | None
+    flow_name: str
+    node: str
+    """Where it was first seen."""
+    created_at: datetime
+
+
+class CodeReview(CodeRecord):
+    source: str
+    replaces: str | None = None
+    """The newest approved code that was seen at the same node, to compare it with."""
+
+
+class StoppedFlow(Struct):
+    tenant_id: TenantId
+    flow_id: FlowId
+    name: str
+    problems: list[Problem] = field(default_factory=list)
+
+
+class CustomCode:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    async def admit(self, caller: Caller, code: Mapping[CodeUse, str], flow_name: str) -> None:
+        """Raise unless the caller may bring this code. What lacks only approval awaits review."""
+        tenant = caller.tenant
+        approved = {use.digest for use in code} if caller.role == "admin" else tenant.approved_code
+        problems = refusals(tenant.policy, code, approved)
+        if problems and tenant.policy.allow_custom_components:
+            await change(
+                self._db, caller, tenant.id, lambda to: record_code(to, tenant, code, flow_name, ())
+            )
+        Forbidden.raise_for(problems)
+
+    async def all(self, tenant_id: TenantId, *, approved: bool | None) -> list[CodeRecord]:
+        columns = custom_code.c[CodeRecord.__struct_fields__]
+        query = select(*columns).filter_by(tenant_id=tenant_id).order_by(custom_code.c.created_at)
+        if approved is not None:
+            query = query.where(custom_code.c.approved_by.is_not(None) == approved)
+        rows = await self._db.read(lambda connection: connection.execute(query).all())
+        return [as_struct(row, CodeRecord) for row in rows]
+
+    async def review(self, tenant_id: TenantId, digest: str) -> CodeReview:
+        def read(connection: Connection) -> CodeReview:
+            review = as_struct(_row(connection, tenant_id, digest), CodeReview)
+            earlier = (
+                select(custom_code.c.source)
+                .filter_by(tenant_id=tenant_id, flow_name=review.flow_name, node=review.node)
+                .where(custom_code.c.approved_by.is_not(None), custom_code.c.digest != digest)
+                .order_by(custom_code.c.created_at.desc())
+            )
+            review.replaces = connection.scalar(earlier.limit(1))
+            return review
+
+        return await self._db.read(read)
+
+    async def decide(
+        self, actor: Actor, tenant_id: TenantId, digest: str, *, approve: bool
+    ) -> None:
+        def write(change: Change) -> None:
+            _row(change.connection, tenant_id, digest)
+            _set_approval(change, digest, approve=approve)
+
+        await change(self._db, actor, tenant_id, write)
+
+    async def stopped_by(self, policy: Policy, tenant: Tenant) -> list[StoppedFlow]:
+        """The tenant's flows that would not run under this policy."""
+        current = (flow_versions.c.flow_id == flows.c.id) & (
+            flow_versions.c.version == flows.c.version
+        )
+        query = (
+            select(flows.c.id, flows.c.name, flow_versions.c.code_uses)
+            .join(flow_versions, current)
+            .where(flows.c.tenant_id == tenant.id)
+            .order_by(flows.c.name)
+        )
+        stopped = []
+        for row in await self._db.read(lambda connection: connection.execute(query).all()):
+            uses = msgspec.convert(row.code_uses, list[CodeUse])
+            if problems := refusals(policy, uses, tenant.approved_code):
+                stopped.append(StoppedFlow(tenant.id, row.id, row.name, problems))
+        return stopped
+
+
+def record_code(
+    change: Change,
+    tenant: Tenant,
+    code: Mapping[CodeUse, str],
+    flow_name: str,
+    vouched: Collection[str],
+) -> None:
     """Keep each source by its hash. The actor approves the hashes in `vouched`."""
-    for digest, source in {use.digest: source for use, source in code.items()}.items():
-        this = (custom_code.c.tenant_id == change.tenant_id) & (custom_code.c.digest == digest)
-        if change.connection.scalar(select(custom_code.c.digest).where(this)) is None:
-            change.insert(custom_code, digest=digest, source=source, author=change.actor.name)
-            change.audit("code.added", hash=digest)
-        if digest in vouched:
-            approve = update(custom_code).where(this, custom_code.c.approved_by.is_(None))
-            if change.connection.execute(approve.values(approved_by=change.actor.name)).rowcount:
-                change.audit("code.approved", hash=digest)
+    for use, source in code.items():
+        known = select(custom_code.c.digest).where(_this(tenant.id, use.digest))
+        if change.connection.scalar(known) is None:
+            size = space.require(change.connection, tenant, source.encode())
+            place = {"flow_name": flow_name[:255], "node": use.node}
+            row = {"digest": use.digest, "source": source, "author": change.actor.name, **place}
+            change.insert(custom_code, size=size, **row)
+            change.audit("code.added", digest=use.digest, **place)
+        if use.digest in vouched:
+            _set_approval(change, use.digest, approve=True)
+
+
+def _set_approval(change: Change, digest: str, *, approve: bool) -> None:
+    differs = custom_code.c.approved_by.is_(None) == approve
+    statement = update(custom_code).where(_this(change.tenant_id, digest), differs)
+    approver = change.actor.name if approve else None
+    if change.connection.execute(statement.values(approved_by=approver)).rowcount:
+        change.audit("code.approved" if approve else "code.approval_withdrawn", digest=digest)
+
+
+def _this(tenant_id: TenantId, digest: str) -> ColumnElement[bool]:
+    return (custom_code.c.tenant_id == tenant_id) & (custom_code.c.digest == digest)
+
+
+def _row(connection: Connection, tenant_id: TenantId, digest: str) -> Row[Any]:
+    if row := connection.execute(select(custom_code).where(_this(tenant_id, digest))).first():
+        return row
+    raise NotFound(f"there is no code with the hash '{digest}'")

@@ -26,6 +26,13 @@ class Entry(NamedTuple):
     data: Any
 
 
+class Saving(NamedTuple):
+    last_id: int
+    size: int
+    """Of all the run's events, in bytes."""
+    done: Awaitable[None]
+
+
 class EventLog(Protocol):
     """Holds all but `run.finished`, which is made from the stored run and so cannot be lost."""
 
@@ -34,8 +41,8 @@ class EventLog(Protocol):
 
     def append(self, run_id: RunId, event: Struct) -> None: ...
 
-    def save(self, run_id: RunId) -> tuple[int, Awaitable[None]]:
-        """Start to make the events so far durable. Gives their number, and something to await."""
+    def save(self, run_id: RunId) -> Saving:
+        """Start to make the events so far durable."""
 
     def close(self, run_id: RunId) -> None: ...
 
@@ -54,6 +61,7 @@ class _Live:
     unsaved: list[Struct] = field(default_factory=list)
     """The newest events: all those that the database does not have yet."""
     count: int = 0
+    size: int = 0
     handed_over: int = 0
     """How many are in the database or on their way there."""
     timer: asyncio.TimerHandle | None = None
@@ -81,14 +89,16 @@ class DatabaseEventLog:
         elif live.timer is None:
             live.timer = asyncio.get_running_loop().call_later(_SAVE_AFTER_S, self.save, run_id)
 
-    def save(self, run_id: RunId) -> tuple[int, Awaitable[None]]:
+    def save(self, run_id: RunId) -> Saving:
         live = self._live.get(run_id) or _Live()
         if live.timer:
             live.timer.cancel()
             live.timer = None
         last_id = live.count
         new = live.unsaved[len(live.unsaved) - (last_id - live.handed_over) :]
-        row = {"run_id": run_id, "last_id": last_id, "batch": msgspec.json.encode(new)}
+        batch = msgspec.json.encode(new)
+        row = {"run_id": run_id, "last_id": last_id, "batch": batch}
+        live.size += len(batch)
         live.handed_over = last_id
 
         def write(connection: Connection) -> None:
@@ -103,7 +113,7 @@ class DatabaseEventLog:
 
         saving = asyncio.ensure_future(self._db.write(write))
         saving.add_done_callback(forget)
-        return last_id, saving
+        return Saving(last_id, live.size, saving)
 
     def close(self, run_id: RunId) -> None:
         if live := self._live.pop(run_id, None):

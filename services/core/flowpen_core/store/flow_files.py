@@ -3,8 +3,10 @@
 import asyncio
 import hashlib
 import zlib
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import msgspec
 from cachetools import LRUCache
@@ -13,13 +15,15 @@ from sqlalchemy import select
 from flowpen import formats
 from flowpen.errors import NotFound
 from flowpen.formats import Source
-from flowpen_core.db.database import Database
+from flowpen_core.db.database import Database, T
 from flowpen_core.db.tables import flow_versions
 from flowpen_core.ids import FlowId
 from flowpen_core.prepared import PreparedFlow
 
 # Measured as the size of the lowered flows in JSON. In memory they take about ten times that.
 _CACHE_BYTES = 16 * 1024 * 1024
+
+_PARSER = ThreadPoolExecutor(max_workers=2, thread_name_prefix="parser")
 
 
 @dataclass(frozen=True)
@@ -29,13 +33,28 @@ class FlowFile:
     weight: int
 
     @classmethod
-    async def read(cls, content: bytes) -> "FlowFile":
-        def read() -> FlowFile:
-            source = formats.load(content)
-            flow = source.lower()
-            return cls(source, PreparedFlow(flow), len(msgspec.json.encode(flow)))
+    def of(cls, source: Source) -> Self:
+        prepared = PreparedFlow.of(source)
+        weight = len(msgspec.json.encode(prepared.flow)) + sum(map(len, source.code.values()))
+        return cls(source, prepared, weight)
 
-        return await asyncio.to_thread(read)
+
+@dataclass(frozen=True)
+class Draft:
+    """A file that has been read, that policy allows, and that is about to become a version."""
+
+    file: FlowFile
+    packed: bytes
+    name: str
+    secrets: dict[str, str] = field(repr=False)
+    """What was typed into its password fields, by the variable that now stands in its place."""
+    is_copy: bool = False
+    """It repeats a stored version, so whoever saves it is not vouching for its code."""
+
+
+async def in_turn(work: Callable[[], T]) -> T:
+    """Do slow parsing beside the event loop. Many threads would starve it."""
+    return await asyncio.get_running_loop().run_in_executor(_PARSER, work)
 
 
 class FlowFiles:
@@ -61,7 +80,8 @@ class FlowFiles:
     async def get(self, flow_id: FlowId, version: int) -> FlowFile:
         file = self._files.get((flow_id, version))
         if file is None:
-            file = await FlowFile.read(await self.content(flow_id, version))
+            content = await self.content(flow_id, version)
+            file = await in_turn(lambda: FlowFile.of(formats.load(content)))
             self.remember(flow_id, version, file)
         return file
 
@@ -72,11 +92,7 @@ class FlowFiles:
         # Clients tend to send the same tweaks each time, and the worker asks again after the API.
         key = (flow_id, version, hashlib.sha256(msgspec.json.encode(tweaks)).digest())
         if (prepared := self._tweaked.get(key)) is None:
-            prepared = PreparedFlow(file.source.lower(tweaks))
+            prepared = PreparedFlow(file.source.lower(tweaks), file.prepared.code)
             if len(msgspec.json.encode(prepared.flow)) < _CACHE_BYTES // 64:
                 self._tweaked[key] = prepared
         return prepared
-
-
-def pack(content: bytes) -> bytes:
-    return zlib.compress(content, level=1)

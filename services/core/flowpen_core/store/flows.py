@@ -1,24 +1,29 @@
 """Flows and their versions. A version is the file as it was given, and never changes."""
 
-import asyncio
 import re
-from dataclasses import dataclass, replace
+import zlib
+from dataclasses import replace
 from datetime import datetime
-from typing import Any, Self
+from functools import partial
+from typing import Any
 
 import msgspec
 from cachetools import LRUCache
 from msgspec import Struct
 from sqlalchemy import Connection, Row, insert, select
 
-from flowpen.errors import BadInput, Conflict, Forbidden, NotFound
+from flowpen import formats
+from flowpen.errors import BadInput, Conflict, NotFound
+from flowpen.formats.embedded_secrets import without_secrets
 from flowpen_core.db.database import Database
-from flowpen_core.db.tables import flow_versions, flows
+from flowpen_core.db.tables import flow_versions, flows, messages, runs
 from flowpen_core.ids import FlowId, TenantId, new_id, now
-from flowpen_core.policy import refusals
+from flowpen_core.prepared import code_in
+from flowpen_core.store import space
 from flowpen_core.store.changes import Change, as_struct, change
-from flowpen_core.store.code import record_code
-from flowpen_core.store.flow_files import FlowFile, FlowFiles, pack
+from flowpen_core.store.code import CustomCode, record_code
+from flowpen_core.store.flow_files import Draft, FlowFile, FlowFiles, in_turn
+from flowpen_core.store.secrets import Variables
 from flowpen_core.tenant import Caller
 
 _MAX_NAME_LENGTH = 240
@@ -43,26 +48,11 @@ class VersionRecord(Struct):
     created_at: datetime
 
 
-@dataclass(frozen=True)
-class Draft:
-    """A file that has been read and is about to become a version."""
-
-    file: FlowFile
-    packed: bytes
-    name: str
-    is_copy: bool = False
-    """It repeats a stored version, so whoever saves it is not vouching for its code."""
-
-    @classmethod
-    async def read(cls, content: bytes, default_name: str = "") -> Self:
-        file = await FlowFile.read(content)
-        packed = await asyncio.to_thread(pack, content)
-        return cls(file, packed, file.source.name.strip() or default_name or "Untitled")
-
-
 class Flows:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, code: CustomCode, variables: Variables) -> None:
         self._db = db
+        self._code = code
+        self._variables = variables
         self.files = FlowFiles(db)
         self._found: LRUCache[tuple[TenantId, int, str], FlowRecord] = LRUCache(10_000)
 
@@ -89,11 +79,9 @@ class Flows:
 
     async def create(self, caller: Caller, drafts: list[Draft]) -> list[FlowRecord]:
         """Store all the drafts or none. A name that is taken gets a number."""
-        for draft in drafts:
-            _check_policy(caller, draft)
 
         def write(change: Change) -> list[FlowRecord]:
-            return [_add_flow(change, caller, draft) for draft in drafts]
+            return [self._add_flow(change, caller, draft) for draft in drafts]
 
         records = await change(self._db, caller, caller.tenant.id, write)
         for record, draft in zip(records, drafts, strict=True):
@@ -105,8 +93,6 @@ class Flows:
     ) -> FlowRecord:
         """Change the name, description or endpoint name, and add a version if given a draft."""
         _check_labels(labels)
-        if draft:
-            _check_policy(caller, draft)
 
         def write(change: Change) -> FlowRecord:
             if change.row(flows, flow.id).version != flow.version:
@@ -116,7 +102,7 @@ class Flows:
                     change.require_free(flows, column, labels[column], besides=flow.id)
             change.update(flows, flow.id, {**labels, "updated_at": now()})
             if draft:
-                _add_version(change, caller, flow.id, flow.version + 1, draft)
+                self._add_version(change, caller, flow.id, flow.version + 1, draft)
             return _record(change.row(flows, flow.id))
 
         record = await change(self._db, caller, caller.tenant.id, write)
@@ -124,15 +110,66 @@ class Flows:
             self.files.remember(record.id, record.version, draft.file)
         return record
 
-    async def copy_of(self, flow: FlowRecord, version: int) -> Draft:
-        draft = await Draft.read(await self.files.content(flow.id, version))
-        return replace(draft, name=flow.name, is_copy=True)
+    async def draft(
+        self, caller: Caller, content: bytes, *, name: str = "", default_name: str = ""
+    ) -> Draft:
+        """The one way in for a flow file, whichever route it came by."""
+        name_for = partial(self._variables.name_for, caller.tenant.id)
+        content, secrets = await in_turn(lambda: without_secrets(content, name_for))
+        source = await in_turn(lambda: formats.load(content))
+        name = name or source.name.strip() or default_name or "Untitled"
+        await self._code.admit(caller, code_in(source), name)
+        return await in_turn(
+            lambda: Draft(FlowFile.of(source), zlib.compress(content, level=1), name, secrets)
+        )
+
+    async def copy_of(self, caller: Caller, flow: FlowRecord, version: int) -> Draft:
+        draft = await self.draft(caller, await self.files.content(flow.id, version), name=flow.name)
+        return replace(draft, is_copy=True)
 
     async def delete(self, caller: Caller, flow: FlowRecord) -> None:
         def write(change: Change) -> None:
+            for table in runs, messages, flow_versions:
+                space.delete_rows(
+                    change.connection, change.tenant_id, table, table.c.flow_id == flow.id
+                )
             change.audit("flow.deleted", id=flow.id, name=change.delete(flows, flow.id).name)
 
         await change(self._db, caller, caller.tenant.id, write)
+
+    def _add_flow(self, change: Change, caller: Caller, draft: Draft) -> FlowRecord:
+        source, flow_id = draft.file.source, FlowId(new_id())
+        endpoint = None if draft.is_copy else source.endpoint_name or None
+        labels = {"name": draft.name, "description": source.description, "endpoint_name": endpoint}
+        _check_labels(labels)
+        labels["name"] = _free(change, "name", draft.name, " ({})")
+        labels["endpoint_name"] = endpoint and _free(change, "endpoint_name", endpoint, "-{}")
+        change.insert(
+            flows, id=flow_id, **labels, format=source.format, version=1, updated_at=now()
+        )
+        self._add_version(change, caller, flow_id, 1, draft)
+        return _record(change.row(flows, flow_id))
+
+    def _add_version(
+        self, change: Change, caller: Caller, flow_id: FlowId, version: int, draft: Draft
+    ) -> None:
+        code = draft.file.prepared.code
+        vouched: set[str] = set()
+        if caller.role == "admin" and not draft.is_copy:
+            # Editing a flow does not approve the code that a member had put in it.
+            query = select(flow_versions.c.code_uses).filter_by(
+                flow_id=flow_id, version=version - 1
+            )
+            earlier = {use["digest"] for use in change.connection.scalar(query) or ()}
+            vouched = {use.digest for use in code} - earlier
+        record_code(change, caller.tenant, code, draft.name, vouched)
+        self._variables.adopt(change, draft.secrets)
+        size = space.require(change.connection, caller.tenant, draft.packed)
+        row = {"flow_id": flow_id, "version": version, "author": caller.name, "created_at": now()}
+        row |= {"content": draft.packed, "size": size, "code_uses": msgspec.to_builtins(list(code))}
+        change.connection.execute(insert(flow_versions), row)
+        change.update(flows, flow_id, {"version": version, "format": draft.file.source.format})
+        change.audit("flow.saved", id=flow_id, version=version)
 
 
 def _record(row: Row[Any]) -> FlowRecord:
@@ -147,12 +184,6 @@ def _find(connection: Connection, tenant_id: TenantId, name: str) -> FlowRecord 
     return None
 
 
-def _check_policy(caller: Caller, draft: Draft) -> None:
-    code, tenant = draft.file.prepared.code, caller.tenant
-    approved = {use.digest for use in code} if caller.role == "admin" else tenant.approved_code
-    Forbidden.raise_for(refusals(tenant.policy, code, approved))
-
-
 def _check_labels(labels: dict[str, Any]) -> None:
     name, description = labels.get("name", "-"), labels.get("description", "")
     if not 0 < len(name.strip()) <= _MAX_NAME_LENGTH:
@@ -163,39 +194,9 @@ def _check_labels(labels: dict[str, Any]) -> None:
         raise BadInput("an endpoint name has only letters, digits, '-' and '_'")
 
 
-def _add_flow(change: Change, caller: Caller, draft: Draft) -> FlowRecord:
-    source, flow_id = draft.file.source, FlowId(new_id())
-    endpoint = None if draft.is_copy else source.endpoint_name or None
-    labels = {"name": draft.name, "description": source.description, "endpoint_name": endpoint}
-    _check_labels(labels)
-    labels["name"] = _free(change, "name", draft.name, " ({})")
-    labels["endpoint_name"] = endpoint and _free(change, "endpoint_name", endpoint, "-{}")
-    change.insert(flows, id=flow_id, **labels, format=source.format, version=1, updated_at=now())
-    _add_version(change, caller, flow_id, 1, draft)
-    return _record(change.row(flows, flow_id))
-
-
 def _free(change: Change, column: str, wanted: str, suffix: str) -> str:
     alike = flows.c[column].startswith(wanted, autoescape=True)
     query = select(flows.c[column]).where(flows.c.tenant_id == change.tenant_id, alike)
     taken = set(change.connection.scalars(query)) if change.is_taken(flows, column, wanted) else ()
     names = (wanted + suffix.format(number) for number in range(1, len(taken) + 1))
     return next((name for name in names if name not in taken), wanted)
-
-
-def _add_version(
-    change: Change, caller: Caller, flow_id: FlowId, version: int, draft: Draft
-) -> None:
-    code = draft.file.prepared.code
-    vouched: set[str] = set()
-    if caller.role == "admin" and not draft.is_copy:
-        # Editing a flow does not approve the code that a member had put in it.
-        query = select(flow_versions.c.code_uses).filter_by(flow_id=flow_id, version=version - 1)
-        earlier = {use["digest"] for use in change.connection.scalar(query) or ()}
-        vouched = {use.digest for use in code} - earlier
-    record_code(change, code, vouched)
-    row = {"flow_id": flow_id, "version": version, "author": caller.name, "created_at": now()}
-    row |= {"content": draft.packed, "code_uses": msgspec.to_builtins(list(code))}
-    change.connection.execute(insert(flow_versions), row)
-    change.update(flows, flow_id, {"version": version, "format": draft.file.source.format})
-    change.audit("flow.saved", id=flow_id, version=version)

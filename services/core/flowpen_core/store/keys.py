@@ -3,26 +3,29 @@
 import hashlib
 import hmac
 import secrets
-from datetime import datetime
+from datetime import datetime, timedelta
+from typing import Any
 
 from msgspec import Struct
 from sqlalchemy import bindparam, select
 
-from flowpen.errors import BadInput, Unauthenticated
+from flowpen.errors import BadInput, NotFound, Unauthenticated
 from flowpen_core.db.database import Database
-from flowpen_core.db.tables import flows, keys, tenants
-from flowpen_core.ids import FlowId, TenantId, new_id
+from flowpen_core.db.tables import flows, keys, tenants, users
+from flowpen_core.ids import FlowId, TenantId, new_id, now
 from flowpen_core.store.changes import Change, as_struct, change, owned_rows
 from flowpen_core.store.tenants import Tenants
-from flowpen_core.tenant import Actor, Caller, Role
+from flowpen_core.tenant import RANKS, Actor, Caller, Role
 
 OPERATOR = Actor("", "operator")
 
+KEY_LIFETIME = timedelta(days=365)
+MAX_KEYS = 10_000
+
 _BY_DIGEST = (
-    select(
-        keys.c.id, keys.c.name, keys.c.role, keys.c.flow_id, keys.c.tenant_id, tenants.c.revision
-    )
-    .join(tenants)
+    select(keys, tenants.c.revision, users.c.role.label("user_role"))
+    .join(tenants, tenants.c.id == keys.c.tenant_id)
+    .outerjoin(users, users.c.id == keys.c.user_id)
     .where(keys.c.digest == bindparam("digest"))
 )
 
@@ -32,7 +35,9 @@ class KeyRecord(Struct):
     name: str
     role: Role
     flow_id: FlowId | None
+    user_id: str | None
     created_at: datetime
+    expires_at: datetime
 
 
 class NewKey(KeyRecord):
@@ -63,35 +68,87 @@ class Keys:
         row = await self._db.read(lambda db: db.execute(_BY_DIGEST, {"digest": digest}).first())
         if row is None:
             raise Unauthenticated("the key is not valid")
+        if row.expires_at <= now():
+            raise Unauthenticated(f"the key expired on {row.expires_at:%Y-%m-%d}", code="expired")
         tenant = await self._tenants.at(row.tenant_id, row.revision)
-        return Caller(row.id, row.name, tenant, row.role, row.flow_id)
+        tenant.require_active()
+        # A key can do no more than the person who made it can do now.
+        role = min(row.role, row.user_role or row.role, key=RANKS.__getitem__)
+        return Caller(row.id, row.name, tenant, role, row.flow_id, row.user_id, row.is_session)
 
     async def create(
-        self, actor: Actor, tenant_id: TenantId, name: str, role: Role, flow_id: str | None
+        self,
+        actor: Actor,
+        tenant_id: TenantId,
+        name: str,
+        role: Role,
+        flow_id: str | None,
+        expires_at: datetime | None,
     ) -> NewKey:
         return await change(
-            self._db, actor, tenant_id, lambda change: add_key(change, name, role, flow_id)
+            self._db, actor, tenant_id, lambda to: add_key(to, name, role, flow_id, expires_at)
         )
 
     async def all(self, tenant_id: TenantId) -> list[KeyRecord]:
         rows = await self._db.read(lambda connection: owned_rows(connection, tenant_id, keys))
-        return [as_struct(row, KeyRecord) for row in rows]
+        return [as_struct(row, KeyRecord) for row in rows if not row.is_session]
+
+    async def replace(
+        self, actor: Actor, tenant_id: TenantId, key_id: str, expires_at: datetime | None
+    ) -> NewKey:
+        """A new secret under the same id, so that a runner keeps its runs and conversations."""
+
+        def write(change: Change) -> NewKey:
+            if change.row(keys, key_id).is_session:
+                raise NotFound(f"there is no key '{key_id}'")
+            token = new_token()
+            change.update(keys, key_id, _secret_columns(change, token, expires_at))
+            return _announce(change, "key.replaced", key_id, token)
+
+        return await change(self._db, actor, tenant_id, write)
 
     async def revoke(self, actor: Actor, tenant_id: TenantId, key_id: str) -> None:
         def write(change: Change) -> None:
-            change.audit("key.revoked", id=key_id, name=change.delete(keys, key_id).name)
+            key = change.delete(keys, key_id)
+            change.audit(
+                "signed_out" if key.is_session else "key.revoked", id=key_id, name=key.name
+            )
 
         await change(self._db, actor, tenant_id, write)
 
 
-def add_key(change: Change, name: str, role: Role, flow_id: str | None = None) -> NewKey:
+def add_key(
+    change: Change,
+    name: str,
+    role: Role,
+    flow_id: str | None = None,
+    expires_at: datetime | None = None,
+) -> NewKey:
+    change.require_room(keys, MAX_KEYS)
     if flow_id is not None:
         change.row(flows, flow_id)
         if role != "runner":
             raise BadInput("only a runner's key can be limited to one flow")
     key_id, token = new_id(), new_token()
-    change.insert(keys, id=key_id, name=name, role=role, flow_id=flow_id, digest=digest_of(token))
-    change.audit("key.created", id=key_id, name=name, role=role)
+    secret = _secret_columns(change, token, expires_at)
+    change.insert(
+        keys, id=key_id, name=name, role=role, flow_id=flow_id, is_session=False, **secret
+    )
+    return _announce(change, "key.created", key_id, token)
+
+
+def _secret_columns(change: Change, token: str, expires_at: datetime | None) -> dict[str, Any]:
+    if expires_at and not now() < expires_at < now() + 100 * KEY_LIFETIME:
+        raise BadInput("expires_at must lie within the next hundred years")
+    return {
+        "digest": digest_of(token),
+        "expires_at": expires_at or now() + KEY_LIFETIME,
+        "user_id": change.actor.user_id if isinstance(change.actor, Caller) else None,
+    }
+
+
+def _announce(change: Change, action: str, key_id: str, token: str) -> NewKey:
     key = as_struct(change.row(keys, key_id), NewKey)
+    change.audit(action, id=key_id, name=key.name, role=key.role)
     key.api_key = token
     return key

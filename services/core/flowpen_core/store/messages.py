@@ -8,6 +8,7 @@ from flowpen.errors import RunError
 from flowpen.host import ChatMessage, HistoryRequest
 from flowpen_core.db.tables import messages
 from flowpen_core.ids import FlowId
+from flowpen_core.store.space import size_of
 
 # Far beyond any model's context. It bounds what one request of a run can make the worker hold.
 MAX_HISTORY_CHARACTERS = 32_000_000
@@ -18,10 +19,16 @@ _COLUMNS = [messages.c[name] for name in ChatMessage.__struct_fields__]
 
 def add_messages(
     connection: Connection, flow_id: FlowId, owner: str, new: Sequence[ChatMessage]
-) -> None:
+) -> int:
+    """Returns how many bytes they count as."""
+    sizes = [size_of(message.text.encode()) for message in new]
     if new:
-        rows = [{"flow_id": flow_id, "owner": owner, **message.as_record()} for message in new]
+        rows = [
+            {"flow_id": flow_id, "owner": owner, "size": size, **message.as_record()}
+            for message, size in zip(new, sizes, strict=True)
+        ]
         connection.execute(_INSERT, rows)
+    return sum(sizes)
 
 
 def newest_messages(

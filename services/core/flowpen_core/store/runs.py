@@ -9,7 +9,8 @@ import msgspec
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
-from flowpen.errors import NotFound, Overloaded
+from flowpen.errors import NotFound, Overloaded, Refusal
+from flowpen.formats import Tweaks
 from flowpen.host import ChatMessage
 from flowpen_core.db.database import Database
 from flowpen_core.db.tables import runs, tenants
@@ -17,6 +18,7 @@ from flowpen_core.ids import FlowId, RunId, TenantId, new_id, now
 from flowpen_core.queue import RunQueue, Ticket
 from flowpen_core.quotas import Quotas
 from flowpen_core.run import CANCELLED, FINAL, WORKER_LOST, Result, Run, RunRequest, Status
+from flowpen_core.store import space
 from flowpen_core.store.events import Entry, EventLog
 from flowpen_core.store.flows import FlowRecord
 from flowpen_core.store.messages import add_messages
@@ -25,7 +27,7 @@ from flowpen_core.tenant import Caller
 # Above any id that a reader can have seen, when the newest events were lost with their process.
 _AFTER_LOST_EVENTS = 2**30
 
-_SHOWN = [column for column in runs.c if column.name != "request"]
+_SHOWN = [column for column in runs.c if column.name not in ("request", "tweaks")]
 _THIS_RUN = runs.c.id == bindparam("run_id")
 _INSERT = insert(runs)
 _GET = select(*_SHOWN).where(_THIS_RUN)
@@ -35,10 +37,14 @@ _QUEUED = select(func.count()).where(
 _CLAIM = (
     update(runs)
     .where(_THIS_RUN, runs.c.status == "queued")
-    .returning(runs.c.flow_id, runs.c.flow_version, runs.c.owner, runs.c.session_id, runs.c.request)
+    .returning(*runs.c["flow_id", "flow_version", "owner", "session_id", "request", "tweaks"])
 )
 _REVISION_OF = select(tenants.c.revision).where(tenants.c.id == bindparam("tenant_id"))
-_END = update(runs).where(_THIS_RUN, runs.c.status == bindparam("was"))
+_END = (
+    update(runs)
+    .where(_THIS_RUN, runs.c.status == bindparam("was"))
+    .values(tweaks=None, size=runs.c.size + bindparam("added"))
+)
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,7 @@ class Claim:
     owner: str
     session_id: str
     request: RunRequest
+    tweaks: dict[str, Any]
 
 
 class Runs:
@@ -62,14 +69,14 @@ class Runs:
         self._events = events
 
     async def submit(
-        self, caller: Caller, flow: FlowRecord, session_id: str, request: RunRequest
+        self, caller: Caller, flow: FlowRecord, session_id: str, request: RunRequest, tweaks: Tweaks
     ) -> Run:
         """Commit the run, then queue it."""
         # Once committed, a run must reach the queue even if its caller has gone.
-        return await asyncio.shield(self._submit(caller, flow, session_id, request))
+        return await asyncio.shield(self._submit(caller, flow, session_id, request, tweaks))
 
     async def _submit(
-        self, caller: Caller, flow: FlowRecord, session_id: str, request: RunRequest
+        self, caller: Caller, flow: FlowRecord, session_id: str, request: RunRequest, tweaks: Tweaks
     ) -> Run:
         tenant, quotas = caller.tenant, caller.tenant.quotas
         shown: dict[str, Any] = {
@@ -81,19 +88,24 @@ class Runs:
             "created_at": now(),
         }
         row = {**shown, "tenant_id": tenant.id, "owner": caller.owner}
-        row["request"] = msgspec.json.encode(request)
+        row |= {"request": msgspec.json.encode(request), "tweaks": msgspec.json.encode(tweaks)}
+        row["size"] = space.size_of(row["request"], row["tweaks"])
 
-        def write(connection: Connection) -> bool:
+        def write(connection: Connection) -> Refusal | None:
+            # Raising would undo the other runs that share this commit, and make them try again.
             queued = connection.execute(_QUEUED, {"tenant_id": tenant.id}).scalar_one()
-            if has_room := queued < quotas.max_queued_runs:
-                connection.execute(_INSERT, row)
-            return has_room
+            if queued >= quotas.max_queued_runs:
+                return Overloaded(f"{queued:,} runs are waiting, which is max_queued_runs")
+            if not space.reserve(connection, tenant, row["size"]):
+                return space.exhausted(tenant)
+            connection.execute(_INSERT, row)
+            return None
 
         run = Run(**shown)
         self._events.open(run.id)
         try:
-            if not await self._db.write(write):
-                raise Overloaded(f"{quotas.max_queued_runs:,} runs are waiting (max_queued_runs)")
+            if refusal := await self._db.write(write):
+                raise refusal
         except Exception as error:
             self._events.close(run.id)
             if isinstance(error, IntegrityError):
@@ -112,10 +124,16 @@ class Runs:
             revision = connection.execute(
                 _REVISION_OF, {"tenant_id": ticket.tenant_id}
             ).scalar_one()
-            flow_id, version, owner, session, encoded = row
-            request = msgspec.json.decode(encoded, type=RunRequest)
             return Claim(
-                ticket.run_id, ticket.tenant_id, revision, flow_id, version, owner, session, request
+                run_id=ticket.run_id,
+                tenant_id=ticket.tenant_id,
+                tenant_revision=revision,
+                flow_id=row.flow_id,
+                flow_version=row.flow_version,
+                owner=row.owner,
+                session_id=row.session_id,
+                request=msgspec.json.decode(row.request, type=RunRequest),
+                tweaks=msgspec.json.decode(row.tweaks),
             )
 
         claim = await self._db.write(write)
@@ -125,15 +143,17 @@ class Runs:
 
     async def finish(self, claim: Claim, result: Result, said: Sequence[ChatMessage]) -> None:
         """Store the result with the run's chat messages, and wake those who wait for it."""
-        count, saving = self._events.save(claim.run_id)
-        ending = _ending(claim.run_id, "running", result, count + 1)
+        saving = self._events.save(claim.run_id)
+        ending = _ending(claim.run_id, "running", result, saving.last_id + 1)
+        ending["added"] = len(ending["result"]) + saving.size
 
         def write(connection: Connection) -> None:
             if connection.execute(_END, ending).rowcount:
-                add_messages(connection, claim.flow_id, claim.owner, said)
+                size = add_messages(connection, claim.flow_id, claim.owner, said)
+                space.count(connection, claim.tenant_id, size + ending["added"])
 
         await self._db.write(write)
-        await asyncio.gather(saving, return_exceptions=True)
+        await asyncio.gather(saving.done, return_exceptions=True)
         self._events.close(claim.run_id)
 
     async def cancel(self, run_id: RunId) -> None:
@@ -171,7 +191,7 @@ class Runs:
             await self._queue.push(Ticket(run_id, tenant_id, limit))
 
     async def get(self, caller: Caller, run_id: str) -> Run:
-        return _run(await self._row(caller, run_id))
+        return run_of(await self._row(caller, run_id))
 
     async def wait(self, caller: Caller, run_id: RunId) -> Run:
         await self._events.wait(run_id)
@@ -185,7 +205,7 @@ class Runs:
             yield entries
         row = await self._row(caller, run_id)
         if row.status in FINAL and after < row.last_event_id:
-            yield [Entry(row.last_event_id, "run.finished", _run(row))]
+            yield [Entry(row.last_event_id, "run.finished", run_of(row))]
 
     async def newest(
         self, caller: Caller, filters: dict[str, str], before: str | None, limit: int
@@ -195,7 +215,7 @@ class Runs:
         if before:
             query = query.where(runs.c.id < before)
         page = query.order_by(runs.c.id.desc()).limit(limit)
-        return await self._db.read(lambda db: [_run(row) for row in db.execute(page)])
+        return await self._db.read(lambda db: [run_of(row) for row in db.execute(page)])
 
     async def _row(self, caller: Caller, run_id: str) -> Row[Any]:
         row = await self._db.read(lambda db: db.execute(_GET, {"run_id": run_id}).first())
@@ -208,10 +228,15 @@ def of_flow(flow_id: FlowId) -> ColumnElement[bool]:
     return runs.c.flow_id == flow_id
 
 
+def of_tenant(tenant_id: TenantId) -> ColumnElement[bool]:
+    return runs.c.tenant_id == tenant_id
+
+
 def _ending(run_id: RunId, was: Status, result: Result, last_event_id: int) -> dict[str, Any]:
     return {
         "run_id": run_id,
         "was": was,
+        "added": 0,
         "status": result.final_status(),
         "result": msgspec.json.encode(result),
         "last_event_id": last_event_id,
@@ -219,7 +244,7 @@ def _ending(run_id: RunId, was: Status, result: Result, last_event_id: int) -> d
     }
 
 
-def _run(row: Row[Any]) -> Run:
+def run_of(row: Row[Any]) -> Run:
     result = msgspec.json.decode(row.result, type=Result) if row.result else Result()
     return Run(
         **msgspec.structs.asdict(result),

@@ -1,14 +1,15 @@
 """Providers and variables: named rows of a tenant, each with one value that is encrypted."""
 
+import re
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
-from sqlalchemy import Row, Table, func, select, update
+from sqlalchemy import Row, Table, update
 
-from flowpen.errors import BadInput, TooLarge
+from flowpen.errors import BadInput
 from flowpen_core.db.database import Database
 from flowpen_core.db.tables import providers, variables
-from flowpen_core.ids import new_id
+from flowpen_core.ids import TenantId, new_id
 from flowpen_core.providers import checked_base_url
 from flowpen_core.store.changes import Change, as_dict, change, owned_rows
 from flowpen_core.tenant import Caller
@@ -29,21 +30,12 @@ class _SecretRows(ABC):
         self._db = db
         self._vault = vault
 
-    async def all(self, caller: Caller) -> list[Record]:
-        rows = await self._db.read(lambda db: owned_rows(db, caller.tenant.id, self.table))
+    async def all(self, tenant_id: TenantId) -> list[Record]:
+        rows = await self._db.read(lambda db: owned_rows(db, tenant_id, self.table))
         return [self._record(row) for row in rows]
 
     async def create(self, caller: Caller, fields: Record) -> Record:
-        def write(change: Change) -> Record:
-            owned = self.table.c.tenant_id == change.tenant_id
-            if change.connection.scalar(select(func.count()).where(owned)) == MAX_PER_TENANT:
-                raise TooLarge(f"a tenant can have at most {MAX_PER_TENANT:,} {self.noun}s")
-            row_id = new_id()
-            change.insert(self.table, id=row_id, **self._columns(change, row_id, fields, None))
-            change.audit(f"{self.noun}.created", name=fields["name"])
-            return self._record(change.row(self.table, row_id))
-
-        return await change(self._db, caller, caller.tenant.id, write)
+        return await change(self._db, caller, caller.tenant.id, lambda to: self._add(to, fields))
 
     async def update(self, caller: Caller, row_id: str, fields: Record) -> Record:
         def write(change: Change) -> Record:
@@ -59,6 +51,13 @@ class _SecretRows(ABC):
             change.audit(f"{self.noun}.deleted", name=change.delete(self.table, row_id).name)
 
         await change(self._db, caller, caller.tenant.id, write)
+
+    def _add(self, change: Change, fields: Record) -> Record:
+        change.require_room(self.table, MAX_PER_TENANT)
+        row_id = new_id()
+        change.insert(self.table, id=row_id, **self._columns(change, row_id, fields, None))
+        change.audit(f"{self.noun}.created", name=fields["name"])
+        return self._record(change.row(self.table, row_id))
 
     def _columns(self, change: Change, row_id: str, fields: Record, old: Row[Any] | None) -> Record:
         columns = dict(fields)
@@ -97,6 +96,18 @@ class Variables(_SecretRows):
     table = variables
     noun = "variable"
     secret_field = "value"
+
+    def name_for(self, tenant_id: TenantId, field: str, secret: str) -> str:
+        """The same secret always gets the same name, which tells nothing of it."""
+        stem = re.sub(r"\W", "_", field[:100], flags=re.ASCII).upper()
+        return f"{stem}_{self._vault.fingerprint(tenant_id, secret)}"
+
+    def adopt(self, change: Change, secrets: dict[str, str]) -> None:
+        """Keep the secrets that were found in a flow file."""
+        for name, value in secrets.items():
+            if not change.is_taken(variables, "name", name):
+                fields = {"type": "Credential", "default_fields": []}
+                self._add(change, {"name": name, "value": value, **fields})
 
     def _prepare(self, change: Change, fields: Record, old: Row[Any] | None) -> None:
         would_show = old and old.type == "Credential" and fields.get("type") == "Generic"

@@ -6,19 +6,19 @@ from typing import Any
 import msgspec
 from cachetools import LRUCache
 from msgspec import Struct
-from sqlalchemy import Connection, Row, insert, select, update
+from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from flowpen.errors import Conflict, NotFound
 from flowpen_core.addresses import parse_allowed
 from flowpen_core.db import tables
 from flowpen_core.db.database import Database
-from flowpen_core.db.tables import custom_code, tenants
+from flowpen_core.db.tables import audit_log, custom_code, tenants
 from flowpen_core.ids import TenantId, new_id, now
 from flowpen_core.policy import Policy
 from flowpen_core.providers import Provider
 from flowpen_core.quotas import Quotas
 from flowpen_core.store import server_state
-from flowpen_core.store.changes import Change, audit, change, owned_rows
+from flowpen_core.store.changes import Change, as_struct, audit, change, owned_rows
 from flowpen_core.tenant import Actor, Tenant, Variable
 from flowpen_core.vault import Vault
 
@@ -28,6 +28,8 @@ _CACHED_TENANTS = 2_000
 class TenantRecord(Struct):
     id: TenantId
     name: str
+    suspended: bool
+    stored_bytes: int
     created_at: datetime
 
 
@@ -49,9 +51,50 @@ class Tenants:
         return await self._db.read(lambda connection: self._load(connection, id_or_name))
 
     async def all(self) -> list[TenantRecord]:
-        query = select(tenants.c.id, tenants.c.name, tenants.c.created_at).order_by(tenants.c.name)
+        query = select(tenants).order_by(tenants.c.name)
         rows = await self._db.read(lambda connection: connection.execute(query).all())
-        return [TenantRecord(*row) for row in rows]
+        return [as_struct(row, TenantRecord) for row in rows]
+
+    async def record(self, tenant_id: TenantId) -> TenantRecord:
+        return as_struct(await self._db.read(lambda db: _find(db, tenant_id)), TenantRecord)
+
+    async def suspend(self, actor: Actor, tenant_id: TenantId, *, suspended: bool) -> None:
+        def write(change: Change) -> None:
+            this_tenant = update(tenants).where(tenants.c.id == tenant_id)
+            change.connection.execute(this_tenant.values(suspended=suspended))
+            change.audit("tenant.suspended" if suspended else "tenant.resumed")
+
+        await change(self._db, actor, tenant_id, write)
+
+    async def delete(self, actor: Actor, tenant: Tenant) -> None:
+        """Only the record that it was deleted is left."""
+
+        def write(change: Change) -> None:
+            change.connection.execute(delete(audit_log).filter_by(tenant_id=tenant.id))
+            change.connection.execute(delete(tenants).filter_by(id=tenant.id))
+            change.audit("tenant.deleted", name=tenant.name)
+
+        await change(self._db, actor, tenant.id, write)
+        self._snapshots.pop(tenant.id, None)
+
+    async def policy_after(self, tenant: Tenant, new: dict[str, Any]) -> Policy:
+        """What `change_policy` would put in force."""
+
+        def read(connection: Connection) -> Policy:
+            own = msgspec.convert(_find(connection, tenant.id).policy | new, Policy)
+            return own.within(self._server_policy(connection))
+
+        return await self._db.read(read)
+
+    async def policies_after(self, new: dict[str, Any]) -> dict[TenantId, Policy]:
+        """What `change_server_policy` would put in force in each tenant."""
+
+        def read(connection: Connection) -> dict[TenantId, Policy]:
+            ceiling = self._server_policy(connection, new)
+            rows = connection.execute(select(tenants.c.id, tenants.c.policy))
+            return {row.id: msgspec.convert(row.policy, Policy).within(ceiling) for row in rows}
+
+        return await self._db.read(read)
 
     async def create(self, actor: Actor, name: str) -> TenantRecord:
         return await self._db.write(lambda connection: add_tenant(connection, actor, name))
@@ -88,9 +131,9 @@ class Tenants:
 
         return await change(self._db, actor, tenant_id, write)
 
-    def _server_policy(self, connection: Connection) -> Policy:
-        live = msgspec.convert(server_state.get(connection, "policy") or {}, Policy)
-        return live.within(self._ceiling)
+    def _server_policy(self, connection: Connection, new: dict[str, Any] | None = None) -> Policy:
+        stored = server_state.get(connection, "policy") or {}
+        return msgspec.convert(stored | (new or {}), Policy).within(self._ceiling)
 
     def _load(self, connection: Connection, id_or_name: str) -> Tenant:
         row = _find(connection, id_or_name)
@@ -105,6 +148,7 @@ class Tenants:
             id=row.id,
             name=row.name,
             revision=row.revision,
+            suspended=row.suspended,
             policy=msgspec.convert(row.policy, Policy).within(self._server_policy(connection)),
             quotas=msgspec.convert(row.quotas, Quotas),
             providers=tuple(
@@ -123,7 +167,7 @@ def add_tenant(connection: Connection, actor: Actor, name: str) -> TenantRecord:
     same = (tenants.c.name == name) | (tenants.c.id == name)
     if connection.scalar(select(tenants.c.id).where(same)):
         raise Conflict(f"there is already a tenant '{name}'")
-    record = TenantRecord(TenantId(new_id()), name, now())
+    record = TenantRecord(TenantId(new_id()), name, False, 0, now())
     row = {**msgspec.structs.asdict(record), "revision": 0, "policy": {}, "quotas": {}}
     connection.execute(insert(tenants), row)
     audit(connection, actor, record.id, "tenant.created", {"name": name})

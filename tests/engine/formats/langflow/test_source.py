@@ -191,6 +191,17 @@ def test_every_problem_is_named_at_once_and_the_nodes_are_still_listed():
     ]
 
 
+def test_a_node_that_the_chat_does_not_need_is_left_alone_but_its_code_counts():
+    flow = greeting()
+    flow.add("OpenAIModel", id="trial")
+    flow.connect(flow.add("TextInput", id="fed"), flow.add_custom(SHOW, id="custom"), "text")
+
+    source = load(flow.to_json())
+
+    assert [node.id for node in source.lower().graph.nodes] == ["in", "text", "out"]
+    assert list(source.code) == ["custom"]
+
+
 def test_two_nodes_cannot_share_an_id():
     flow = greeting()
     flow.add("TextInput", id="text")

@@ -1,0 +1,27 @@
+"""Suspends or deletes things that may have runs under way."""
+
+from flowpen.errors import Conflict
+from flowpen_core.core import DEFAULT_TENANT, Core
+from flowpen_core.store import retention
+from flowpen_core.store.flows import FlowRecord
+from flowpen_core.store.runs import of_flow, of_tenant
+from flowpen_core.tenant import Actor, Caller, Tenant
+
+
+async def delete_flow(core: Core, caller: Caller, flow: FlowRecord) -> None:
+    await core.runs.cancel_all(of_flow(flow.id))
+    await retention.delete_bulk(core.db, caller.tenant.id, flow.id)
+    await core.flows.delete(caller, flow)
+
+
+async def suspend_tenant(core: Core, operator: Actor, tenant: Tenant) -> None:
+    await core.tenants.suspend(operator, tenant.id, suspended=True)
+    await core.runs.cancel_all(of_tenant(tenant.id))
+
+
+async def delete_tenant(core: Core, operator: Actor, tenant: Tenant) -> None:
+    if tenant.name == DEFAULT_TENANT:
+        raise Conflict(f"the tenant '{DEFAULT_TENANT}' can be suspended, but not deleted")
+    await suspend_tenant(core, operator, tenant)
+    await retention.delete_bulk(core.db, tenant.id)
+    await core.tenants.delete(operator, tenant)

@@ -1,0 +1,55 @@
+"""Deletes what is too old, or no longer wanted, a little at a time so that runs go on meanwhile."""
+
+from functools import partial
+
+import msgspec
+from sqlalchemy import ColumnElement, Connection, Table, select
+
+from flowpen_core.db.database import Database
+from flowpen_core.db.tables import flows, messages, runs, tenants
+from flowpen_core.ids import FlowId, TenantId, first_id_at, now
+from flowpen_core.quotas import Quotas
+from flowpen_core.store import space
+
+_ROWS_AT_ONCE = 200
+
+
+async def expire_all(db: Database) -> None:
+    query = select(tenants.c.id, tenants.c.quotas)
+    for tenant in await db.read(lambda connection: connection.execute(query).all()):
+        await expire(db, tenant.id, msgspec.convert(tenant.quotas, Quotas))
+
+
+async def expire(db: Database, tenant_id: TenantId, quotas: Quotas) -> None:
+    """A run's events go with it."""
+    cutoff = now() - quotas.kept_for
+    old = (runs.c.id < first_id_at(cutoff)) & (runs.c.finished_at < cutoff)
+    await _delete(db, tenant_id, runs, (runs.c.tenant_id == tenant_id) & old)
+
+
+async def delete_history(
+    db: Database, tenant_id: TenantId, flow_id: FlowId, filters: dict[str, str]
+) -> None:
+    which = messages.c.flow_id == flow_id
+    for column, value in filters.items():
+        which &= messages.c[column] == value
+    await _delete(db, tenant_id, messages, which)
+
+
+async def delete_bulk(db: Database, tenant_id: TenantId, flow_id: FlowId | None = None) -> None:
+    """The ended runs and the messages of a flow, or a tenant, that is about to be deleted."""
+    owned = select(flows.c.id).filter_by(tenant_id=tenant_id)
+    owned = owned.filter_by(id=flow_id) if flow_id else owned
+    await _delete(db, tenant_id, runs, runs.c.flow_id.in_(owned) & runs.c.finished_at.is_not(None))
+    await _delete(db, tenant_id, messages, messages.c.flow_id.in_(owned))
+
+
+async def _delete(
+    db: Database, tenant_id: TenantId, table: Table, which: ColumnElement[bool]
+) -> None:
+    def find(connection: Connection) -> list[str]:
+        return list(connection.scalars(select(table.c.id).where(which).limit(_ROWS_AT_ONCE)))
+
+    while ids := await db.read(find):
+        these = table.c.id.in_(ids)
+        await db.write(partial(space.delete_rows, tenant_id=tenant_id, table=table, which=these))

@@ -1,0 +1,150 @@
+"""Passwords and sessions. A session is a short-lived key."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta
+from functools import cache
+from typing import Any
+
+from argon2 import PasswordHasher
+from argon2.exceptions import VerificationError
+from msgspec import Struct
+from sqlalchemy import Connection, Row, delete, func, insert, select
+
+from flowpen.errors import BadInput, Forbidden, Overloaded, Unauthenticated
+from flowpen_core.db.database import Database, T
+from flowpen_core.db.tables import keys, sign_in_attempts, tenants, users
+from flowpen_core.ids import new_id, now
+from flowpen_core.store.changes import Change, change
+from flowpen_core.store.keys import digest_of, new_token
+from flowpen_core.tenant import Actor, Caller
+
+SESSION_LIFETIME = timedelta(hours=12)
+MIN_PASSWORD_LENGTH = 12
+
+# Failed tries within the window. An office behind one address needs more than one person does.
+WINDOW = timedelta(minutes=15)
+MAX_TRIES = {"account": 10, "address": 100}
+
+# A hash takes 64 MB and a core, so they are made one at a time.
+_HASHING = ThreadPoolExecutor(max_workers=1, thread_name_prefix="password")
+_hasher = PasswordHasher()
+
+
+class Session(Struct):
+    access_token: str
+    expires_at: datetime
+    token_type: str = "bearer"
+
+
+class SignIn:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    async def with_password(
+        self, email: str, password: str, tenant: str | None, address: str
+    ) -> Session:
+        query = select(users).where(users.c.email == email.strip().lower())
+        query = query.where(users.c.password_hash.is_not(None))
+        if tenant:
+            query = query.join(tenants).where((tenants.c.name == tenant) | (tenants.c.id == tenant))
+        found = await self._db.read(lambda connection: connection.execute(query.limit(2)).all())
+        user = await self._verify(found[0] if len(found) == 1 else None, email, password, address)
+        return await self._start_session(user, None)
+
+    async def accept_invitation(self, invitation: str, password: str) -> Session:
+        query = select(users).where(
+            users.c.invitation_digest == digest_of(invitation),
+            users.c.invitation_expires_at > now(),
+        )
+        user = await self._db.read(lambda connection: connection.execute(query).first())
+        if user is None:
+            raise Unauthenticated("the invitation is not valid, has expired, or has been used")
+        return await self._start_session(user, await _hash(password))
+
+    async def change_password(self, caller: Caller, old: str, new: str, address: str) -> Session:
+        query = select(users).filter_by(id=caller.user_id)
+        found = await self._db.read(lambda connection: connection.execute(query).first())
+        if found is None or not caller.is_session:
+            raise Forbidden("only a person who has signed in has a password")
+        user = await self._verify(found, found.email, old, address)
+        return await self._start_session(user, await _hash(new))
+
+    async def _verify(
+        self, user: Row[Any] | None, email: str, password: str, address: str
+    ) -> Row[Any]:
+        """Answers alike, and as slowly, whether or not there is such a person."""
+        attempt = {"id": new_id(), "account": digest_of(email.strip().lower()), "address": address}
+        # The try is counted before it is made, so that tries at the same moment count too.
+        if refusal := await self._db.write(lambda connection: _count_try(connection, attempt)):
+            raise refusal
+        if not await _in_turn(lambda: _matches(user, password)) or user is None:
+            raise Unauthenticated(
+                "the email or password is wrong; a person in several tenants must also name one"
+            )
+        forget = delete(sign_in_attempts).filter_by(id=attempt["id"])
+        await self._db.write(lambda connection: connection.execute(forget).rowcount)
+        return user
+
+    async def _start_session(self, user: Row[Any], new_password_hash: str | None) -> Session:
+        session, key_id = Session(new_token(), now() + SESSION_LIFETIME), new_id()
+
+        def write(change: Change) -> None:
+            current = change.row(users, user.id)
+            if _credentials(current) != _credentials(user):
+                raise Unauthenticated("the account was changed meanwhile; try again")
+            ended = delete(keys).filter_by(user_id=user.id, is_session=True)
+            if new_password_hash:
+                used = {"invitation_digest": None, "invitation_expires_at": None}
+                change.update(users, user.id, {"password_hash": new_password_hash, **used})
+                change.audit("user.password_set", email=user.email)
+            else:
+                ended = ended.where(keys.c.expires_at < now())
+            change.connection.execute(ended)
+            person = {"user_id": user.id, "name": user.email, "role": current.role}
+            secret = {"digest": digest_of(session.access_token), "expires_at": session.expires_at}
+            change.insert(keys, id=key_id, is_session=True, **person, **secret)
+            change.audit("signed_in")
+
+        await change(self._db, Actor(key_id, user.email), user.tenant_id, write)
+        return session
+
+
+def _credentials(user: Row[Any]) -> tuple[str | None, str | None]:
+    return user.password_hash, user.invitation_digest
+
+
+def _count_try(connection: Connection, attempt: dict[str, str]) -> Overloaded | None:
+    at = sign_in_attempts.c.at
+    connection.execute(delete(sign_in_attempts).where(at < now() - WINDOW))
+    for column, most in MAX_TRIES.items():
+        same = sign_in_attempts.c[column] == attempt[column]
+        tries, oldest = connection.execute(select(func.count(), func.min(at)).where(same)).one()
+        if tries >= most:
+            wait_s = (oldest + WINDOW - now()).total_seconds()
+            return Overloaded(f"too many failed sign-ins for this {column}", retry_after_s=wait_s)
+    connection.execute(insert(sign_in_attempts), {**attempt, "at": now()})
+    return None
+
+
+async def _hash(password: str) -> str:
+    if len(password) < MIN_PASSWORD_LENGTH:
+        raise BadInput(f"a password has at least {MIN_PASSWORD_LENGTH} characters")
+    return await _in_turn(lambda: _hasher.hash(password))
+
+
+def _matches(user: Row[Any] | None, password: str) -> bool:
+    try:
+        return _hasher.verify(user.password_hash if user else _nobodys_hash(), password)
+    except VerificationError:
+        return False
+
+
+@cache
+def _nobodys_hash() -> str:
+    return _hasher.hash(new_token())
+
+
+async def _in_turn(work: Callable[[], T]) -> T:
+    return await asyncio.get_running_loop().run_in_executor(_HASHING, work)

@@ -1,0 +1,106 @@
+"""Writes all that a tenant has stored, except its secrets, as a zip archive."""
+
+import asyncio
+import zlib
+from collections.abc import AsyncIterator
+from typing import IO, Any
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import msgspec
+from sqlalchemy import Column, Row, Select, select
+
+from flowpen.formats.documents import is_json
+from flowpen_core.core import Core
+from flowpen_core.db.tables import (
+    audit_log,
+    custom_code,
+    flow_versions,
+    flows,
+    messages,
+    run_events,
+    runs,
+)
+from flowpen_core.store.changes import as_dict
+from flowpen_core.store.runs import run_of
+from flowpen_core.tenant import Tenant
+
+# A row can be tens of megabytes.
+_ROWS_AT_ONCE = 20
+
+
+async def write_archive(core: Core, tenant: Tenant, file: IO[bytes]) -> None:
+    summary = {
+        "tenant": await core.tenants.record(tenant.id),
+        "policy": tenant.policy,
+        "limits": tenant.quotas,
+        "users": await core.accounts.all(tenant.id),
+        "keys": await core.keys.all(tenant.id),
+        "providers": await core.providers.all(tenant.id),
+        "variables": await core.variables.all(tenant.id),
+    }
+    with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("tenant.json", msgspec.json.encode(summary))
+        exporter = _Exporter(core, tenant, archive)
+        await exporter.flow_files()
+        for name, records in (
+            ("flows", exporter.records(flows.c.id)),
+            ("code", exporter.records(custom_code.c.digest)),
+            ("audit", exporter.records(audit_log.c.id)),
+            ("runs", exporter.runs()),
+            ("events", exporter.events()),
+            ("messages", exporter.messages()),
+        ):
+            with archive.open(f"{name}.jsonl", "w", force_zip64=True) as lines:
+                async for record in records:
+                    await asyncio.to_thread(lines.write, msgspec.json.encode(record) + b"\n")
+
+
+class _Exporter:
+    def __init__(self, core: Core, tenant: Tenant, archive: ZipFile) -> None:
+        self._core = core
+        self._tenant_id = tenant.id
+        self._archive = archive
+
+    async def flow_files(self) -> None:
+        async for flow in self._owned(flows.c.id):
+            versions = select(flow_versions).filter_by(flow_id=flow.id)
+            async for row in self._rows(versions, flow_versions.c.version):
+                content = zlib.decompress(row.content)
+                name = f"flows/{flow.id}/{row.version}.{'json' if is_json(content) else 'yaml'}"
+                await asyncio.to_thread(self._archive.writestr, name, content)
+
+    async def records(self, key: Column[Any]) -> AsyncIterator[Any]:
+        async for row in self._owned(key):
+            yield as_dict(row)
+
+    async def runs(self) -> AsyncIterator[Any]:
+        async for row in self._owned(runs.c.id):
+            inputs = msgspec.json.decode(row.request).get("inputs", {})
+            yield {**msgspec.structs.asdict(run_of(row)), "inputs": inputs}
+
+    async def events(self) -> AsyncIterator[Any]:
+        ids = select(runs.c.id).filter_by(tenant_id=self._tenant_id)
+        async for run in self._rows(ids, runs.c.id):
+            batches = select(run_events).filter_by(run_id=run.id)
+            async for row in self._rows(batches, run_events.c.last_id):
+                yield {"run_id": run.id, "events": msgspec.Raw(row.batch)}
+
+    async def messages(self) -> AsyncIterator[Any]:
+        query = select(messages).join(flows).where(flows.c.tenant_id == self._tenant_id)
+        async for row in self._rows(query, messages.c.id):
+            yield as_dict(row)
+
+    def _owned(self, key: Column[Any]) -> AsyncIterator[Row[Any]]:
+        return self._rows(select(key.table).filter_by(tenant_id=self._tenant_id), key)
+
+    async def _rows(self, query: Select[Any], key: Column[Any]) -> AsyncIterator[Row[Any]]:
+        """Reads the keys first, so that each page of rows is a quick look-up."""
+        all_keys = query.with_only_columns(key).order_by(key)
+        keys = await self._core.db.read(lambda connection: connection.scalars(all_keys).all())
+        for start in range(0, len(keys), _ROWS_AT_ONCE):
+            page = query.where(key.in_(keys[start : start + _ROWS_AT_ONCE])).order_by(key)
+            for row in await self._read(page):
+                yield row
+
+    async def _read(self, query: Select[Any]) -> list[Row[Any]]:
+        return await self._core.db.read(lambda connection: list(connection.execute(query)))

@@ -1,0 +1,135 @@
+"""Walks every route that the server declares, so that a new one cannot be left unguarded."""
+
+import re
+
+import pytest
+
+from tests.support.service import Client
+
+CODED = "nodes: {ask: {use: chat_input}, code: {use: python, code: 'def main(): pass'}}"
+OPEN = {"GET /health", "POST /api/v1/login", "POST /api/v1/invitations/accept"}
+
+# Who may call what, written apart from the code. The first pattern that matches counts.
+ALLOWED = [
+    (r"GET /whoami", "runner member admin operator"),
+    (
+        r"\w+ /(run/|runs|logout|password|flows/{flow_id}/messages)|GET /flows/$",
+        "runner member admin",
+    ),
+    (r"\w+ /flows/|GET /(variables/|providers)$", "member admin"),
+    (r"\w+ /(variables|providers)", "admin"),
+    (r"GET /tenants/{tenant_id}$", "admin operator"),
+    (r"\w+ /tenants/{tenant_id}/(keys|users|policy|code|audit|retention)", "admin operator"),
+    (r"\w+ /(tenants|policy|audit)", "operator"),
+]
+
+# Bodies that pass validation, so that a request gets as far as looking its ids up.
+BODIES = {
+    "POST /runs": {"flow_id": "{flow_id}"},
+    "POST /flows/download/": ["{flow_id}"],
+    "PATCH /tenants/{tenant_id}/users/{user_id}": {"role": "admin"},
+}
+
+
+@pytest.fixture(scope="module")
+def routes(service):
+    paths = service.operator.get("/openapi.json")["paths"]
+    return [f"{method.upper()} {path}" for path, methods in paths.items() for method in methods]
+
+
+@pytest.fixture(scope="module")
+def guarded(routes):
+    return [route.replace(" /api/v1", " ") for route in routes if route not in OPEN]
+
+
+def furnish(admin):
+    """One of each thing that a path can name."""
+    base, flow_id = f"/tenants/{admin.tenant_id}", admin.add(CODED)
+    run_id = admin.run(flow_id)["id"]
+    return {
+        "tenant_id": admin.tenant_id,
+        "flow_id": flow_id,
+        "version": "1",
+        "run_id": run_id,
+        "key_id": admin.colleague("runner").key_id,
+        "user_id": admin.post(f"{base}/users", {"email": "a@example.com", "role": "member"})["id"],
+        "digest": admin.get(f"{base}/code")[0]["digest"],
+        "variable_id": admin.post("/variables/", {"name": "A", "value": "a"})["id"],
+        "provider_id": admin.post("/providers", {"name": "a", "base_url": "https://a.example"})[
+            "id"
+        ],
+    }
+
+
+def call(client, route, ids):
+    method, path = route.format(**ids).split()
+    body = BODIES.get(route, {})
+    if method in ("PUT", "POST") and route.endswith("{flow_id}"):
+        body = {"flowpen": 1, "nodes": {}}
+    text = re.sub(r"{(\w+)}", lambda name: ids[name[1]], str(body).replace("'", '"'))
+    headers = {"x-api-key": client.key, "content-type": "application/json"}
+    query = {"session_id": "s"}
+    return client.service.http.request(method, path, content=text, headers=headers, params=query)
+
+
+def test_only_health_and_signing_in_are_open(service, admin, routes, guarded):
+    ids = furnish(admin)
+
+    assert set(routes) >= OPEN
+    for key in "", "fp-not-a-key":
+        for route in [*guarded, "GET /openapi.json", "GET /no/such/path"]:
+            assert call(Client(service, key), route, ids).status_code == 401, route
+
+
+@pytest.mark.parametrize("role", ["runner", "member", "admin", "operator"])
+def test_each_role_reaches_its_routes_and_no_others(service, admin, guarded, role):
+    client = service.operator if role == "operator" else admin.colleague(role)
+    # With ids of things that are not there, an allowed call changes nothing that a later one needs.
+    ids = dict.fromkeys(furnish(admin), "1") | {"tenant_id": admin.tenant_id}
+
+    for route in sorted(guarded, key=lambda route: route == "DELETE /tenants/{tenant_id}"):
+        allowed = next(roles for pattern, roles in ALLOWED if re.match(pattern, route))
+        answer = call(client, route, ids)
+        is_refused = answer.status_code == 403 and "session" not in answer.text
+        assert answer.status_code < 500, route
+        assert is_refused == (role not in allowed.split()), f"{route}: {answer.text}"
+
+
+def test_another_tenants_ids_are_not_found(service, admin, guarded):
+    theirs, stranger = furnish(admin), service.tenant()
+    before = admin.get(f"/tenants/{admin.tenant_id}/audit")
+
+    for route in guarded:
+        if "{" in route or route in BODIES:
+            assert call(stranger, route, theirs).status_code == 404, route
+        if route.count("{") > 1 and "{tenant_id}" in route:
+            in_own_tenant = theirs | {"tenant_id": stranger.tenant_id}
+            assert call(stranger, route, in_own_tenant).status_code == 404, route
+
+    assert admin.get(f"/tenants/{admin.tenant_id}/audit") == before
+    for path in "/flows/", "/runs", "/variables/", "/providers":
+        assert stranger.get(path) == []
+
+
+def test_a_body_cannot_name_its_owner_or_carry_a_flow(service, admin):
+    victim = service.tenant()
+    owner = {"tenant_id": victim.tenant_id, "user_id": victim.key_id}
+    flow = admin.post("/flows/", {"data": {"nodes": [], "edges": []}, "id": "chosen", **owner})
+
+    admin.patch(f"/flows/{flow['id']}", owner)
+    admin.post("/variables/", {"name": "A", "value": "a", **owner}, expect=422)
+    admin.start(flow["id"], data={"nodes": []}, expect=422)
+
+    assert (flow["id"] != "chosen", victim.get("/flows/")) == (True, [])
+
+
+def test_other_sites_get_no_leave_to_call(admin):
+    origin = {"origin": "https://elsewhere.example", "access-control-request-method": "POST"}
+
+    for answer in (
+        admin.request("GET", "/flows/", headers=origin),
+        admin.service.http.options("/flows/", headers=origin),
+    ):
+        assert not [
+            name for name in answer.headers if name.startswith(("access-control", "set-cookie"))
+        ]
