@@ -18,7 +18,7 @@ from typing import NoReturn
 import msgspec
 
 from flowpen.errors import Problem
-from flowpen_sandbox.guest import census, landlock, runner, scratch
+from flowpen_sandbox.guest import census, landlock, rehearsal, runner, scratch
 from flowpen_sandbox.guest.orders import MAX_PACKET, ORDERS, End, Ended, Fork, Forked, Order, Watch
 from flowpen_sandbox.guest.wire import Wire
 from flowpen_sandbox.libraries import PRELOADABLE
@@ -77,6 +77,7 @@ class Parent:
             for name in PRELOADABLE.intersection(order.modules):
                 with suppress(ImportError):  # The run that needs it will say so.
                     import_module(name)
+            rehearsal.follow_preloads()
             gc.freeze()
 
     def _fork(self) -> None:

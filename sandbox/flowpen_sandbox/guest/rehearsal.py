@@ -5,10 +5,11 @@ that has time to spare touches them while it waits. In the parent, rehearsing do
 fills the caches that every fork then inherits.
 """
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
-from flowpen.flow import Edge, Flow, Graph, Node, Ref
+from flowpen.flow import Edge, Flow, Graph, Node
 from flowpen.host import Job, Notice, Request
 from flowpen.scheduler import execute
 from flowpen.scheduler.warm_up import SAMPLE_JOB
@@ -26,13 +27,22 @@ class Sample:
 def main():
     return Sample().join()
 """
-_GRAPH = SAMPLE_JOB.flow.graph
-_WITH_CODE = Graph(
-    (*_GRAPH.nodes, Node("code", "python", code=_CODE)),
-    (*_GRAPH.edges, Edge(_GRAPH.nodes[-1].id, "code")),
-    {"result": Ref("code", "result")},
-)
-_JOBS = {False: encode(SAMPLE_JOB), True: encode(Job(Flow(_WITH_CODE), "", "", ""))}
+
+
+def _job_ending_in(node: Node) -> bytes:
+    graph = SAMPLE_JOB.flow.graph
+    edges = (*graph.edges, Edge(graph.nodes[-1].id, node.id))
+    return encode(Job(Flow(Graph((*graph.nodes, node), edges, graph.outputs)), "", "", ""))
+
+
+_jobs = {False: encode(SAMPLE_JOB), True: _job_ending_in(Node("code", "python", code=_CODE))}
+"""By whether the job has code."""
+
+
+def follow_preloads() -> None:
+    """Once a tenant uses Langflow's SDK, its code is most likely written for that."""
+    if sdk := sys.modules.get("flowpen.compat.warm_up"):
+        _jobs[True] = _job_ending_in(sdk.SAMPLE_NODE)
 
 
 class _NoHost:
@@ -44,4 +54,4 @@ class _NoHost:
 
 
 async def rehearse(*, with_code: bool) -> None:
-    encode(Finished(await execute(JOB.decode(_JOBS[with_code]), _NoHost()), tidy=True))
+    encode(Finished(await execute(JOB.decode(_jobs[with_code]), _NoHost()), tidy=True))
