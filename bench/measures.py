@@ -18,6 +18,9 @@ CALLERS = 16
 SETTLE_S = 1
 """Time for a server to finish what it does in the background, before it is weighed."""
 
+_WAIT = "import time\ndef main(): time.sleep(300)"
+_SPIN = "def main():\n    while True: pass"
+
 
 @dataclass(frozen=True)
 class Effort:
@@ -49,6 +52,16 @@ class Trial:
         load(seconds=self.effort.warm_up_s)
         timings = load(seconds=self.effort.seconds)
         return len(timings.calls_s) / timings.elapsed_s
+
+    def slowdown(self, case: Case) -> float:
+        """How many times slower a tenant gets while one neighbour waits and another spins."""
+        assert isinstance(self.system, Flowpen)
+        quiet_ms = self.latency_ms(case)
+        neighbours = [self.system.start_runs(_WAIT, 200), self.system.start_runs(_SPIN, 8)]
+        crowded_ms = self.latency_ms(case)
+        for tenant_id in neighbours:
+            self.system.suspend(tenant_id)
+        return crowded_ms / quiet_ms
 
     def ready_ms(self) -> float:
         return self._restart_s * 1000
@@ -137,6 +150,8 @@ class Measure:
     targets: dict[str, float | None]
     """The peers that it is taken on. `None` gives a ratio with no target."""
     more_is_better: bool = False
+    at_most: float | None = None
+    """A target for Flowpen's own figure."""
 
     def ratio(self, ours: float, theirs: float) -> float:
         return ours / theirs if self.more_is_better else theirs / ours
@@ -145,6 +160,11 @@ class Measure:
 def _latency(case: Case, title: str, **targets: float | None) -> Measure:
     take = partial(Trial.latency_ms, case=case)
     return Measure(case.name, f"median latency, {title}", "ms", take, targets)
+
+
+def _crowded(name: str, case: Case, title: str) -> Measure:
+    take = partial(Trial.slowdown, case=case)
+    return Measure(name, f"beside noisy tenants, {title}", "times", take, {}, at_most=3)
 
 
 # In the order taken. Memory is first, so that no peer is weighed after a heavy load.
@@ -162,6 +182,8 @@ MEASURES = (
         more_is_better=True,
     ),
     _latency(flows.LIBRARIES, "pandas and requests", langflow=None, lfx=2),
+    _crowded("crowded", flows.THREE_NODES, "3 nodes"),
+    _crowded("crowded-custom", flows.CUSTOM, "custom component"),
     Measure("first-run", "a tenant's first run", "ms", Trial.first_run_ms, {"lfx": 10}),
     Measure("ready", "time until ready", "ms", Trial.ready_ms, {"langflow": 15, "lfx": 2}),
     Measure("command", "one run from the command line", "ms", Trial.command_ms, {"lfx": 6}),

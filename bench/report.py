@@ -42,6 +42,7 @@ def _result(measure: Measure, figures: dict[str, float]) -> dict[str, Any]:
             ratio = measure.ratio(figures[Flowpen.name], figures[peer])
             against[peer] = {"ratio": ratio, "target": target, "met": target and ratio >= target}
     names = {"name": measure.name, "title": measure.title, "unit": measure.unit}
+    names |= {"at_most": measure.at_most}
     return names | {"figures": figures, "against": against}
 
 
@@ -49,6 +50,8 @@ def _cell(result: dict[str, Any], system: str) -> str:
     if system not in result["figures"]:
         return ""
     text = f"{result['figures'][system]:,.1f} {result['unit']}"
+    if most := result["at_most"]:
+        text += f" ({'within' if result['figures'][system] <= most else 'OVER'} {most})"
     if against := result["against"].get(system):
         text += f": {against['ratio']:.1f}x"
         if against["target"]:

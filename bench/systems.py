@@ -54,6 +54,18 @@ class Flowpen(LangflowApi):
         path, body = f"/api/v1/tenants/{tenant['id']}/keys", {"name": "bench", "role": "admin"}
         return self.request("POST", path, SECRET, json=body)["api_key"]
 
+    def start_runs(self, code: str, count: int) -> str:
+        """A new tenant starts so many runs of this Python. Returns the tenant's id."""
+        key = self.new_key()
+        flow = {"flowpen": 1, "nodes": {"code": {"use": "python", "code": code}}}
+        body = {"flow_id": self.request("POST", "/api/v1/flows/", key, json=flow)["id"]}
+        for _ in range(count):
+            self.request("POST", "/api/v1/runs", key, json=body)
+        return self.request("GET", "/api/v1/whoami", key)["tenant"]["id"]
+
+    def suspend(self, tenant_id: str) -> None:
+        self.request("PATCH", f"/api/v1/tenants/{tenant_id}", SECRET, json={"suspended": True})
+
     def run_command(self, file: Path, text: str) -> list[str]:
         return [self.program, "run", str(file), text, "--format", "text"]
 

@@ -112,6 +112,9 @@ class Graph(_Part, frozen=True):
             if node.body:
                 yield from node.body.walk()
 
+    def has_code(self) -> bool:
+        return any(node.code is not None for node in self.walk())
+
     def refs(self) -> Iterator[tuple[Node | None, Ref]]:
         """All references at any depth, each with the node that makes it (None for an output)."""
         for node in self.nodes:

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from string import Formatter
 from typing import Any
 
 from flowpen.errors import RunError
@@ -31,9 +33,20 @@ def records_in(value: Any, *, facts: bool = False) -> Iterator[Record]:
         yield record_of(value)
 
 
+@lru_cache(maxsize=16)
+def _check_fields(template: str) -> None:
+    """An attribute such as `__class__` leads out of the record, and into the interpreter."""
+    for _, field, spec, _ in Formatter().parse(template):
+        if field and "._" in field:
+            raise ValueError(f"'{field}' names an attribute that starts with an underscore")
+        if spec:
+            _check_fields(spec)
+
+
 def fill(template: str, record: Mapping[str, Any], *, strict: bool = False) -> str:
     """Python's `str.format`. A field that the record lacks is empty, unless `strict`."""
     try:
+        _check_fields(template)
         return template.format_map(record if strict else defaultdict(str, record))
     except KeyError as error:
         names = ", ".join(map(str, record)) or "no fields"

@@ -44,8 +44,14 @@ class Preload(Struct, tag="preload"):
 
 class Start(Struct, tag="start"):
     channel: ChannelId
-    has_code: bool = False
-    """A hint of what the tenant's next runs will be like."""
+    has_code: bool = True
+    """Tenant code gets a process that no run has had, and no run gets it afterwards."""
+
+
+class Release(Struct, tag="release"):
+    """The run has finished, and its process says that it could take another."""
+
+    channel: ChannelId
 
 
 class Connect(Struct, tag="connect"):
@@ -74,7 +80,7 @@ class Close(Struct, tag="close", omit_defaults=True):
     problem: Problem | None = None
 
 
-Control = Ready | Preload | Start | Connect | Credit | Eof | Close
+Control = Ready | Preload | Start | Release | Connect | Credit | Eof | Close
 
 CONNECTED = b"+"
 """The worker's first byte on a connection's channel. A refusal is a `Close` instead."""
@@ -96,6 +102,8 @@ class Finished(Struct, tag="finished"):
     outcome: Outcome
     tidy: bool
     """Whether it leaves no process or file, so that nobody need wait for it to be cleared away."""
+    stays: bool = False
+    """Whether the process waits for another job."""
 
 
 FromRun = Notice | Call | Cancel | Finished

@@ -109,6 +109,7 @@ class Channel:
 class Mux:
     def __init__(self, streams: Streams) -> None:
         self._reader, self._writer = streams
+        self._outbox: list[bytes] = []
         self.channels: dict[int, Channel] = {}
         """A channel stays until both sides have closed it."""
 
@@ -122,8 +123,15 @@ class Mux:
         self.write(frame(encode(message)))
 
     def write(self, data: bytes) -> None:
+        # What one turn of the loop writes leaves together, and wakes the other side once.
+        if not self._outbox:
+            asyncio.get_running_loop().call_soon(self._flush)
+        self._outbox.append(data)
+
+    def _flush(self) -> None:
+        pieces, self._outbox = self._outbox, []
         if not self._writer.is_closing():
-            self._writer.write(data)
+            self._writer.write(b"".join(pieces))
 
     async def drain(self) -> None:
         with suppress(OSError):  # `serve` notices a broken stream.

@@ -11,7 +11,7 @@ from flowpen_sandbox.backends import Backend, Instance
 from flowpen_sandbox.frames import ProtocolError
 from flowpen_sandbox.libraries import PRELOADABLE
 from flowpen_sandbox.limits import Limits
-from flowpen_sandbox.messages import Connect, Control, Preload, Ready, Setup, Start
+from flowpen_sandbox.messages import Connect, Control, Preload, Ready, Release, Setup, Start
 from flowpen_sandbox.mux import Channel, Mux
 from flowpen_sandbox.run import Run
 
@@ -67,7 +67,7 @@ class Sandbox:
             return Outcome(error=LOST)
         self._preload(job)
         channel = self._mux.open(next(self._run_ids))
-        self._mux.send(Start(channel.id, any(node.code for node in job.flow.graph.walk())))
+        self._mux.send(Start(channel.id, job.flow.graph.has_code()))
         self._runs[channel.id] = run = Run(channel, host, limits, dial)
         try:
             finished = await run.serve(job)
@@ -76,6 +76,8 @@ class Sandbox:
             raise
         finally:
             del self._runs[channel.id]
+        if finished.stays:
+            self._mux.send(Release(channel.id))
         if finished.tidy:
             asyncio.get_running_loop().call_later(EXIT_GRACE_S, self._kill, channel)
             return finished.outcome

@@ -36,6 +36,17 @@ async def test_the_least_recently_used_idle_sandbox_makes_room():
         assert await tenants.result(WHICH_SANDBOX, tenant="bob") != bob
 
 
+async def test_a_tenant_that_is_never_idle_does_not_keep_the_only_slot():
+    async with open_tenants(max_sandboxes=1) as tenants:
+        async with tenants.running(WAIT):
+            bob = asyncio.create_task(tenants.result(WHICH_SANDBOX, tenant="bob"))
+            await asyncio.sleep(0)
+            anns_next = asyncio.create_task(tenants.run(WAIT))
+        assert await bob
+        anns_next.cancel()
+        await asyncio.wait([anns_next])
+
+
 async def test_tenants_wait_their_turn_when_every_sandbox_is_busy():
     async with open_tenants(max_sandboxes=1) as tenants:
         async with tenants.running(WAIT):

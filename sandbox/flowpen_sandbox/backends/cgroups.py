@@ -19,6 +19,8 @@ SERVER_LEAF = "flowpen-server"
 
 _NEEDED = {"memory", "pids"}
 _WANTED = _NEEDED | {"cpu"}  # With `cpu`, tenants share the cores evenly, however many they spin.
+# A tenth of the default, so that the server, which all tenants wait for, comes before any of them.
+_CPU_WEIGHTS = {1: ("cpu.shares", "100"), 2: ("cpu.weight", "10")}
 _serial = count()
 
 
@@ -62,6 +64,9 @@ class Cgroup:
             swap, allowed = memory / "memory.swap.max", "0"
         if swap.exists():
             swap.write_text(allowed)
+        if "cpu" in self.folders:
+            name, weight = _CPU_WEIGHTS[self.version]
+            (self.folders["cpu"] / name).write_text(weight)
 
     def remove(self) -> None:
         """Blocks for up to a second while killed processes leave."""

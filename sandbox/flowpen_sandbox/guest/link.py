@@ -9,9 +9,9 @@ from contextlib import suppress
 from typing import NoReturn
 
 from flowpen_sandbox.guest.proxy import Proxy
-from flowpen_sandbox.guest.spares import Spares
+from flowpen_sandbox.guest.spares import Process, Spares
 from flowpen_sandbox.limits import Limits
-from flowpen_sandbox.messages import Control, Preload, Ready, Start
+from flowpen_sandbox.messages import Control, Preload, Ready, Release, Start
 from flowpen_sandbox.mux import Channel, Mux
 
 _READ_SIZE = 64 * 1024
@@ -50,6 +50,8 @@ class _Link:
         self._spares = spares
         self._loop = asyncio.get_running_loop()
         self._tasks: set[asyncio.Task[None]] = set()
+        self._releasable: dict[int, asyncio.Task[None]] = {}
+        """By channel, the copying for each run that has no tenant code."""
 
     def handle(self, message: Control) -> None:
         if isinstance(message, Preload):
@@ -58,23 +60,39 @@ class _Link:
             task = self._loop.create_task(self._run(self._mux.open(message.channel), message))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
+        elif isinstance(message, Release) and message.channel in self._releasable:
+            self._releasable[message.channel].cancel()
 
     async def _run(self, channel: Channel, start: Start) -> None:
+        def end(_: object = None) -> None:
+            self._spares.end(process)
+
         process = await self._spares.take(has_code=start.has_code)
         self.proxy.runs[process.token] = channel.id
-        channel.ended.add_done_callback(lambda _: self._spares.end(process))
+        channel.ended.add_done_callback(end)
         feeding = self._loop.create_task(self._feed(channel, process.channel))
+        copying = self._loop.create_task(self._copy(process, channel))
+        if not start.has_code:
+            self._releasable[channel.id] = copying
+        await asyncio.wait([copying])
+        self._releasable.pop(channel.id, None)
+        feeding.cancel()
+        if copying.cancelled() and channel.ended.remove_done_callback(end):
+            self._spares.give_back(process)
+            channel.close()
+        else:
+            feeding.add_done_callback(lambda _: process.channel.close())
+            end()
+            channel.close(await process.ended)
+        del self.proxy.runs[process.token]
+
+    async def _copy(self, process: Process, channel: Channel) -> None:
         with suppress(ConnectionError):
             while not channel.ended.done() and (
                 data := await self._loop.sock_recv(process.channel, _READ_SIZE)
             ):
                 channel.write(data)
                 await channel.drain()
-        feeding.cancel()
-        feeding.add_done_callback(lambda _: process.channel.close())
-        self._spares.end(process)
-        channel.close(await process.ended)
-        del self.proxy.runs[process.token]
 
     async def _feed(self, channel: Channel, process: socket.socket) -> None:
         with suppress(ConnectionError):

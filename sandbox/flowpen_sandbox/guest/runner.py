@@ -1,4 +1,4 @@
-"""The life of one fork: it shuts itself in, waits for a job, runs it and exits."""
+"""The life of one fork: it shuts itself in, waits for a job, runs it and, as a rule, exits."""
 
 import gc
 import os
@@ -9,13 +9,16 @@ import sys
 import threading
 from typing import NoReturn
 
-from flowpen.host import Outcome
+from flowpen.host import Job, Outcome
 from flowpen.scheduler import execute
 from flowpen_sandbox.guest import SCRATCH_DESCRIPTOR, kernel, landlock, network, printing
 from flowpen_sandbox.guest.orders import Fork
 from flowpen_sandbox.guest.rehearsal import rehearse
 from flowpen_sandbox.guest.wire import Wire
 from flowpen_sandbox.messages import Finished
+
+# A process that has grown keeps its memory, which would count against the next run.
+REUSE_BELOW_KB = 16 * 1024
 
 
 def main(
@@ -56,24 +59,34 @@ def _shut_in(folder: int, ruleset: int | None) -> None:
 
 
 async def _serve(order: Fork, wire: Wire) -> NoReturn:
-    limits = wire.limits
     if order.rehearse and not wire.has_job():
         await rehearse(with_code=order.with_code)
-    pid, inherited_kb = os.getpid(), _peak_kb()
-    outcome = await execute(wire.receive_job(), wire)
+    inherited_kb = _peak_kb()
+    while await _run(wire.receive_job(), wire, inherited_kb):
+        pass
+    while _has_children():
+        signal.pause()  # They stay this run's until the parent has counted them.
+    os._exit(0)
+
+
+async def _run(job: Job, wire: Wire, inherited_kb: int) -> bool:
+    """Returns whether this process can take another job."""
+    limits, pid = wire.limits, os.getpid()
+    outcome = await execute(job, wire)
     if os.getpid() != pid:
         os._exit(0)  # Tenant code forked, and this is the copy.
     printing.flush()
     # The parent looks only now and then, and a short run can overrun in between.
-    if _peak_kb() - inherited_kb > limits.memory_mb * 1024:
+    grown_kb = _peak_kb() - inherited_kb
+    if grown_kb > limits.memory_mb * 1024:
         outcome = Outcome(error=limits.out_of_memory())
     elif threading.active_count() > limits.max_processes:
         outcome = Outcome(error=limits.out_of_processes())
-    has_children = _has_children()
-    wire.finish(Finished(outcome, tidy=not has_children and _scratch_is_empty()))
-    while has_children:
-        signal.pause()  # They stay this run's until the parent has counted them.
-    os._exit(0)
+    tidy = not _has_children() and _scratch_is_empty()
+    is_as_new = tidy and not outcome.error and grown_kb < REUSE_BELOW_KB and wire.all_answered
+    stays = is_as_new and not job.flow.graph.has_code()
+    wire.finish(Finished(outcome, tidy, stays))
+    return stays
 
 
 def _peak_kb() -> int:

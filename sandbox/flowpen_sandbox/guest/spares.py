@@ -1,4 +1,8 @@
-"""The link's supply of forks, which it orders from the parent ahead of need."""
+"""The link's supply of forks, which it orders from the parent ahead of need.
+
+A fork costs several times what a short run does. So while runs keep coming, a process that has run
+only built-in components takes the next such run too.
+"""
 
 import asyncio
 import os
@@ -20,10 +24,10 @@ from flowpen_sandbox.guest.orders import (
 )
 from flowpen_sandbox.messages import Preload
 
-# Each spare holds 2 to 3 MB. A tenant has several while runs keep coming, then one, then none.
+# A tenant has several while runs keep coming, then one, then none.
 SPARES_WHEN_BUSY = 3
 BUSY_FOR_S = 0.25
-IDLE_AFTER_S = 1.0
+IDLE_AFTER_S = 60.0
 
 
 class Process(msgspec.Struct):
@@ -41,6 +45,7 @@ class Spares:
         self._orders: list[Order] = []
         self._processes: dict[int, Process] = {}
         self._ready: deque[Process] = deque()
+        self._used: list[Process] = []
         self._takers: deque[asyncio.Future[Process]] = deque()
         self._ordered = 0
         self._outdated = 0
@@ -54,8 +59,12 @@ class Spares:
         self._restock()
 
     async def take(self, *, has_code: bool) -> Process:
-        self._has_code = has_code
         self._note_demand()
+        while self._used and not has_code:
+            if not (process := self._used.pop()).ended.done():
+                return process
+            self._discard(process)
+        self._has_code = has_code
         if self._ready:
             process = self._ready.popleft()
         else:
@@ -65,6 +74,12 @@ class Spares:
         self._order(Watch(process.pid))
         self._restock()
         return process
+
+    def give_back(self, process: Process) -> None:
+        if self._target == SPARES_WHEN_BUSY:
+            self._used.append(process)
+        else:
+            self._discard(process)
 
     def end(self, process: Process) -> None:
         if not process.ended.done():
@@ -88,10 +103,18 @@ class Spares:
 
     def _trim(self) -> None:
         quiet_s = self._loop.time() - self._last_taken
+        was_busy = self._target == SPARES_WHEN_BUSY
         if quiet_s >= BUSY_FOR_S:
             self._target = 1 if quiet_s < IDLE_AFTER_S else 0
-        while len(self._ready) > self._target:
+        # The longest unused come first. They go a few at a time while runs keep coming.
+        surplus = len(self._used) // 2 if self._target > 1 else len(self._used)
+        for process in self._used[:surplus]:
+            self._discard(process)
+        del self._used[:surplus]
+        # A spare that has rehearsed holds four times the memory of a new one.
+        while len(self._ready) > (0 if was_busy and self._target == 1 else self._target):
             self._discard(self._ready.pop())
+        self._restock()
         if self._target:
             wait_s = BUSY_FOR_S if self._target > 1 else IDLE_AFTER_S - quiet_s
             self._trimming = self._loop.call_later(wait_s, self._trim)

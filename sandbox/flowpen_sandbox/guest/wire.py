@@ -55,6 +55,8 @@ class Wire:
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
         self.loop = asyncio.SelectorEventLoop(_Selector(self._before_wait))
+        self.all_answered = True
+        """False once a call has been given up, since its answer may still be on the way."""
         self._pid = 0
         self._frames = FrameDecoder(_ANY_SIZE)
         self._lock = threading.RLock()
@@ -99,11 +101,13 @@ class Wire:
                 return await result
             finally:
                 if self._calls.pop(call_id, None):
+                    self.all_answered = False
                     self._send(Cancel(call_id))
 
     def finish(self, finished: Finished) -> None:
         self._send(finished, now=True)
-        self._channel.shutdown(socket.SHUT_WR)
+        if not finished.stays:
+            self._channel.shutdown(socket.SHUT_WR)
 
     def fail(self, problem: Problem) -> NoReturn:
         self.finish(Finished(Outcome(error=problem), tidy=False))

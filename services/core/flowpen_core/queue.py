@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -17,7 +17,8 @@ class Ticket:
 
 
 class RunQueue(Protocol):
-    async def push(self, ticket: Ticket) -> None: ...
+    async def push(self, ticket: Ticket, stored: Awaitable[None] | None = None) -> None:
+        """`stored` is the write that adds the run, if it is still under way."""
 
     async def take(self) -> Ticket:
         """Wait for a run whose tenant is below its limit. Tenants take turns."""
@@ -43,7 +44,12 @@ class LocalQueue:
         self._changed = asyncio.Event()
         self._listeners: list[Callable[[RunId], None]] = []
 
-    async def push(self, ticket: Ticket) -> None:
+    async def push(self, ticket: Ticket, stored: Awaitable[None] | None = None) -> None:
+        # A run that can start at once need not wait for its write. The worker's claim follows that
+        # write in the same database, and so can share its commit.
+        is_next = not self._turns and self._running[ticket.tenant_id] < ticket.max_concurrent_runs
+        if stored and not is_next:
+            await stored
         self._waiting.setdefault(ticket.tenant_id, deque()).append(ticket)
         self._limits[ticket.tenant_id] = ticket.max_concurrent_runs
         self._offer_turn(ticket.tenant_id)

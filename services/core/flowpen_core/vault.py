@@ -57,11 +57,10 @@ def secret_keys(settings: Settings) -> list[str]:
     path = settings.folder / KEY_FILE
     if not settings.secret_key and not path.exists():
         write_keys(path, [new_key()])
-    in_file = path.read_text().split() if path.exists() else []
-    keys = [*filter(None, [settings.secret_key]), *in_file, *settings.old_secret_keys.split()]
+    keys = [settings.secret_key] if settings.secret_key else path.read_text().split()
     if not keys:
         raise Unavailable(f"{path} is empty; restore it from a backup", code="wrong_secret_key")
-    return keys
+    return keys + settings.old_secret_keys.split()
 
 
 def new_key() -> str:

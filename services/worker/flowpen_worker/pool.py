@@ -1,6 +1,7 @@
 """Keeps a warm sandbox for each active tenant. None is ever used for a second tenant."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,6 +13,9 @@ from flowpen_sandbox import Dial
 from flowpen_sandbox.backends import Backend
 from flowpen_sandbox.limits import Limits
 from flowpen_sandbox.sandbox import Sandbox
+
+_PATIENCE_S = 1.0
+"""How long a tenant waits for a full pool before one more sandbox is asked to leave."""
 
 
 @dataclass(eq=False)
@@ -97,7 +101,9 @@ class SandboxPool:
                 while not (slot := self._find(tenant, limits) or self._add(tenant, limits)):
                     self._make_room()
                     self._changed.clear()
-                    await self._changed.wait()
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(_PATIENCE_S):
+                            await self._changed.wait()
         slot.users += 1
         return slot
 
@@ -133,6 +139,10 @@ class SandboxPool:
             return
         if idle := self._idle():
             self._close(min(idle, key=lambda slot: (not slot.broken, slot.idle_since)))
+        elif self._current and len(self._slots) - len(self._current) <= len(self._slots) // 10:
+            # Busy tenants could keep all the slots for ever. So the oldest takes no more runs, and
+            # its tenant queues like any other. A slow run may hold it up, so several may go.
+            del self._current[next(iter(self._current))]
 
     def _idle(self) -> list[_Slot]:
         return [slot for slot in self._current.values() if not slot.users]

@@ -8,13 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy import URL, Connection, Row, Select, create_engine, event
 from sqlalchemy.exc import OperationalError
 
 from flowpen.errors import Unavailable
 from flowpen_core.db.database import T, Work
 
 _PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=FAST")
+
+# Enough to make a flush to disk cheap for each, and few enough that the first does not wait long.
+_MOST_AT_ONCE = 64
 
 
 class SqliteDatabase:
@@ -27,21 +30,34 @@ class SqliteDatabase:
         )
         event.listen(self._engine, "connect", _configure)
         try:
-            self._writer = _Lane(self._engine.connect(), "BEGIN IMMEDIATE")
-            self._reader = _Lane(self._engine.connect(), "BEGIN")
+            self._writer = _Lane(self._engine.connect(), "BEGIN IMMEDIATE", _MOST_AT_ONCE)
+            self._reader = _Lane(self._engine.connect(), "BEGIN", 1)
+            self._peeker = self._engine.connect()
         except OperationalError as error:
             raise Unavailable(f"cannot open the database {path}: {error.orig}") from None
 
     def read(self, work: Work[T]) -> asyncio.Future[T]:
         return self._reader.submit(work)
 
+    async def find(self, query: Select[Any], values: dict[str, Any]) -> Row[Any] | None:
+        # A look-up by key takes less than a trip to a thread, and in WAL mode it waits for no lock.
+        try:
+            return self._peeker.execute(query, values).first()
+        except OperationalError as error:
+            raise _unavailable(error) from None
+
     def write(self, work: Work[T]) -> asyncio.Future[T]:
         return self._writer.submit(work)
 
     def close(self) -> None:
+        self._peeker.close()
         self._reader.close()
         self._writer.close()
         self._engine.dispose()
+
+
+def _unavailable(error: Exception) -> Unavailable:
+    return Unavailable(f"the database failed: {getattr(error, 'orig', error)}")
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:
@@ -60,7 +76,8 @@ class _Job:
 class _Lane:
     """Does all the work that is waiting in one transaction, so that many runs share a commit."""
 
-    def __init__(self, connection: Connection, begin: str) -> None:
+    def __init__(self, connection: Connection, begin: str, most: int) -> None:
+        self._most = most
         self._connection = connection
         self._begin = begin
         self._loop = asyncio.get_running_loop()
@@ -79,17 +96,15 @@ class _Lane:
         self._connection.close()
 
     def _serve(self) -> None:
-        while True:
-            waiting = [self._jobs.get() for _ in range(max(1, self._jobs.qsize()))]
-            batch = [job for job in waiting if job]
-            if not self._transact(batch) and len(batch) > 1:
+        while job := self._jobs.get():
+            batch = [job]
+            if not self._transact(batch, self._most) and len(batch) > 1:
                 for job in batch:
-                    self._transact([job])
+                    self._transact([job], 1)
             self._loop.call_soon_threadsafe(_answer, batch)
-            if len(batch) < len(waiting):
-                return
 
-    def _transact(self, batch: list[_Job]) -> bool:
+    def _transact(self, batch: list[_Job], most: int) -> bool:
+        """Work that arrives meanwhile joins the batch."""
         failure: Exception | None = None
         try:
             with self._connection.begin():
@@ -97,13 +112,21 @@ class _Lane:
                 self._connection.connection.cursor().execute(self._begin)
                 for job in batch:
                     job.result = job.work(self._connection)
+                    if len(batch) < most and not self._jobs.empty():
+                        self._take_into(batch)
         except (OperationalError, sqlite3.OperationalError) as error:
-            failure = Unavailable(f"the database failed: {getattr(error, 'orig', error)}")
+            failure = _unavailable(error)
         except Exception as error:
             failure = error
         for job in batch:
             job.error = failure
         return failure is None
+
+    def _take_into(self, batch: list[_Job]) -> None:
+        if job := self._jobs.get():
+            batch.append(job)
+        else:
+            self._jobs.put(None)
 
 
 def _answer(batch: list[_Job]) -> None:

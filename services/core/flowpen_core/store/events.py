@@ -12,6 +12,7 @@ from sqlalchemy import Connection, insert, select
 from flowpen_core.db.database import Database
 from flowpen_core.db.tables import run_events
 from flowpen_core.ids import RunId
+from flowpen_core.run import Run
 
 # A reader of a live run gets each event at once. This is how much a crash can lose.
 _SAVE_AFTER_S = 1.0
@@ -44,13 +45,13 @@ class EventLog(Protocol):
     def save(self, run_id: RunId) -> Saving:
         """Start to make the events so far durable."""
 
-    def close(self, run_id: RunId) -> None: ...
+    def close(self, run_id: RunId, ended: Run | None = None) -> None: ...
 
     def close_all(self) -> None:
         """Let all readers go, because this process is stopping."""
 
-    async def wait(self, run_id: RunId) -> None:
-        """Return once the run's log is closed."""
+    async def wait(self, run_id: RunId) -> Run | None:
+        """Return once the run's log is closed: with the ended run, if that spares a read."""
 
     def follow(self, run_id: RunId, after: int) -> AsyncGenerator[list[Entry]]:
         """The events after this id, in batches, until the log is closed."""
@@ -60,6 +61,7 @@ class EventLog(Protocol):
 class _Live:
     unsaved: list[Struct] = field(default_factory=list)
     """The newest events: all those that the database does not have yet."""
+    ended: Run | None = None
     count: int = 0
     size: int = 0
     handed_over: int = 0
@@ -115,8 +117,9 @@ class DatabaseEventLog:
         saving.add_done_callback(forget)
         return Saving(last_id, live.size, saving)
 
-    def close(self, run_id: RunId) -> None:
+    def close(self, run_id: RunId, ended: Run | None = None) -> None:
         if live := self._live.pop(run_id, None):
+            live.ended = ended
             if live.timer:
                 live.timer.cancel()
             live.closed.set()
@@ -126,9 +129,10 @@ class DatabaseEventLog:
         for run_id in list(self._live):
             self.close(run_id)
 
-    async def wait(self, run_id: RunId) -> None:
+    async def wait(self, run_id: RunId) -> Run | None:
         if live := self._live.get(run_id):
             await live.closed.wait()
+        return live.ended if live else None
 
     async def follow(self, run_id: RunId, after: int) -> AsyncGenerator[list[Entry]]:
         while True:

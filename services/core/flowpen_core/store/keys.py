@@ -65,7 +65,7 @@ class Keys:
         digest = digest_of(token)
         if hmac.compare_digest(digest, self._operator_digest):
             return OPERATOR
-        row = await self._db.read(lambda db: db.execute(_BY_DIGEST, {"digest": digest}).first())
+        row = await self._db.find(_BY_DIGEST, {"digest": digest})
         if row is None:
             raise Unauthenticated("the key is not valid")
         if row.expires_at <= now():
