@@ -1,20 +1,27 @@
-"""`flowpen check`: what each flow needs. Only a script is executed, and that in a sandbox."""
+"""`flowpen check`: what each flow needs. It executes code only to load it, in a sandbox."""
 
 import asyncio
 import os
 from argparse import Namespace
 from collections import Counter
+from collections.abc import Awaitable, Callable
+from functools import cache, partial
+from typing import TypeVar
 
 from msgspec import Struct
 
 from flowpen import formats
 from flowpen.errors import Problem, Refusal
-from flowpen.formats import NodeInfo, Source
+from flowpen.formats import NodeInfo
+from flowpen.formats.library import Library
 from flowpen.needs import Need
-from flowpen_cli import files, output
+from flowpen_cli import components, files, output, scripts
+from flowpen_core.errand import Perform
 from flowpen_core.prepared import PreparedFlow
 from flowpen_core.providers import describe
 from flowpen_core.settings import Settings
+
+T = TypeVar("T")
 
 
 class Report(Struct):
@@ -40,7 +47,11 @@ def _report(path: str) -> Report:
     report = Report(path)
     try:
         content = files.read(path)
-        source = asyncio.run(_built_by(content)) if files.is_script(path) else formats.load(content)
+        if files.is_script(path):
+            content = _with_sandbox(partial(scripts.file_built_by, content))
+        source = formats.load(content)
+        if source.named:
+            source = formats.load(content, _library())
         report.format, report.nodes = source.format, source.nodes
         report.needs = PreparedFlow.of(source).needs
         report.runnable = True
@@ -49,14 +60,21 @@ def _report(path: str) -> Report:
     return report
 
 
-async def _built_by(script: bytes) -> Source:
+@cache
+def _library() -> Library:
+    return _with_sandbox(partial(components.load_library, Settings.from_environment(os.environ)))
+
+
+def _with_sandbox(work: Callable[[Perform], Awaitable[T]]) -> T:
     from flowpen_cli.local import LocalRunner
-    from flowpen_cli.scripts import source_of
     from flowpen_worker.executor import open_executor
 
-    settings = Settings.from_environment(os.environ)
-    async with open_executor(settings) as executor:
-        return await source_of(LocalRunner.create(executor, settings, {}, []), script)
+    async def work_with_runner() -> T:
+        settings = Settings.from_environment(os.environ)
+        async with open_executor(settings) as executor:
+            return await work(LocalRunner.create(executor, settings, {}, []).perform)
+
+    return asyncio.run(work_with_runner())
 
 
 def _as_text(report: Report) -> str:

@@ -2,14 +2,16 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from flowpen.errors import BadInput
+from flowpen.errors import BadInput, RunError, Unavailable
+from flowpen.formats.library import Library
 from flowpen_core.addresses import parse_allowed
+from flowpen_core.errand import Errand
 from flowpen_core.ids import FlowId, RunId, TenantId, new_id, now
 from flowpen_core.prepared import PreparedFlow, Remedies
 from flowpen_core.providers import OPENAI_URL, Provider, checked_base_url
@@ -26,7 +28,7 @@ _REMEDIES = Remedies(
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class LocalRunner:
     executor: Executor
     tenant: Tenant
@@ -60,6 +62,18 @@ class LocalRunner:
 
     def admit(self, prepared: PreparedFlow) -> None:
         prepared.admit(self.tenant, _REMEDIES)
+
+    def adopt(self, library: Library) -> None:
+        self.tenant = replace(self.tenant, added=library)
+
+    async def perform(self, errand: Errand) -> dict[str, Any]:
+        """See `flowpen_core.errand.Perform`."""
+        prepared = errand.admit(self.tenant)
+        run = await self.run(prepared, FlowId(""), "", {}, Conversation(), lambda event: None)
+        if error := run.error or errand.oversize(run.outputs):
+            kind = Unavailable if error.code == Unavailable.default_code else RunError
+            raise kind(error.message, code=error.code, node=error.node)
+        return run.outputs
 
     async def run(
         self,

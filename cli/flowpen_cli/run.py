@@ -16,7 +16,7 @@ from flowpen.errors import BadInput, RunError
 from flowpen.events import Log, Token
 from flowpen.flow import Flow
 from flowpen.inputs import bind_inputs
-from flowpen_cli import files, output, scripts
+from flowpen_cli import components, files, output, scripts
 from flowpen_cli.local import LocalRunner
 from flowpen_core.ids import FlowId, new_id
 from flowpen_core.prepared import PreparedFlow
@@ -67,9 +67,12 @@ async def _run(options: Namespace, path: str | None, content: bytes, text: str |
         warming = asyncio.gather(runner.warm(), return_exceptions=True)
         try:
             if files.is_script(path):
-                prepared = PreparedFlow.of(await scripts.source_of(runner, content))
-            else:
-                prepared = await asyncio.to_thread(lambda: PreparedFlow.of(formats.load(content)))
+                content = await scripts.file_built_by(content, runner.perform)
+            source = await asyncio.to_thread(formats.load, content)
+            if components.may_need_library(source, settings):
+                runner.adopt(await components.load_library(settings, runner.perform))
+                source = formats.load(content, runner.tenant.library)
+            prepared = await asyncio.to_thread(PreparedFlow.of, source)
             flow = prepared.flow
             runner.admit(prepared)
             inputs = bind_inputs(flow, text, named)

@@ -86,14 +86,23 @@ async def _serve(settings: Settings, listener: socket.socket, folder: Path | Non
         for number in signal.SIGINT, signal.SIGTERM:
             signal.signal(number, server.handle_exit)
         tenant = await core.tenants.get(DEFAULT_TENANT)
-        flows = []
-        if folder:
-            async for path, stored in seed(core, tenant, folder):
-                if isinstance(stored, FlowRecord):
-                    flows.append(stored)
-                else:
-                    output.note(f"{path} was not added: {stored}")
+        seeding = asyncio.create_task(_seed(core, folder))
+        # The operator's components load while the server answers, and the flows wait for them.
+        flows = await seeding if core.ready.is_set() else []
         output.write(welcome(listener, settings, keys, tenant, flows))
         gc.freeze()
         async with worker.working():
             await server.serve([listener])
+            seeding.cancel()
+
+
+async def _seed(core: Core, folder: Path | None) -> list[FlowRecord]:
+    flows = []
+    if folder:
+        await core.ready.wait()
+        async for path, stored in seed(core, await core.tenants.get(DEFAULT_TENANT), folder):
+            if isinstance(stored, FlowRecord):
+                flows.append(stored)
+            else:
+                output.note(f"{path} was not added: {stored}")
+    return flows

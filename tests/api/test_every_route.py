@@ -17,10 +17,11 @@ ALLOWED = [
         "runner member admin",
     ),
     (r"\w+ /flows/|GET /(variables/|providers)$", "member admin"),
+    (r"GET /all$|POST /(validate/code|custom_component)", "member admin"),
     (r"\w+ /(variables|providers)", "admin"),
     (r"GET /tenants/{tenant_id}$", "admin operator"),
     (r"\w+ /tenants/{tenant_id}/(keys|users|policy|code|audit|retention)", "admin operator"),
-    (r"\w+ /(tenants|policy|audit)", "operator"),
+    (r"\w+ /(tenants|policy|audit|catalog)", "operator"),
 ]
 
 # Bodies that pass validation, so that a request gets as far as looking its ids up.

@@ -102,6 +102,12 @@ class CustomComponent:
         build_config[field_name]["value"] = field_value
         return build_config
 
+    async def update_frontend_node(self, new_frontend_node: Any, current_frontend_node: Any) -> Any:
+        # Only an editor's errand gets here, so runs need not load this.
+        from flowpen.formats.langflow.forms import carry_over
+
+        return carry_over(new_frontend_node, current_frontend_node)
+
 
 class Component(CustomComponent):
     inputs: list[Input] = []

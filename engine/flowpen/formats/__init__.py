@@ -4,29 +4,30 @@ from typing import Any
 
 from flowpen.errors import BadFlow
 from flowpen.formats.documents import parse
+from flowpen.formats.library import NOTHING_ADDED, Library
 from flowpen.formats.source import NodeInfo, Source, Tweaks
 
 __all__ = ["NodeInfo", "Source", "Tweaks", "from_document", "load", "parse"]
 
 
-def load(data: bytes) -> Source:
-    return from_document(parse(data))
+def load(data: bytes, library: Library = NOTHING_ADDED) -> Source:
+    return from_document(parse(data), library)
 
 
-def from_document(document: Any) -> Source:
+def from_document(document: Any, library: Library = NOTHING_ADDED) -> Source:
     # Each importer is loaded on first use, which keeps the command line quick to start.
     match document:
         case {"flowpen": _}:
             from flowpen.formats.native import NativeSource
 
-            return NativeSource(document)
+            return NativeSource(document, library)
         case {"kind": "app"} | {"app": {"mode": _}}:
             raise BadFlow("this is a Dify app, which cannot be run yet", code="unsupported_format")
         case {"dsl": _} | {"components": dict()} | {"graph": {"nodes": _}}:
             message = "this is a RAGFlow canvas, which cannot be run yet"
             raise BadFlow(message, code="unsupported_format")
         case {"data": {"nodes": _}} | {"nodes": list(), "edges": _}:
-            from flowpen.formats.langflow import LangflowSource
+            from flowpen.formats.langflow.source import LangflowSource
 
             return LangflowSource(document)
     raise BadFlow(

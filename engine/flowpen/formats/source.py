@@ -1,7 +1,7 @@
 """What every importer gives: a file that has been read, and can be lowered to a flow."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, ClassVar, Literal
 
 import msgspec
@@ -32,6 +32,10 @@ class Source(ABC):
     """The file's nodes, known even if the flow cannot be lowered."""
     code: dict[str, str]
     """By node, all the code that is not the server's own, whether or not it would run."""
+    as_written: Collection[str] = ()
+    """The nodes that call their code only as it declares. Others could misuse known code."""
+    named: Mapping[str, str] = {}
+    """By node, the name of a component that is not built in, and so may be the operator's."""
 
     def lower(self, tweaks: Tweaks | None = None) -> Flow:
         """The checked flow. Raises `BadFlow` or `BadTweak`, and changes nothing in the source."""

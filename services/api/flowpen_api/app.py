@@ -8,6 +8,7 @@ from flowpen.limits import MAX_FILE_BYTES
 from flowpen_api import errors
 from flowpen_api.access import RequireKey
 from flowpen_api.routes import (
+    catalog,
     flows,
     health,
     keys,
@@ -26,7 +27,19 @@ from flowpen_core.core import Core
 MAX_BODY_BYTES = MAX_FILE_BYTES + 64 * 1024
 
 # Paths are tried in this order, so the busiest come first.
-_ROUTES = (langflow_run, runs, flows, messages, secrets, sessions, tenants, keys, users, policy)
+_ROUTES = (
+    langflow_run,
+    runs,
+    flows,
+    messages,
+    secrets,
+    sessions,
+    tenants,
+    keys,
+    users,
+    policy,
+    catalog,
+)
 
 
 def create_app(core: Core) -> FastAPI:

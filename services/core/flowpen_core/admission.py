@@ -25,13 +25,13 @@ class Admitted:
 
 
 async def admit(core: Core, caller: Caller, flow_id: str, tweaks: dict[str, Any]) -> Admitted:
-    record = await core.flows.get(caller, flow_id)
+    record, library = await core.flows.get(caller, flow_id), caller.tenant.library
     if tweaks:
         check_nesting(tweaks)
         if caller.role == "runner":
-            file = await core.flows.files.get(record.id, record.version)
+            file = await core.flows.files.get(record.id, record.version, library)
             Forbidden.raise_for(file.source.locked_fields(tweaks))
-    prepared = await core.flows.files.prepared(record.id, record.version, tweaks)
+    prepared = await core.flows.files.prepared(record.id, record.version, library, tweaks)
     prepared.admit(caller.tenant)
     return Admitted(record, prepared.flow, tweaks)
 
@@ -47,5 +47,10 @@ async def start_run(
     bound = bind_inputs(admitted.flow, text, inputs)
     request = RunRequest(bound, new_session=not session_id)
     return await core.runs.submit(
-        caller, admitted.record, session_id or new_id(), request, admitted.tweaks
+        caller.tenant,
+        caller.owner,
+        admitted.record,
+        session_id or new_id(),
+        request,
+        admitted.tweaks,
     )

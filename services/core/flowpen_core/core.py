@@ -1,5 +1,6 @@
 """Opens the stores that the API and the worker share."""
 
+import asyncio
 import fcntl
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager
@@ -9,15 +10,20 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from flowpen.errors import Unavailable
+from flowpen_core.catalog import index
+from flowpen_core.catalog.discovery import Module, find_modules
+from flowpen_core.catalog.keeper import Catalog
+from flowpen_core.catalog.scan import Scan
 from flowpen_core.db import migrate
 from flowpen_core.db.database import Database
 from flowpen_core.db.sqlite import SqliteDatabase
-from flowpen_core.queue import LocalQueue, RunQueue
+from flowpen_core.queue import LocalQueue, RunQueue, Ticket
 from flowpen_core.settings import Settings
-from flowpen_core.store import server_state
+from flowpen_core.store import libraries, server_state
 from flowpen_core.store.accounts import Accounts
 from flowpen_core.store.changes import Change
 from flowpen_core.store.code import CustomCode
+from flowpen_core.store.errands import Errands
 from flowpen_core.store.events import DatabaseEventLog, EventLog
 from flowpen_core.store.flows import Flows
 from flowpen_core.store.keys import OPERATOR, Keys, add_key, digest_of, new_token
@@ -55,6 +61,10 @@ class Core:
         self.code = CustomCode(db)
         self.flows = Flows(db, self.code, self.variables)
         self.runs = Runs(db, self.queue, self.events)
+        self.errands = Errands(db, self.runs, self.events, self.tenants)
+        self.catalog = Catalog(settings, db, self.tenants, self.errands)
+        self.ready = asyncio.Event()
+        """Set once the catalog has loaded. That needs a worker, if the operator adds components."""
 
 
 @asynccontextmanager
@@ -62,14 +72,34 @@ async def open_core(settings: Settings) -> AsyncIterator[tuple[Core, FirstKeys]]
     for name, value in ("DATABASE_URL", settings.database_url), ("REDIS_URL", settings.redis_url):
         if value:
             raise Unavailable(f"FLOWPEN_{name} is set, but this release runs on one machine only")
+    index.check_names(settings.rescanned_modules)
     folder = settings.made_folder()
     with sole_use_of(folder), closing(SqliteDatabase(folder / DATABASE_FILE)) as db:
-        await db.write(migrate.upgrade)
+        finding = asyncio.to_thread(find_modules, settings.component_folders)
+        _, modules = await asyncio.gather(db.write(migrate.upgrade), finding)
         vault = Vault(secret_keys(settings))
-        operator, made = await db.write(lambda connection: _set_up(connection, settings, vault))
+
+        def set_up(connection: Connection) -> tuple[str, FirstKeys]:
+            libraries.publish(connection, None if modules else Scan())
+            return _set_up(connection, settings, vault)
+
+        operator, made = await db.write(set_up)
         core = Core(settings, db, vault, operator)
-        await core.runs.recover()
-        yield core, made
+        starting = asyncio.create_task(_get_ready(core, modules, await core.runs.recover()))
+        try:
+            if not modules:
+                await starting
+            yield core, made
+        finally:
+            starting.cancel()
+
+
+async def _get_ready(core: Core, modules: list[Module], waiting: list[Ticket]) -> None:
+    if modules:
+        await core.catalog.load(modules)
+    for ticket in waiting:
+        await core.queue.push(ticket)
+    core.ready.set()
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from msgspec import Struct
 
 from flowpen.errors import Problem
+from flowpen.formats.library import Added, Library
 
 
 class Policy(Struct, frozen=True):
@@ -22,24 +23,50 @@ class Policy(Struct, frozen=True):
 
 
 class CodeUse(Struct, frozen=True):
-    """A node whose code is not the server's own."""
+    """A node whose code is not built in: it carries a source, or names an operator's component."""
 
     node: str
-    digest: str
+    digest: str = ""
+    name: str = ""
+    as_written: bool = False
+    """Whether it calls the source only as that declares. If not, no hash speaks for it."""
+
+    def added_in(self, library: Library) -> Added | None:
+        """The operator's component that this is, if any."""
+        if self.name:
+            return library.named.get(self.name)
+        return library.hashed.get(self.digest, [None])[0] if self.as_written else None
 
 
-def refusals(policy: Policy, uses: Iterable[CodeUse], approved: Collection[str]) -> list[Problem]:
+def refusals(
+    policy: Policy, uses: Iterable[CodeUse], approved: Collection[str], library: Library
+) -> list[Problem]:
     """One problem for each node that the policy forbids."""
+    found = (_refusal(policy, use, approved, use.added_in(library)) for use in uses)
+    return [problem for problem in found if problem]
+
+
+def _refusal(
+    policy: Policy, use: CodeUse, approved: Collection[str], added: Added | None
+) -> Problem | None:
+    if added:
+        path_counts = policy.allow_custom_components or policy.allow_components_paths_override
+        if path_counts or added.origin == "bundle":
+            return None
+        message = (
+            f"uses '{added.name}' from the components path, and both allow_custom_components and "
+            "allow_components_paths_override are false"
+        )
+        return Problem("custom_code_forbidden", message, use.node)
+    if use.name:
+        return None  # It has no code, and cannot be lowered.
     if not policy.allow_custom_components:
         message = "has custom code, and allow_custom_components is false"
-        return [Problem("custom_code_forbidden", message, use.node) for use in uses]
-    return [
-        Problem(
-            "custom_code_unapproved",
+        return Problem("custom_code_forbidden", message, use.node)
+    if policy.custom_component_admin_only and use.digest not in approved:
+        message = (
             f"has custom code that no admin has saved or approved (hash {use.digest}), "
-            "and custom_component_admin_only is true",
-            use.node,
+            "and custom_component_admin_only is true"
         )
-        for use in uses
-        if policy.custom_component_admin_only and use.digest not in approved
-    ]
+        return Problem("custom_code_unapproved", message, use.node)
+    return None

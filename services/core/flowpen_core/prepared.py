@@ -31,7 +31,12 @@ SERVER_REMEDIES = Remedies(
 
 
 def code_in(source: Source) -> dict[CodeUse, str]:
-    return {CodeUse(node, digest_of(code)): code for node, code in source.code.items()}
+    """Each use with the source that the file holds for it."""
+    carried = {
+        CodeUse(node, digest_of(code), as_written=node in source.as_written): code
+        for node, code in source.code.items()
+    }
+    return carried | {CodeUse(node, name=name): "" for node, name in source.named.items()}
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,7 @@ class PreparedFlow:
         return [*self._forbidden(tenant), *self._unmet(tenant, SERVER_REMEDIES)]
 
     def _forbidden(self, tenant: Tenant) -> list[Problem]:
-        return policy.refusals(tenant.policy, self.code, tenant.approved_code)
+        return policy.refusals(tenant.policy, self.code, tenant.approved_code, tenant.library)
 
     def _unmet(self, tenant: Tenant, remedies: Remedies) -> Iterator[Problem]:
         for need in self.needs:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from flowpen.errors import Problem
+from flowpen_core.errand import Errand
 from flowpen_core.ids import FlowId, RunId
 
 Status = Literal["queued", "running", "paused", "succeeded", "failed", "cancelled"]
@@ -64,3 +65,5 @@ class RunRequest(Struct, omit_defaults=True):
     inputs: dict[str, Any] = {}
     new_session: bool = False
     """The session was made for this run, so it has no history to read."""
+    errand: Errand | None = None
+    """What to run, if there is no stored flow."""

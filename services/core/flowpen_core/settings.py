@@ -12,7 +12,7 @@ from flowpen.errors import BadInput, Unavailable
 from flowpen_core.addresses import parse_allowed
 from flowpen_core.policy import Policy
 
-_ALSO_LANGFLOW = {*Policy.__struct_fields__}
+_ALSO_LANGFLOW = {*Policy.__struct_fields__, "components_path"}
 _BOOLEAN_WORDS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
 
@@ -37,6 +37,10 @@ class Settings(Struct, frozen=True):
     """At once in one worker. A run that waits on a model holds a few MB."""
     drain_s: Annotated[float, Meta(ge=0)] = 20.0
     """How long runs get to end at shutdown. Service managers kill after about 30 s."""
+    components_path: str = ""
+    """Folders of the operator's components, with commas or colons between."""
+    dev: str = ""
+    """True, or names of built-in modules: read these instead of trusting the prebuilt index."""
     allow_custom_components: bool = True
     custom_component_admin_only: bool = False
     allow_components_paths_override: bool = True
@@ -76,6 +80,19 @@ class Settings(Struct, frozen=True):
     @property
     def allowed_hosts(self) -> tuple[str, ...]:
         return tuple(self.egress_allow.replace(",", " ").split())
+
+    @property
+    def component_folders(self) -> list[Path]:
+        names = map(str.strip, self.components_path.replace(",", ":").split(":"))
+        return [Path(name).expanduser().absolute() for name in dict.fromkeys(names) if name]
+
+    @property
+    def rescanned_modules(self) -> tuple[str, ...] | None:
+        """None stands for all."""
+        word = _BOOLEAN_WORDS.get(self.dev.lower(), self.dev.lower())
+        if word in ("true", "1"):
+            return None
+        return () if word in ("false", "0") else tuple(self.dev.replace(",", " ").split())
 
     @property
     def policy(self) -> Policy:

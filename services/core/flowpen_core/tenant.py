@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from flowpen.errors import Forbidden
+from flowpen.errors import Forbidden, Unavailable
+from flowpen.formats.library import NOTHING_ADDED, Library
 from flowpen_core.ids import FlowId, TenantId
 from flowpen_core.policy import Policy
 from flowpen_core.providers import Provider
@@ -37,6 +38,16 @@ class Tenant:
     providers: tuple[Provider, ...] = ()
     variables: dict[str, Variable] = field(default_factory=dict)
     approved_code: frozenset[str] = frozenset()
+    added: Library | None = NOTHING_ADDED
+    """The operator's components. None while the catalog is not ready."""
+
+    @property
+    def library(self) -> Library:
+        """Whatever judges or runs code asks for this, and so fails closed."""
+        if self.added is None:
+            message = "the component catalog is still loading; try again in a moment"
+            raise Unavailable(message, code="catalog_not_ready")
+        return self.added
 
     def require_active(self) -> None:
         if self.suspended:

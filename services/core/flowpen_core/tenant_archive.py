@@ -21,7 +21,7 @@ from flowpen_core.db.tables import (
     runs,
 )
 from flowpen_core.store.changes import as_dict
-from flowpen_core.store.runs import run_of
+from flowpen_core.store.runs import OF_A_FLOW, run_of
 from flowpen_core.tenant import Tenant
 
 # A row can be tens of megabytes.
@@ -74,7 +74,8 @@ class _Exporter:
             yield as_dict(row)
 
     async def runs(self) -> AsyncIterator[Any]:
-        async for row in self._owned(runs.c.id):
+        query = select(runs).filter_by(tenant_id=self._tenant_id).where(OF_A_FLOW)
+        async for row in self._rows(query, runs.c.id):
             inputs = msgspec.json.decode(row.request).get("inputs", {})
             yield {**msgspec.structs.asdict(run_of(row)), "inputs": inputs}
 

@@ -7,16 +7,21 @@ from contextlib import asynccontextmanager
 from functools import lru_cache, partial
 from typing import TypeVar
 
+from msgspec import Struct
+
 from flowpen.errors import FlowpenError, Problem, Unavailable
 from flowpen.host import ChatMessage, HistoryRequest
 from flowpen_core.addresses import parse_allowed
 from flowpen_core.core import Core
+from flowpen_core.errand import Errand
 from flowpen_core.ids import RunId
+from flowpen_core.prepared import PreparedFlow
 from flowpen_core.queue import Ticket
 from flowpen_core.run import CANCELLED, WORKER_LOST, Result, RunStarted
 from flowpen_core.store import retention
 from flowpen_core.store.messages import newest_messages
 from flowpen_core.store.runs import Claim
+from flowpen_core.tenant import Tenant
 from flowpen_worker.conversation import Conversation
 from flowpen_worker.egress import Guard
 from flowpen_worker.executor import Assignment, Executor, Interrupt
@@ -87,7 +92,10 @@ class Worker:
                 new_session = claim.session_id if claim.request.new_session else None
                 conversation = Conversation(partial(self._history, claim), new_session)
                 result = await self._result_of(claim, conversation, interrupt)
-                await _until_stored(partial(runs.finish, claim, result, conversation.said))
+                said = conversation.said
+                if errand := claim.request.errand:
+                    result, said = _answer_to(errand, result), []
+                await _until_stored(partial(runs.finish, claim, result, said))
         finally:
             del self._held[ticket.run_id]
             self._room.release()
@@ -97,15 +105,11 @@ class Worker:
         self, claim: Claim, conversation: Conversation, interrupt: Interrupt
     ) -> Result:
         core = self._core
-        emit = partial(core.events.append, claim.run_id)
+        emit = _unheard if claim.request.errand else partial(core.events.append, claim.run_id)
         emit(RunStarted(claim.run_id, claim.flow_id, claim.session_id))
         try:
             tenant = await core.tenants.at(claim.tenant_id, claim.tenant_revision)
-            prepared = await core.flows.files.prepared(
-                claim.flow_id, claim.flow_version, claim.tweaks
-            )
-            # Policy, providers and variables may have changed while the run waited.
-            prepared.admit(tenant)
+            prepared = await self._admitted(claim, tenant)
             guard = _guard_for(core.settings.allowed_hosts + tenant.quotas.egress_allow)
             assignment = Assignment(
                 tenant=tenant,
@@ -127,10 +131,29 @@ class Worker:
             logger.exception("Run %s failed inside the worker", claim.run_id)
             return Result(error=_INTERNAL_ERROR)
 
+    async def _admitted(self, claim: Claim, tenant: Tenant) -> PreparedFlow:
+        """Policy, the catalog, providers and variables may have changed while the run waited."""
+        if errand := claim.request.errand:
+            return errand.admit(tenant)
+        prepared = await self._core.flows.files.prepared(
+            claim.flow_id, claim.flow_version, tenant.library, claim.tweaks
+        )
+        prepared.admit(tenant)
+        return prepared
+
     async def _history(self, claim: Claim, request: HistoryRequest) -> list[ChatMessage]:
         return await self._core.db.read(
             lambda connection: newest_messages(connection, claim.flow_id, claim.owner, request)
         )
+
+
+def _unheard(event: Struct) -> None:
+    """An errand leaves nothing but its answer."""
+
+
+def _answer_to(errand: Errand, result: Result) -> Result:
+    error = result.error or errand.oversize(result.outputs)
+    return Result(error=error) if error else Result(outputs=result.outputs)
 
 
 async def _until_stored(store: Callable[[], Awaitable[T]]) -> T:

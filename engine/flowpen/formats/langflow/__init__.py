@@ -1,5 +1,1 @@
-"""Langflow's exports, from 1.0 on."""
-
-from flowpen.formats.langflow.source import LangflowSource
-
-__all__ = ["LangflowSource"]
+"""Langflow's exports, from 1.0 on. The sandbox imports parts of this, so it loads nothing."""

@@ -54,6 +54,7 @@ class _Body(Struct):
     display_name: str | None = None
     tool_mode: bool | None = False
     flow: _InnerFlow | None = None
+    metadata: Any = None
 
 
 class SavedNode(Struct):
@@ -64,6 +65,8 @@ class SavedNode(Struct):
     outputs: dict[str, Output] = {}
     tool_mode: bool = False
     group: Canvas | None = None
+    class_name: str = ""
+    """The class to run, if its code has several."""
 
 
 class SavedEdge(Struct, frozen=True):
@@ -134,7 +137,15 @@ def read_node(node_id: str, entry: dict[str, Any]) -> SavedNode:
         {output.name: output for output in body.outputs or ()},
         bool(body.tool_mode),
         body.flow.data if body.flow else None,
+        class_name_in(body.metadata),
     )
+
+
+def class_name_in(metadata: Any) -> str:
+    match metadata:
+        case {"component_class_name": str(name)} if name.isidentifier():
+            return name
+    return ""
 
 
 def read_edge(entry: Any) -> SavedEdge:

@@ -86,7 +86,7 @@ class Lowering:
     def _lower(self, node_id: str) -> Node:
         node, settings = self._nodes[node_id], self._settings[node_id]
         if not node.builtin:
-            return lower_custom(settings, node.saved, node.code or "")
+            return lower_custom(settings, node)
         lowered = node.builtin.lower(settings)
         settings.ignore(node.builtin.ignores)
         settings.refuse_unread()

@@ -1,5 +1,6 @@
 """Decides by its code what each node runs as, and checks the edges against that."""
 
+import re
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -11,9 +12,11 @@ from flowpen.formats.langflow.export import CODE, SavedEdge, SavedNode, take_cod
 from flowpen.formats.langflow.known_code import KnownCode, recognise
 from flowpen.formats.langflow.links import Link
 from flowpen.formats.langflow.mapping import Builtin
+from flowpen.formats.library import Sdk
 from flowpen.formats.source import NodeInfo
 
 _ITEM = "item"
+_DECLARED_METHOD = re.compile(r"""method["']?\s*+[=:]\s*+["'](\w++)""")
 
 
 class Resolved(Struct):
@@ -25,6 +28,16 @@ class Resolved(Struct):
     """Only custom code is kept."""
     packages: tuple[str, ...] = ()
     problems: list[Problem] = []
+    sdk: Sdk = "langflow"
+    class_name: str = ""
+
+    @property
+    def is_as_written(self) -> bool:
+        """Whether the code names each saved output's method, as it does in declaring an output."""
+        if self.code is None or self.sdk == "flowpen":
+            return self.code is not None
+        methods = {output.method for output in self.saved.outputs.values() if output.method}
+        return not methods or methods <= set(_DECLARED_METHOD.findall(self.code))
 
     @property
     def role(self) -> str | None:
@@ -32,7 +45,8 @@ class Resolved(Struct):
 
     @property
     def branches(self) -> bool:
-        return self.role == "router" or ".stop(" in (self.code or "")
+        sign = "routes" if self.sdk == "flowpen" else ".stop("
+        return self.role == "router" or sign in (self.code or "")
 
     def port(self, output: str) -> str | None:
         """Our name for a saved output, if we can give it."""
@@ -82,7 +96,8 @@ def _custom(saved: SavedNode, code: str) -> Resolved:
     if custom.runs_as == "lfx":
         return _needs_lfx(saved, f"its code needs lfx, which cannot be used yet: {custom.reason}")
     info = NodeInfo(saved.id, saved.type, "custom")
-    return Resolved(saved, info, packages=custom.packages)
+    class_name = custom.choose_class(saved.class_name, saved.type)
+    return Resolved(saved, info, packages=custom.packages, sdk=custom.sdk, class_name=class_name)
 
 
 def _needs_lfx(saved: SavedNode, reason: str) -> Resolved:

@@ -30,6 +30,7 @@ class LangflowSource(Source):
         self._strays = strays(resolved, drawing.edges)
         self._resolved = {name: resolved[name] for name in resolved if name not in self._strays}
         self.code = {name: node.code for name, node in resolved.items() if node.code is not None}
+        self.as_written = {name for name, node in resolved.items() if node.is_as_written}
         self.nodes = [node.info for node in resolved.values()]
         self.nodes += [NodeInfo(*node, "unsupported") for node in drawing.unreadable.items()]
         self._problems = drawing.problems + [

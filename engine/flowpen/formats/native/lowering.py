@@ -1,11 +1,14 @@
 """Lowers a flow file to the model. Edges are not written: references imply them."""
 
-from collections.abc import Iterator
-from typing import Annotated, Any, get_args, get_origin
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
 
 from flowpen import registry
-from flowpen.errors import BadFlow, BadInput, BadTweak
+from flowpen.errors import BadFlow, BadInput, BadTweak, Problem
 from flowpen.flow import (
+    ERROR_PORT,
     INPUTS,
     Binding,
     Const,
@@ -20,6 +23,7 @@ from flowpen.flow import (
     Retry,
     Template,
 )
+from flowpen.formats.library import Library
 from flowpen.formats.native.document import InputEntry, NodeEntry, read_file
 from flowpen.formats.native.references import RESERVED_NAMES, parse_value
 from flowpen.formats.source import NodeInfo, Source, Tweaks
@@ -27,20 +31,38 @@ from flowpen.imports import parse_code, required_packages
 from flowpen.inputs import cast
 from flowpen.validation import check_size, choices, fields_of
 
+if TYPE_CHECKING:
+    from flowpen.formats.native.added import AddedNode
+
+
+@dataclass(frozen=True)
+class _Given:
+    """What lowering a node takes, apart from its own entry."""
+
+    tweaks: Tweaks
+    added: Mapping[str, "AddedNode"]
+    used: Mapping[str, set[str]] = field(default_factory=dict)
+    """By node, the outputs that the flow uses."""
+
 
 class NativeSource(Source):
     format = "flowpen"
 
-    def __init__(self, document: dict[str, Any]) -> None:
+    def __init__(self, document: dict[str, Any], library: Library) -> None:
         self._file = file = read_file(document)
         self.name = file.name
         self.description = file.description
         self.endpoint_name = file.endpoint_name
         self._entries = dict(_walk(file.nodes))
         check_size(sum(1 for _ in _walk(file.nodes)), 0)
-        self.nodes = [_info(node_id, entry) for node_id, entry in self._entries.items()]
+        self.nodes = [_info(node_id, entry, library) for node_id, entry in self._entries.items()]
+        self.named = {
+            name: each.use for name, each in _walk(file.nodes) if each.use not in registry.names()
+        }
+        self._library = library
+        self._added = _added_nodes(self.named, library)
         self.code = {name: each.code for name, each in _walk(file.nodes) if each.code is not None}
-        self._packages: dict[str, tuple[str, ...]] = {}
+        self._packages = {each.added.source: each.added.packages for each in self._added.values()}
         """By code, so that tweaked runs do not parse it again."""
 
     def _lower(self, tweaks: Tweaks) -> Flow:
@@ -49,7 +71,13 @@ class NativeSource(Source):
                 raise BadTweak(f"there is no node '{node_id}'; {choices(node_id, self._entries)}")
             if not isinstance(changes, dict):
                 raise BadTweak("a tweak maps the node's fields to values", node=node_id)
-        graph = _lower_graph(self._file.nodes, self._file.outputs, tweaks, owner=None)
+        BadFlow.raise_for(self._unknown_components())
+        given = _Given(tweaks, self._added)
+        graph = _lower_graph(self._file.nodes, self._file.outputs, given, owner=None)
+        if self._added:
+            # Such a node computes only the outputs that are used, which the first pass has shown.
+            given = replace(given, used=_used_outputs(graph))
+            graph = _lower_graph(self._file.nodes, self._file.outputs, given, owner=None)
         inputs = [_input(name, entry) for name, entry in self._file.inputs.items()]
         for node in graph.walk():
             if node.component == "chat_input":
@@ -69,6 +97,12 @@ class NativeSource(Source):
                 editable = self._entries[node_id].editable
                 yield from ((node_id, name) for name in changes if name not in editable)
 
+    def _unknown_components(self) -> Iterator[Problem]:
+        for node_id, name in self.named.items():
+            if node_id not in self._added:
+                hint = choices(name, registry.names().union(self._library.named))
+                yield Problem("unknown_component", f"unknown component '{name}'; {hint}", node_id)
+
     def _packages_of(self, node: Node) -> tuple[str, ...]:
         code = node.code or ""
         if code not in self._packages:
@@ -82,7 +116,27 @@ def _walk(entries: dict[str, NodeEntry]) -> Iterator[tuple[str, NodeEntry]]:
         yield from _walk(entry.nodes or {})
 
 
-def _info(node_id: str, entry: NodeEntry) -> NodeInfo:
+def _added_nodes(named: Mapping[str, str], library: Library) -> dict[str, "AddedNode"]:
+    if not named:
+        return {}
+    from flowpen.formats.native.added import AddedNode
+
+    found = {node_id: library.named.get(name) for node_id, name in named.items()}
+    return {node_id: AddedNode(node_id, added) for node_id, added in found.items() if added}
+
+
+def _used_outputs(graph: Graph) -> dict[str, set[str]]:
+    graphs = [graph, *(node.body for node in graph.walk() if node.body)]
+    ports = [Ref(edge.source, edge.port) for each in graphs for edge in each.edges if edge.port]
+    used = defaultdict(set)
+    for ref in (*ports, *(ref for _, ref in graph.refs())):
+        used[ref.node].add(ref.output)
+    return used
+
+
+def _info(node_id: str, entry: NodeEntry, library: Library) -> NodeInfo:
+    if entry.use in library.named:
+        return NodeInfo(node_id, entry.use, "custom")
     if entry.use not in registry.names():
         return NodeInfo(node_id, entry.use, "unsupported")
     return NodeInfo(node_id, entry.use, "native" if entry.code is None else "custom")
@@ -100,9 +154,9 @@ def _input(name: str, entry: InputEntry) -> InputSpec:
 
 
 def _lower_graph(
-    entries: dict[str, NodeEntry], outputs: dict[str, Any], tweaks: Tweaks, owner: str | None
+    entries: dict[str, NodeEntry], outputs: dict[str, Any], given: _Given, owner: str | None
 ) -> Graph:
-    nodes = [_lower_node(node_id, entry, tweaks) for node_id, entry in entries.items()]
+    nodes = [_lower_node(node_id, entry, given) for node_id, entry in entries.items()]
     edges = [edge for node in nodes for edge in _edges_into(node, entries)]
     return Graph(tuple(nodes), tuple(dict.fromkeys(edges)), _bindings(outputs, owner))
 
@@ -119,13 +173,18 @@ def _edges_into(node: Node, siblings: dict[str, NodeEntry]) -> Iterator[Edge]:
             yield Edge(source, node.id, port or None, veto)
 
 
-def _lower_node(node_id: str, entry: NodeEntry, tweaks: Tweaks) -> Node:
+def _lower_node(node_id: str, entry: NodeEntry, given: _Given) -> Node:
     _check_settings(node_id, entry)
+    component, code, tweaked = entry.use, entry.code, given.tweaks.get(node_id, {})
     bindings = _bindings(entry.values, node_id)
     # A caller's text is a value, never a template.
-    bindings |= {name: Const(value) for name, value in tweaks.get(node_id, {}).items()}
+    bindings |= {name: Const(value) for name, value in tweaked.items()}
     if entry.use == "python":
         bindings = {"values": Fields(bindings), "entry": Const(entry.entry)}
+    elif node := given.added.get(node_id):
+        used = given.used.get(node_id, set()) - {ERROR_PORT if entry.on_error != "fail" else ""}
+        component, bindings = node.lower(bindings, tweaked, used)
+        code = node.added.source
     params = {name: item.value for name, item in bindings.items() if isinstance(item, Const)}
     inputs = {
         name: Template((binding,)) if _is_text_field(entry.use, name) else binding
@@ -137,12 +196,12 @@ def _lower_node(node_id: str, entry: NodeEntry, tweaks: Tweaks) -> Node:
     has_body = entry.nodes is not None
     return Node(
         node_id,
-        entry.use,
+        component,
         params,
         inputs,
         label=entry.use,
-        code=entry.code,
-        body=_lower_graph(entry.nodes or {}, entry.outputs, tweaks, node_id) if has_body else None,
+        code=code,
+        body=_lower_graph(entry.nodes or {}, entry.outputs, given, node_id) if has_body else None,
         retry=Retry(entry.retry.times, entry.retry.delay_s) if entry.retry else None,
         timeout_s=entry.timeout_s,
         on_error=entry.on_error,
@@ -155,6 +214,7 @@ def _check_settings(node_id: str, entry: NodeEntry) -> None:
         (node_id in RESERVED_NAMES, "this name is reserved for references"),
         (entry.outputs and entry.nodes is None, "only a node with `nodes` takes `outputs`"),
         (entry.entry and entry.use != "python", "only `python` takes `entry`"),
+        (entry.code is not None and entry.use not in registry.names(), "it takes no `code`"),
         (entry.defaults and entry.on_error != "default", "`defaults` needs `on_error: default`"),
     ):
         if wrong:

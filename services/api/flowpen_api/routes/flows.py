@@ -13,6 +13,7 @@ from fastapi import APIRouter, Path, Query, Request, Response, UploadFile
 from fastapi import Body as Whole
 from pydantic import ConfigDict
 
+from flowpen.errors import BadFlow
 from flowpen.formats import envelopes
 from flowpen.formats.documents import is_json
 from flowpen_api.access import Member, Runner, TheCore
@@ -97,7 +98,12 @@ async def export_flow(
 @router.get("/flows/{flow_id}/check")
 async def check_flow(core: TheCore, caller: Member, flow_id: str) -> Json:
     flow = await core.flows.get(caller, flow_id)
-    file = await core.flows.files.get(flow.id, flow.version)
+    try:
+        file = await core.flows.files.get(flow.id, flow.version, caller.tenant.library)
+    except BadFlow as error:
+        # The operator has changed or withdrawn a component that it names.
+        unknown: dict[str, Any] = {"needs": [], "inputs": [], "nodes": []}
+        return Json({"runnable": False, "problems": error.problems, **unknown})
     problems = file.prepared.obstacles(caller.tenant)
     return Json(
         {

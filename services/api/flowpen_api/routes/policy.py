@@ -57,7 +57,7 @@ async def preview_policy(core: TheCore, tenant: ManagedTenant, body: PolicyChang
 
 @router.get("/tenants/{tenant_id}/code")
 async def list_code(core: TheCore, tenant: ManagedTenant, approved: bool | None = None) -> Json:
-    return Json(await core.code.all(tenant.id, approved=approved))
+    return Json(await core.code.all(tenant, approved=approved))
 
 
 @router.get("/tenants/{tenant_id}/code/{digest}")

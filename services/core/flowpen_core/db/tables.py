@@ -199,7 +199,8 @@ runs = Table(
     metadata,
     _id(),
     _belongs_to("tenant"),
-    _belongs_to("flow"),
+    # An errand has no flow.
+    _belongs_to("flow", nullable=True),
     _column("flow_version", Integer),
     _column("owner", _ID),
     _column("session_id", _NAME),

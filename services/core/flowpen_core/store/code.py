@@ -49,20 +49,22 @@ class CustomCode:
         """Raise unless the caller may bring this code. What lacks only approval awaits review."""
         tenant = caller.tenant
         approved = {use.digest for use in code} if caller.role == "admin" else tenant.approved_code
-        problems = refusals(tenant.policy, code, approved)
+        problems = refusals(tenant.policy, code, approved, tenant.library)
         if problems and tenant.policy.allow_custom_components:
             await change(
                 self._db, caller, tenant.id, lambda to: record_code(to, tenant, code, flow_name, ())
             )
         Forbidden.raise_for(problems)
 
-    async def all(self, tenant_id: TenantId, *, approved: bool | None) -> list[CodeRecord]:
+    async def all(self, tenant: Tenant, *, approved: bool | None) -> list[CodeRecord]:
         columns = custom_code.c[CodeRecord.__struct_fields__]
-        query = select(*columns).filter_by(tenant_id=tenant_id).order_by(custom_code.c.created_at)
+        query = select(*columns).filter_by(tenant_id=tenant.id).order_by(custom_code.c.created_at)
         if approved is not None:
             query = query.where(custom_code.c.approved_by.is_not(None) == approved)
         rows = await self._db.read(lambda connection: connection.execute(query).all())
-        return [as_struct(row, CodeRecord) for row in rows]
+        return [
+            as_struct(row, CodeRecord) for row in rows if row.digest not in tenant.library.hashed
+        ]
 
     async def review(self, tenant_id: TenantId, digest: str) -> CodeReview:
         def read(connection: Connection) -> CodeReview:
@@ -101,7 +103,7 @@ class CustomCode:
         stopped = []
         for row in await self._db.read(lambda connection: connection.execute(query).all()):
             uses = msgspec.convert(row.code_uses, list[CodeUse])
-            if problems := refusals(policy, uses, tenant.approved_code):
+            if problems := refusals(policy, uses, tenant.approved_code, tenant.library):
                 stopped.append(StoppedFlow(tenant.id, row.id, row.name, problems))
         return stopped
 
@@ -113,16 +115,24 @@ def record_code(
     flow_name: str,
     vouched: Collection[str],
 ) -> None:
-    """Keep each source by its hash. The actor approves the hashes in `vouched`."""
+    """Keep each source by its hash. The actor approves the hashes in `vouched`.
+
+    The operator's code is kept too, unlisted and unapproved. Should the operator withdraw it, the
+    flows that carry it then show up for review.
+    """
     for use, source in code.items():
+        if use.name:
+            continue
+        is_tenants = use.added_in(tenant.library) is None
         known = select(custom_code.c.digest).where(_this(tenant.id, use.digest))
         if change.connection.scalar(known) is None:
             size = space.require(change.connection, tenant, source.encode())
             place = {"flow_name": flow_name[:255], "node": use.node}
             row = {"digest": use.digest, "source": source, "author": change.actor.name, **place}
             change.insert(custom_code, size=size, **row)
-            change.audit("code.added", digest=use.digest, **place)
-        if use.digest in vouched:
+            if is_tenants:
+                change.audit("code.added", digest=use.digest, **place)
+        if is_tenants and use.digest in vouched:
             _set_approval(change, use.digest, approve=True)
 
 

@@ -15,6 +15,7 @@ from sqlalchemy import select
 from flowpen import formats
 from flowpen.errors import NotFound
 from flowpen.formats import Source
+from flowpen.formats.library import Library
 from flowpen_core.db.database import Database, T
 from flowpen_core.db.tables import flow_versions
 from flowpen_core.ids import FlowId
@@ -31,12 +32,14 @@ class FlowFile:
     source: Source
     prepared: PreparedFlow
     weight: int
+    catalog_revision: str | None
+    """That of the operator's components, if it names any."""
 
     @classmethod
-    def of(cls, source: Source) -> Self:
+    def of(cls, source: Source, library: Library) -> Self:
         prepared = PreparedFlow.of(source)
         weight = len(msgspec.json.encode(prepared.flow)) + sum(map(len, source.code.values()))
-        return cls(source, prepared, weight)
+        return cls(source, prepared, weight, library.revision if source.named else None)
 
 
 @dataclass(frozen=True)
@@ -58,14 +61,14 @@ async def in_turn(work: Callable[[], T]) -> T:
 
 
 class FlowFiles:
-    """Versions never change, so nothing here goes stale."""
+    """Versions never change. Only the operator's components that they name do."""
 
     def __init__(self, db: Database) -> None:
         self._db = db
         self._files: LRUCache[tuple[FlowId, int], FlowFile] = LRUCache(
             _CACHE_BYTES, getsizeof=lambda file: min(file.weight, _CACHE_BYTES // 4)
         )
-        self._tweaked: LRUCache[tuple[FlowId, int, bytes], PreparedFlow] = LRUCache(64)
+        self._tweaked: LRUCache[tuple[FlowId, int, str | None, bytes], PreparedFlow] = LRUCache(64)
 
     def remember(self, flow_id: FlowId, version: int, file: FlowFile) -> None:
         self._files[flow_id, version] = file
@@ -77,20 +80,23 @@ class FlowFiles:
             raise NotFound(f"the flow has no version {version}")
         return zlib.decompress(packed)
 
-    async def get(self, flow_id: FlowId, version: int) -> FlowFile:
+    async def get(self, flow_id: FlowId, version: int, library: Library) -> FlowFile:
         file = self._files.get((flow_id, version))
-        if file is None:
+        if file is None or file.catalog_revision not in (None, library.revision):
             content = await self.content(flow_id, version)
-            file = await in_turn(lambda: FlowFile.of(formats.load(content)))
+            file = await in_turn(lambda: FlowFile.of(formats.load(content, library), library))
             self.remember(flow_id, version, file)
         return file
 
-    async def prepared(self, flow_id: FlowId, version: int, tweaks: dict[str, Any]) -> PreparedFlow:
-        file = await self.get(flow_id, version)
+    async def prepared(
+        self, flow_id: FlowId, version: int, library: Library, tweaks: dict[str, Any]
+    ) -> PreparedFlow:
+        file = await self.get(flow_id, version, library)
         if not tweaks:
             return file.prepared
         # Clients tend to send the same tweaks each time, and the worker asks again after the API.
-        key = (flow_id, version, hashlib.sha256(msgspec.json.encode(tweaks)).digest())
+        digest = hashlib.sha256(msgspec.json.encode(tweaks)).digest()
+        key = (flow_id, version, file.catalog_revision, digest)
         if (prepared := self._tweaked.get(key)) is None:
             prepared = PreparedFlow(file.source.lower(tweaks), file.prepared.code)
             if len(msgspec.json.encode(prepared.flow)) < _CACHE_BYTES // 64:

@@ -114,14 +114,14 @@ class Flows:
         self, caller: Caller, content: bytes, *, name: str = "", default_name: str = ""
     ) -> Draft:
         """The one way in for a flow file, whichever route it came by."""
+        library = caller.tenant.library
         name_for = partial(self._variables.name_for, caller.tenant.id)
         content, secrets = await in_turn(lambda: without_secrets(content, name_for))
-        source = await in_turn(lambda: formats.load(content))
+        source = await in_turn(lambda: formats.load(content, library))
         name = name or source.name.strip() or default_name or "Untitled"
         await self._code.admit(caller, code_in(source), name)
-        return await in_turn(
-            lambda: Draft(FlowFile.of(source), zlib.compress(content, level=1), name, secrets)
-        )
+        file = await in_turn(lambda: FlowFile.of(source, library))
+        return Draft(file, await in_turn(lambda: zlib.compress(content, level=1)), name, secrets)
 
     async def copy_of(self, caller: Caller, flow: FlowRecord, version: int) -> Draft:
         draft = await self.draft(caller, await self.files.content(flow.id, version), name=flow.name)

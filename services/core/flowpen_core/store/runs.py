@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,15 +23,18 @@ from flowpen_core.store import space
 from flowpen_core.store.events import Entry, EventLog
 from flowpen_core.store.flows import FlowRecord
 from flowpen_core.store.messages import add_messages
-from flowpen_core.tenant import Caller
+from flowpen_core.tenant import Caller, Tenant
 
 # Above any id that a reader can have seen, when the newest events were lost with their process.
 _AFTER_LOST_EVENTS = 2**30
 
+OF_A_FLOW = runs.c.flow_id.is_not(None)
+"""Callers see only these runs, and no errands."""
+
 _SHOWN = [column for column in runs.c if column.name not in ("request", "tweaks")]
 _THIS_RUN = runs.c.id == bindparam("run_id")
 _INSERT = insert(runs)
-_GET = select(*_SHOWN).where(_THIS_RUN)
+_GET = select(*_SHOWN).where(_THIS_RUN, OF_A_FLOW)
 _QUEUED = select(func.count()).where(
     runs.c.status == "queued", runs.c.tenant_id == bindparam("tenant_id")
 )
@@ -44,6 +48,7 @@ _END = (
     update(runs)
     .where(_THIS_RUN, runs.c.status == bindparam("was"))
     .values(tweaks=None, size=runs.c.size + bindparam("added"))
+    .returning(*(column for column in _SHOWN if column.name != "result"))
 )
 
 
@@ -69,25 +74,37 @@ class Runs:
         self._events = events
 
     async def submit(
-        self, caller: Caller, flow: FlowRecord, session_id: str, request: RunRequest, tweaks: Tweaks
+        self,
+        tenant: Tenant,
+        owner: str,
+        flow: FlowRecord | None,
+        session_id: str,
+        request: RunRequest,
+        tweaks: Tweaks,
     ) -> Run:
-        """Commit the run, then queue it."""
+        """Commit the run, then queue it. Only an errand has no flow."""
         # Once committed, a run must reach the queue even if its caller has gone.
-        return await asyncio.shield(self._submit(caller, flow, session_id, request, tweaks))
+        return await asyncio.shield(self._submit(tenant, owner, flow, session_id, request, tweaks))
 
     async def _submit(
-        self, caller: Caller, flow: FlowRecord, session_id: str, request: RunRequest, tweaks: Tweaks
+        self,
+        tenant: Tenant,
+        owner: str,
+        flow: FlowRecord | None,
+        session_id: str,
+        request: RunRequest,
+        tweaks: Tweaks,
     ) -> Run:
-        tenant, quotas = caller.tenant, caller.tenant.quotas
+        quotas = tenant.quotas
         shown: dict[str, Any] = {
             "id": new_id(),
-            "flow_id": flow.id,
-            "flow_version": flow.version,
+            "flow_id": flow.id if flow else None,
+            "flow_version": flow.version if flow else 0,
             "session_id": session_id,
             "status": "queued",
             "created_at": now(),
         }
-        row = {**shown, "tenant_id": tenant.id, "owner": caller.owner}
+        row = {**shown, "tenant_id": tenant.id, "owner": owner}
         row |= {"request": msgspec.json.encode(request), "tweaks": msgspec.json.encode(tweaks)}
         row["size"] = space.size_of(row["request"], row["tweaks"])
 
@@ -103,15 +120,21 @@ class Runs:
 
         run = Run(**shown)
         self._events.open(run.id)
-        try:
-            if refusal := await self._db.write(write):
-                raise refusal
-        except Exception as error:
-            self._events.close(run.id)
-            if isinstance(error, IntegrityError):
-                raise NotFound("the flow has been deleted") from None
-            raise
-        await self._queue.push(Ticket(run.id, tenant.id, quotas.max_concurrent_runs))
+        writing = self._db.write(write)
+
+        async def store() -> None:
+            try:
+                if refusal := await writing:
+                    raise refusal
+            except Exception as error:
+                self._events.close(run.id)
+                if isinstance(error, IntegrityError):
+                    raise NotFound("the flow has been deleted") from None
+                raise
+
+        storing = asyncio.create_task(store())
+        await self._queue.push(Ticket(run.id, tenant.id, quotas.max_concurrent_runs), storing)
+        await storing
         return run
 
     async def claim(self, ticket: Ticket) -> Claim | None:
@@ -128,7 +151,7 @@ class Runs:
                 run_id=ticket.run_id,
                 tenant_id=ticket.tenant_id,
                 tenant_revision=revision,
-                flow_id=row.flow_id,
+                flow_id=row.flow_id or FlowId(""),
                 flow_version=row.flow_version,
                 owner=row.owner,
                 session_id=row.session_id,
@@ -147,19 +170,21 @@ class Runs:
         ending = _ending(claim.run_id, "running", result, saving.last_id + 1)
         ending["added"] = len(ending["result"]) + saving.size
 
-        def write(connection: Connection) -> None:
-            if connection.execute(_END, ending).rowcount:
+        def write(connection: Connection) -> Row[Any] | None:
+            if row := connection.execute(_END, ending).first():
                 size = add_messages(connection, claim.flow_id, claim.owner, said)
                 space.count(connection, claim.tenant_id, size + ending["added"])
+            return row
 
-        await self._db.write(write)
-        await asyncio.gather(saving.done, return_exceptions=True)
-        self._events.close(claim.run_id)
+        row = await self._db.write(write)
+        with suppress(Exception):  # The run has ended even if its events could not be stored.
+            await saving.done
+        self._events.close(claim.run_id, run_of(row, result) if row else None)
 
     async def cancel(self, run_id: RunId) -> None:
         """Returns when the run has ended, one way or another."""
         ending = _ending(run_id, "queued", Result(error=CANCELLED), 1)
-        if await self._db.write(lambda connection: connection.execute(_END, ending).rowcount):
+        if await self._db.write(lambda connection: connection.execute(_END, ending).first()):
             self._events.close(run_id)
         else:
             await self._queue.cancel(run_id)
@@ -170,8 +195,8 @@ class Runs:
         ids = await self._db.read(lambda connection: connection.scalars(query).all())
         await asyncio.gather(*map(self.cancel, ids))
 
-    async def recover(self) -> None:
-        """After a restart: what had started has failed, and what had not is queued again."""
+    async def recover(self) -> list[Ticket]:
+        """After a restart, what had started has failed. Gives what had not, to be queued again."""
         waiting = (
             select(runs.c.id, runs.c.tenant_id, tenants.c.quotas)
             .join(tenants)
@@ -180,22 +205,27 @@ class Runs:
         )
 
         def write(connection: Connection) -> Sequence[Any]:
+            # Nobody is left to hear an errand's answer.
+            for tenant_id in set(connection.scalars(select(runs.c.tenant_id).where(~OF_A_FLOW))):
+                space.delete_rows(connection, tenant_id, runs, of_tenant(tenant_id) & ~OF_A_FLOW)
             for run_id in connection.scalars(select(runs.c.id).filter_by(status="running")).all():
                 lost = _ending(run_id, "running", Result(error=WORKER_LOST), _AFTER_LOST_EVENTS)
-                connection.execute(_END, lost)
+                connection.execute(_END, lost).close()
             return connection.execute(waiting).all()
 
+        tickets = []
         for run_id, tenant_id, quotas in await self._db.write(write):
             self._events.open(run_id)
             limit = msgspec.convert(quotas, Quotas).max_concurrent_runs
-            await self._queue.push(Ticket(run_id, tenant_id, limit))
+            tickets.append(Ticket(run_id, tenant_id, limit))
+        return tickets
 
     async def get(self, caller: Caller, run_id: str) -> Run:
         return run_of(await self._row(caller, run_id))
 
     async def wait(self, caller: Caller, run_id: RunId) -> Run:
-        await self._events.wait(run_id)
-        return await self.get(caller, run_id)
+        """For a run that the caller has just submitted."""
+        return await self._events.wait(run_id) or await self.get(caller, run_id)
 
     async def follow(
         self, caller: Caller, run_id: RunId, after: int
@@ -214,7 +244,7 @@ class Runs:
         query = select(*_SHOWN).filter_by(tenant_id=caller.tenant.id, **filters, **mine)
         if before:
             query = query.where(runs.c.id < before)
-        page = query.order_by(runs.c.id.desc()).limit(limit)
+        page = query.where(OF_A_FLOW).order_by(runs.c.id.desc()).limit(limit)
         return await self._db.read(lambda db: [run_of(row) for row in db.execute(page)])
 
     async def _row(self, caller: Caller, run_id: str) -> Row[Any]:
@@ -244,8 +274,9 @@ def _ending(run_id: RunId, was: Status, result: Result, last_event_id: int) -> d
     }
 
 
-def run_of(row: Row[Any]) -> Run:
-    result = msgspec.json.decode(row.result, type=Result) if row.result else Result()
+def run_of(row: Row[Any], result: Result | None = None) -> Run:
+    if result is None:
+        result = msgspec.json.decode(row.result, type=Result) if row.result else Result()
     return Run(
         **msgspec.structs.asdict(result),
         id=row.id,

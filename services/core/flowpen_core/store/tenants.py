@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from flowpen.errors import Conflict, NotFound
 from flowpen_core.addresses import parse_allowed
+from flowpen_core.catalog.scan import INSPECTION_TIMEOUT_S
 from flowpen_core.db import tables
 from flowpen_core.db.database import Database
 from flowpen_core.db.tables import audit_log, custom_code, tenants
@@ -19,10 +20,16 @@ from flowpen_core.providers import Provider
 from flowpen_core.quotas import Quotas
 from flowpen_core.store import server_state
 from flowpen_core.store.changes import Change, as_struct, audit, change, owned_rows
+from flowpen_core.store.libraries import LibraryCache
 from flowpen_core.tenant import Actor, Tenant, Variable
 from flowpen_core.vault import Vault
 
 _CACHED_TENANTS = 2_000
+
+# The server's own errands run as this tenant, so that they share a sandbox with nobody's code.
+_SERVER = TenantId("00000000-0000-0000-0000-000000000000")
+_SERVERS_QUOTAS = Quotas(run_timeout_s=INSPECTION_TIMEOUT_S)
+_IS_REAL = tenants.c.id != _SERVER
 
 
 class TenantRecord(Struct):
@@ -39,19 +46,34 @@ class Tenants:
         self._vault = vault
         self._ceiling = ceiling
         self._snapshots: LRUCache[TenantId, Tenant] = LRUCache(_CACHED_TENANTS)
+        self._libraries = LibraryCache()
 
     async def at(self, tenant_id: TenantId, revision: int) -> Tenant:
         """The tenant as of this revision, or a later one."""
         tenant = self._snapshots.get(tenant_id)
         if tenant is None or tenant.revision < revision:
-            tenant = self._snapshots[tenant_id] = await self.get(tenant_id)
+            tenant = self._snapshots[tenant_id] = await self.newest(tenant_id)
         return tenant
+
+    async def newest(self, tenant_id: TenantId) -> Tenant:
+        return await (self.server() if tenant_id == _SERVER else self.get(tenant_id))
+
+    async def server(self) -> Tenant:
+        """No caller can list it, name it or have a key to it."""
+
+        def write(connection: Connection) -> int:
+            revision = connection.scalar(select(tenants.c.revision).filter_by(id=_SERVER))
+            if revision is None:
+                _insert(connection, TenantRecord(_SERVER, "", False, 0, now()))
+            return revision or 0
+
+        return Tenant(_SERVER, "", await self._db.write(write), quotas=_SERVERS_QUOTAS)
 
     async def get(self, id_or_name: str) -> Tenant:
         return await self._db.read(lambda connection: self._load(connection, id_or_name))
 
     async def all(self) -> list[TenantRecord]:
-        query = select(tenants).order_by(tenants.c.name)
+        query = select(tenants).where(_IS_REAL).order_by(tenants.c.name)
         rows = await self._db.read(lambda connection: connection.execute(query).all())
         return [as_struct(row, TenantRecord) for row in rows]
 
@@ -91,7 +113,7 @@ class Tenants:
 
         def read(connection: Connection) -> dict[TenantId, Policy]:
             ceiling = self._server_policy(connection, new)
-            rows = connection.execute(select(tenants.c.id, tenants.c.policy))
+            rows = connection.execute(select(tenants.c.id, tenants.c.policy).where(_IS_REAL))
             return {row.id: msgspec.convert(row.policy, Policy).within(ceiling) for row in rows}
 
         return await self._db.read(read)
@@ -160,6 +182,7 @@ class Tenants:
                 for each in owned_rows(connection, row.id, tables.variables)
             },
             approved_code=frozenset(connection.scalars(approved)),
+            added=self._libraries.current(connection),
         )
 
 
@@ -168,14 +191,18 @@ def add_tenant(connection: Connection, actor: Actor, name: str) -> TenantRecord:
     if connection.scalar(select(tenants.c.id).where(same)):
         raise Conflict(f"there is already a tenant '{name}'")
     record = TenantRecord(TenantId(new_id()), name, False, 0, now())
-    row = {**msgspec.structs.asdict(record), "revision": 0, "policy": {}, "quotas": {}}
-    connection.execute(insert(tenants), row)
+    _insert(connection, record)
     audit(connection, actor, record.id, "tenant.created", {"name": name})
     return record
 
 
+def _insert(connection: Connection, record: TenantRecord) -> None:
+    row = {**msgspec.structs.asdict(record), "revision": 0, "policy": {}, "quotas": {}}
+    connection.execute(insert(tenants), row)
+
+
 def _find(connection: Connection, id_or_name: str) -> Row[Any]:
     query = select(tenants).where((tenants.c.id == id_or_name) | (tenants.c.name == id_or_name))
-    if row := connection.execute(query).first():
+    if row := connection.execute(query.where(_IS_REAL)).first():
         return row
     raise NotFound(f"there is no tenant '{id_or_name}'")

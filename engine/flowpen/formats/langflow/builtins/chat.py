@@ -4,7 +4,7 @@ from typing import Any
 
 from flowpen.chat import MACHINE, USER
 from flowpen.flow import INPUTS, Binding, Const, FirstOf, Node, Ref
-from flowpen.formats.langflow.mapping import builtin
+from flowpen.formats.langflow.mapping import Listing, builtin
 from flowpen.formats.langflow.settings import Settings
 from flowpen.rendering import Style
 
@@ -13,7 +13,15 @@ _SENDERS = {"Machine and User": "", MACHINE: MACHINE, USER: USER}
 _ALL_MESSAGES = 10_000
 
 
-@builtin("ChatInput", outputs={"message_response": "message"}, ignores=_LOOKS, role="chat input")
+@builtin(
+    "ChatInput",
+    outputs={"message_response": "message"},
+    ignores=_LOOKS,
+    role="chat input",
+    listing=Listing(
+        "input_output", "ChatInput", "Chat Input", {"message": ("message_response", "Message")}
+    ),
+)
 def chat_input(node: Settings) -> Node:
     return node.node("chat_input", text=_callers_text(node), **_speaker(node, USER, USER))
 
@@ -23,6 +31,9 @@ def chat_input(node: Settings) -> Node:
     outputs={"message_response": "message"},
     ignores=(*_LOOKS, "data_template", "clean_data"),  # No release reads its data_template.
     role="chat output",
+    listing=Listing(
+        "input_output", "ChatOutput", "Chat Output", {"message": ("message_response", "Message")}
+    ),
 )
 def chat_output(node: Settings) -> Node:
     shows_text_of_data = node.lacks("_serialize_data")
@@ -43,12 +54,23 @@ def chat_output(node: Settings) -> Node:
     outputs={"text_response": "text"},
     ignores=("use_global_variable",),
     role="text input",
+    listing=Listing(
+        "input_output", "TextInput", "Text Input", {"text": ("text_response", "Message")}
+    ),
 )
 def text_input(node: Settings) -> Node:
     return node.node("text", text=_callers_text(node))
 
 
-@builtin("TextOutputComponent", "TextOutput", outputs={"text_response": "text"}, role="text output")
+@builtin(
+    "TextOutputComponent",
+    "TextOutput",
+    outputs={"text_response": "text"},
+    role="text output",
+    listing=Listing(
+        "input_output", "TextOutput", "Text Output", {"text": ("text_response", "Message")}
+    ),
+)
 def text_output(node: Settings) -> Node:
     return node.node("text", text=node.text("input_value"))
 
@@ -73,6 +95,15 @@ def text_reply(node: Settings) -> Node:
     # The saved outputs tell the mode, and each mode leaves the other's fields alone.
     ignores=("mode", "message", "sender", "sender_type", "n_messages", "order", "template"),
     role="history",
+    listing=Listing(
+        "models_and_agents",
+        "Memory",
+        "Message History",
+        {
+            "messages_text": ("retrieve_messages_as_text", "Message"),
+            "dataframe": ("retrieve_messages_dataframe", "Table"),
+        },
+    ),
 )
 def message_history(node: Settings) -> Node:
     if "message" in node.ports:

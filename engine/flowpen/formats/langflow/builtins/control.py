@@ -1,7 +1,7 @@
 """If-Else and Loop. The layout finds their cycles and bodies."""
 
 from flowpen.flow import Binding, Const, Fields, Items, Node, Ref
-from flowpen.formats.langflow.mapping import builtin
+from flowpen.formats.langflow.mapping import Listing, builtin
 from flowpen.formats.langflow.settings import Settings
 
 _OPERATORS = {
@@ -23,6 +23,15 @@ _ROUNDS_WITHOUT_LIMIT = 100
     "ConditionalRouter",
     outputs={"true_response": "true", "false_response": "else"},
     role="router",
+    listing=Listing(
+        "flow_controls",
+        "ConditionalRouter",
+        "If-Else",
+        {
+            "true_result": ("true_response", "Message"),
+            "false_result": ("false_response", "Message"),
+        },
+    ),
 )
 def if_else(node: Settings) -> Node:
     conditions = [_comparison(node)]
@@ -81,7 +90,16 @@ def _message(node: Settings, name: str) -> Binding:
 
 
 @builtin(
-    "LoopComponent", "Loop", outputs={"item_output": "item", "done_output": "done"}, role="loop"
+    "LoopComponent",
+    "Loop",
+    outputs={"item_output": "item", "done_output": "done"},
+    role="loop",
+    listing=Listing(
+        "flow_controls",
+        "LoopComponent",
+        "Loop",
+        {"item": ("item_output", "JSON"), "done": ("done_output", "Table")},
+    ),
 )
 def loop(node: Settings) -> Node:
     done = "records" if node.lacks("DataFrame") else "table"

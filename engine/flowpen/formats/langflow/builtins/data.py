@@ -1,7 +1,7 @@
 """Components that reshape text and records."""
 
 from flowpen.flow import Const, Node
-from flowpen.formats.langflow.mapping import builtin
+from flowpen.formats.langflow.mapping import Listing, builtin
 from flowpen.formats.langflow.settings import Settings
 from flowpen.rendering import Style
 
@@ -18,6 +18,12 @@ _SYSTEM_COLUMNS = [
     "ParserComponent",
     "parser",
     outputs={"parse_combined_text": "text"},
+    listing=Listing(
+        "processing",
+        "ParserComponent",
+        "Parser",
+        {"parsed_text": ("parse_combined_text", "Message")},
+    ),
     ignores=("pattern", "sep", "clean_data"),  # Each mode leaves the other's fields alone.
 )
 def parser(node: Settings) -> Node:
@@ -44,6 +50,13 @@ def parser(node: Settings) -> Node:
     "ParseDataComponent",
     "ParseData",
     outputs={"parse_data": "text", "parse_data_as_list": "records"},
+    listing=Listing(
+        "processing",
+        "ParseData",
+        "Data to Message",
+        {"text": ("parse_data", "Message"), "data_list": ("parse_data_as_list", "JSON")},
+        {"data": {"type": "other", "list": True}},
+    ),
 )
 def parse_data(node: Settings) -> Node:
     return node.node(
@@ -57,7 +70,12 @@ def parse_data(node: Settings) -> Node:
 
 
 @builtin(
-    "SplitTextComponent", "SplitText", outputs={"split_text": "chunks", "as_dataframe": "table"}
+    "SplitTextComponent",
+    "SplitText",
+    outputs={"split_text": "chunks", "as_dataframe": "table"},
+    listing=Listing(
+        "processing", "SplitText", "Split Text", {"dataframe": ("split_text", "Table")}
+    ),
 )
 def split_text(node: Settings) -> Node:
     separator = node.text("separator", "\n")
@@ -72,7 +90,7 @@ def split_text(node: Settings) -> Node:
         separator=separator,
         keep_separator=node.choice("keep_separator", _KEEP_SEPARATOR, "False"),
         text_field=node.text("text_key", "text"),
-        keep_fields=not node.constant("clean_output"),
+        keep_fields=not node.constant("clean_output", False),
         as_table=not node.lacks("def split_text(self) -> DataFrame"),
         first_columns=_CONTENT_COLUMNS if orders_columns else [],
         last_columns=_SYSTEM_COLUMNS if orders_columns else [],
@@ -88,21 +106,46 @@ def split_text(node: Settings) -> Node:
         "convert_to_dataframe": "table",
     },
     ignores=("output_type",),  # It chooses the saved outputs.
+    listing=Listing(
+        "processing",
+        "TypeConverterComponent",
+        "Type Convert",
+        {
+            "message_output": ("convert_to_message", "Message"),
+            "data_output": ("convert_to_data", "JSON"),
+            "dataframe_output": ("convert_to_dataframe", "Table"),
+        },
+    ),
 )
 def type_convert(node: Settings) -> Node:
     return node.node(
         "convert",
         value=node.required("input_data"),
         to=sorted(node.ports),
-        parse=bool(node.constant("auto_parse")),
+        parse=bool(node.constant("auto_parse", False)),
     )
 
 
-@builtin("CalculatorComponent", "Calculator", outputs={"evaluate_expression": "record"})
+@builtin(
+    "CalculatorComponent",
+    "Calculator",
+    outputs={"evaluate_expression": "record"},
+    listing=Listing(
+        "utilities",
+        "CalculatorComponent",
+        "Calculator",
+        {"result": ("evaluate_expression", "JSON")},
+    ),
+)
 def calculator(node: Settings) -> Node:
     return node.node("calculator", expression=node.text("expression"), lenient=True)
 
 
 calculator_tool = builtin(
-    "CalculatorToolComponent", "CalculatorTool", outputs={"run_model": "record", "build_tool": None}
+    "CalculatorToolComponent",
+    "CalculatorTool",
+    outputs={"run_model": "record", "build_tool": None},
+    listing=Listing(
+        "tools", "CalculatorTool", "Calculator", {"api_run_model": ("run_model", "JSON")}
+    ),
 )(calculator.lower)

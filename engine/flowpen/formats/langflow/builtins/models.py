@@ -4,10 +4,11 @@ import re
 from typing import Any
 
 from flowpen.flow import Binding, Const, Node
-from flowpen.formats.langflow.mapping import builtin
+from flowpen.formats.langflow.mapping import Listing, builtin
 from flowpen.formats.langflow.settings import Settings
 
 _OUTPUTS = {"text_response": "text", "build_model": None}
+_LISTED = {"text_output": ("text_response", "Message")}
 _IGNORED = ("api_key", "openai_api_key", "stream")
 # OpenAI refuses a temperature for these.
 _REASONING_MODEL = re.compile(r"o\d|gpt-5")
@@ -20,6 +21,13 @@ _REASONING_MODEL = re.compile(r"o\d|gpt-5")
     inherits=_OUTPUTS,
     # Saved whatever the provider. Its address is stored with it.
     ignores=(*_IGNORED, "base_url_ibm_watsonx", "project_id", "ollama_base_url"),
+    listing=Listing(
+        "models_and_agents",
+        "LanguageModelComponent",
+        "Language Model",
+        _LISTED,
+        {"model": {"type": "model"}},
+    ),
 )
 def language_model(node: Settings) -> Node:
     selected = _selection(node)
@@ -34,7 +42,12 @@ def language_model(node: Settings) -> Node:
 
 
 @builtin(
-    "OpenAIModelComponent", "OpenAIModel", outputs=_OUTPUTS, inherits=_OUTPUTS, ignores=_IGNORED
+    "OpenAIModelComponent",
+    "OpenAIModel",
+    outputs=_OUTPUTS,
+    inherits=_OUTPUTS,
+    ignores=_IGNORED,
+    listing=Listing("openai", "OpenAIModel", "OpenAI", _LISTED),
 )
 def openai_model(node: Settings) -> Node:
     model = node.text("model_name")
@@ -43,7 +56,7 @@ def openai_model(node: Settings) -> Node:
     options = _mapping(node, "model_kwargs")
     options.pop("api_key", None)
     # The schema of early releases only switched JSON mode on, and was not sent.
-    has_schema = bool(_mapping(node, "output_schema"))
+    has_schema = "output_schema" in node.fields and bool(_mapping(node, "output_schema"))
     return _model(
         node,
         reasons,
@@ -51,7 +64,7 @@ def openai_model(node: Settings) -> Node:
         provider="OpenAI",
         base_url=node.text("openai_api_base"),
         seed=None if reasons else seed,
-        json_mode=bool(node.constant("json_mode")) or has_schema,
+        json_mode=bool(node.constant("json_mode", False)) or has_schema,
         options=options,
         retries=node.number("max_retries", 2),
         timeout_s=node.number("timeout", 0),
@@ -95,7 +108,7 @@ def _ollama(node: Settings, provider: Binding) -> str:
 
 
 def _mapping(node: Settings, name: str) -> dict[str, Any]:
-    value = node.constant(name) or {}
+    value = node.constant(name, {}) or {}
     if not isinstance(value, dict):
         node.refuse(name, "must be a mapping", code="invalid_field")
         return {}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from string import Formatter
 
 from flowpen.flow import Binding, Const, Node, Template
-from flowpen.formats.langflow.mapping import builtin
+from flowpen.formats.langflow.mapping import Listing, builtin
 from flowpen.formats.langflow.settings import TEXT, Settings
 
 _MUSTACHE_VARIABLE = re.compile(r"\{\{([A-Za-z_]\w*+)\}\}", re.ASCII)
@@ -20,10 +20,17 @@ _Pieces = Iterator[tuple[str, str | None]]
     "Prompt Template",
     outputs={"build_prompt": "text"},
     ignores=("tool_placeholder",),
+    listing=Listing(
+        "models_and_agents",
+        "Prompt Template",
+        "Prompt Template",
+        {"prompt": ("build_prompt", "Message")},
+        {"template": {"type": "prompt"}},
+    ),
 )
 def prompt(node: Settings) -> Node:
     template = str(node.constant("template", ""))
-    is_mustache = node.constant("use_double_brackets") and not node.lacks("mustache")
+    is_mustache = node.constant("use_double_brackets", False) and not node.lacks("mustache")
     parts: list[str | Binding] = []
     try:
         for text, name in _mustache(template) if is_mustache else _f_string(template):

@@ -1,5 +1,6 @@
 """Tells whether a custom component runs on our SDK, and what it needs. It only parses."""
 
+import ast
 import sys
 from collections.abc import Iterator
 from typing import Literal
@@ -10,7 +11,8 @@ from flowpen.errors import BadFlow
 from flowpen.formats.langflow.custom_code import names
 from flowpen.formats.langflow.custom_code.outline import NO_COMPONENT, Import, Outline, outline_of
 from flowpen.formats.langflow.custom_code.usage import Usage, run_time_usage
-from flowpen.imports import parse_code
+from flowpen.formats.library import Sdk
+from flowpen.imports import parse_code, required_packages
 
 
 class CustomCode(Struct, frozen=True):
@@ -19,10 +21,20 @@ class CustomCode(Struct, frozen=True):
     """Why it needs the real lfx: "it uses ..., which Flowpen's SDK lacks"."""
     packages: tuple[str, ...] = ()
     """The third-party modules that it needs, and the parts of the SDK worth loading beforehand."""
+    classes: tuple[str, ...] = ()
+    sdk: Sdk = "langflow"
+
+    def choose_class(self, *wishes: str) -> str:
+        """Always one of its components, so that a file cannot have anything else called."""
+        return next((name for name in wishes if name in self.classes), self.classes[0])
 
 
 def read_custom_code(code: str, node_id: str) -> CustomCode:
-    outline = outline_of(parse_code(code, node_id))
+    tree = parse_code(code, node_id)
+    outline = outline_of(tree)
+    imported = {each.module.partition(".")[0] for each in outline.imports}
+    if "flowpen" in imported and imported.isdisjoint(names.LANGFLOW_PACKAGES):
+        return _written_for_flowpen(tree, node_id)
     if not outline.components:
         raise BadFlow(NO_COMPONENT, code="invalid_code", node=node_id)
     if star := next((each for each in outline.imports if each.name == "*"), None):
@@ -40,7 +52,19 @@ def read_custom_code(code: str, node_id: str) -> CustomCode:
     packages.add(names.SDK)
     if _meets_tables(needed, implicit, usage):
         packages.add(names.DATAFRAME)
-    return CustomCode("custom", "", tuple(sorted(packages)))
+    return CustomCode("custom", "", tuple(sorted(packages)), tuple(outline.components))
+
+
+def _written_for_flowpen(tree: ast.Module, node_id: str) -> CustomCode:
+    classes: list[str] = []
+    for each in tree.body:
+        if isinstance(each, ast.ClassDef):
+            bases = {getattr(base, "attr", None) or getattr(base, "id", "") for base in each.bases}
+            if not bases.isdisjoint(("Component", *classes)):
+                classes.append(each.name)
+    if not classes:
+        raise BadFlow(NO_COMPONENT, code="invalid_code", node=node_id)
+    return CustomCode("custom", "", required_packages(tree), tuple(classes), "flowpen")
 
 
 def _never_bound(outline: Outline, usage: Usage) -> set[str]:

@@ -215,7 +215,7 @@ def upgrade() -> None:
         "runs",
         sa.Column("id", sa.String(length=36), nullable=False),
         sa.Column("tenant_id", sa.String(length=36), nullable=False),
-        sa.Column("flow_id", sa.String(length=36), nullable=False),
+        sa.Column("flow_id", sa.String(length=36), nullable=True),
         sa.Column("flow_version", sa.Integer(), nullable=False),
         sa.Column("owner", sa.String(length=36), nullable=False),
         sa.Column("session_id", sa.String(length=255), nullable=False),

@@ -1,0 +1,97 @@
+"""The form of a Langflow built-in that runs natively.
+
+Its fields are written nowhere: its mapping is run once, and each field that it reads is noted.
+"""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from flowpen import registry
+from flowpen.flow import Binding, Node, Ref, refs_in
+from flowpen.formats.langflow import forms
+from flowpen.formats.langflow.forms import ANY_VALUE, Form
+from flowpen.formats.langflow.known_code import KnownCode
+from flowpen.formats.langflow.mapping import Builtin, Listing
+from flowpen.formats.langflow.settings import TEXT, Budget, Settings
+from flowpen.rendering import Style
+
+_FIELD = "$field"
+_TYPES: dict[type, str] = {bool: "bool", int: "int", dict: "dict"}
+
+
+@dataclass
+class _Recorder(Settings):
+    """Answers with a reference to the field, which shows where its value ends up."""
+
+    noted: dict[str, Form] = field(default_factory=dict)
+
+    def value(self, name: str) -> Binding:
+        return self._note(name)
+
+    def text(self, name: str, default: str = "", style: Style = TEXT) -> Binding:
+        return self._note(name, type="str", value=default, input_types=ANY_VALUE)
+
+    def text_or(self, name: str, default: str) -> Binding:
+        return self.text(name, default)
+
+    def number(self, name: str, default: float | None = None) -> Binding:
+        return self._note(name, value=default)
+
+    def required(self, name: str) -> Binding:
+        return self._note(name, type="other", required=True, input_types=ANY_VALUE)
+
+    def constant(self, name: str, default: Any = None) -> Any:
+        kind = _TYPES.get(type(default), "str")
+        self._note(name, type=kind, value="" if default is None else default)
+        return default
+
+    def choice(self, name: str, options: Mapping[str, Any], default: str) -> Any:
+        self._note(name, type="str", value=default, options=list(options))
+        return options[default]
+
+    def _note(self, name: str, **settings: Any) -> Binding:
+        self.noted.setdefault(name, settings)
+        return Ref(_FIELD, name)
+
+
+def form_of_builtin(builtin: Builtin, listing: Listing, code: KnownCode | None = None) -> Form:
+    """As the release that shipped `code` had it. With no code, as the newest has it."""
+    outputs = [
+        forms.output(name, method, [kind], allows_loop=builtin.outputs[method] == "item")
+        for name, (method, kind) in listing.outputs.items()
+        if builtin.has_method(method, code)
+    ]
+    ports = {str(builtin.outputs[each["method"]]) for each in outputs}
+    recorder = _Recorder("", listing.type, {}, {}, ports, code, None, False, Budget())
+    lowered = builtin.lower(recorder)
+    ours = _fields_fed(lowered)
+    fields = [
+        forms.field(name, **_completed(noted, ours.get(name, {})) | listing.hints.get(name, {}))
+        for name, noted in recorder.noted.items()
+    ]
+    summary = inspect.cleandoc(registry.load(lowered.component).__doc__ or "").partition("\n\n")[0]
+    form = forms.node(listing.title, fields, outputs, description=summary)
+    return forms.with_code(form, code.source) if code else form
+
+
+def _fields_fed(lowered: Node) -> dict[str, Form]:
+    """By Langflow's field, the field of our component that it alone supplies."""
+    ours = forms.fields_of_class(registry.load(lowered.component))
+    fed = {}
+    for name, binding in lowered.inputs.items():
+        sources = [ref.output for ref in refs_in(binding) if ref.node == _FIELD]
+        if len(sources) == 1:
+            fed[sources[0]] = ours[name]
+    return fed
+
+
+def _completed(noted: Form, ours: Form) -> Form:
+    """What the mapping did not tell of a field, our component does."""
+    if ours.get("type") in ("bool", "int", "float"):
+        return {"type": ours["type"], "value": ours["value"], "info": ours["info"]} | noted
+    return ({} if "type" in noted else {"input_types": ANY_VALUE}) | {
+        "info": ours.get("info", ""),
+        **noted,
+    }

@@ -1,0 +1,1 @@
+"""The catalog: the built-in components, and those that the operator adds."""
