@@ -10,7 +10,7 @@ from flowpen_sandbox.doctor import diagnose
 
 
 def main(options: Namespace) -> int:
-    report = asyncio.run(diagnose(Settings.from_environment(os.environ).sandbox))
+    report = asyncio.run(diagnose(Settings.from_environment(os.environ).sandbox_options))
     if options.format == "json":
         output.print_json(report)
     elif not report.works:

@@ -56,6 +56,11 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     for each in check, doctor:
         each.add_argument("--format", choices=["text", "json"], default="text")
 
+    image = command("image", "build the image for sandboxes that are containers")
+    image.add_argument("--tag", metavar="NAME", help="default: the name that Flowpen looks for")
+    image.add_argument("--base", metavar="IMAGE", help="one with Debian and Python 3.11 or later")
+    image.add_argument("--network", metavar="NAME", help="Docker's network for the build")
+
     command("rotate-key", "encrypt the stored secrets with a new key")
     command("schema", "print the JSON Schema of a flow file")
     return parser, dict(commands.choices)

@@ -76,7 +76,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 async def _serve(settings: Settings, listener: socket.socket, folder: Path | None) -> None:
-    report = await diagnose(settings.sandbox)
+    report = await diagnose(settings.sandbox_options)
     if not report.works:
         raise Unavailable(report.remedy or "no sandbox works here")
     async with open_executor(settings) as executor, open_core(settings) as (core, keys):

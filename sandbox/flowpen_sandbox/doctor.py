@@ -9,7 +9,7 @@ from flowpen.errors import Unavailable
 from flowpen.flow import Flow, Graph, Node, Ref
 from flowpen.host import Job, Notice, Request
 from flowpen_sandbox import Streams
-from flowpen_sandbox.backends import Instance, choose_backend
+from flowpen_sandbox.backends import Instance, Options, choose_backend
 from flowpen_sandbox.limits import MB, Limits
 from flowpen_sandbox.sandbox import Sandbox
 
@@ -46,12 +46,12 @@ class Report(Struct):
     checks: list[Check] = []
 
 
-async def diagnose(name: str) -> Report:
-    limits = Limits()
+async def diagnose(options: Options) -> Report:
+    limits, name = Limits(), options.backend
     try:
-        backend = choose_backend(name)
-        name = backend.name
+        backend = choose_backend(options)
         sandbox = await Sandbox.start(backend, "doctor", limits)
+        name = backend.name
     except Unavailable as error:
         return Report(False, name, str(error))
     probe = Graph((Node("probe", "python", code=_PROBE),), (), {"facts": Ref("probe", "result")})

@@ -8,6 +8,7 @@ from flowpen.errors import Problem, RunError, Unavailable
 from flowpen.host import Host, Job, Outcome
 from flowpen_sandbox import Dial
 from flowpen_sandbox.backends import Backend, Instance
+from flowpen_sandbox.backends.automatic import Automatic
 from flowpen_sandbox.frames import ProtocolError
 from flowpen_sandbox.libraries import PRELOADABLE
 from flowpen_sandbox.limits import Limits
@@ -39,8 +40,10 @@ class Sandbox:
         self._serving = asyncio.create_task(self._serve())
 
     @classmethod
-    async def start(cls, backend: Backend, tenant: str, limits: Limits) -> Self:
+    async def start(cls, backend: Backend | Automatic, tenant: str, limits: Limits) -> Self:
         """Return once the wall is up, or raise `Unavailable`."""
+        if isinstance(backend, Automatic):
+            return await backend.first_that_works(lambda each: cls.start(each, tenant, limits))
         sandbox = cls(backend, await backend.start(tenant, limits), limits)
         either: list[asyncio.Future[Any]] = [sandbox.ready, sandbox._serving]
         try:

@@ -1,5 +1,6 @@
 import pytest
 
+from flowpen_sandbox.backends import Options
 from flowpen_sandbox.doctor import diagnose
 from tests.sandbox.harness import BACKENDS, lacking, open_tenants
 
@@ -9,7 +10,7 @@ _reports = []
 @pytest.fixture
 async def report():
     if not _reports:
-        _reports.append(await diagnose("auto"))
+        _reports.append(await diagnose(Options()))
     if not _reports[0].works:
         lacking(_reports[0].remedy)
     return _reports[0]

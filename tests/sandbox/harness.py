@@ -9,14 +9,20 @@ import pytest
 
 from flowpen.errors import RunError, Unavailable
 from flowpen.flow import Flow
+from flowpen_sandbox.backends import Options
 from flowpen_sandbox.backends.bubblewrap import Bubblewrap
+from flowpen_sandbox.backends.docker import Docker
 from flowpen_sandbox.limits import Limits
 from flowpen_worker.pool import SandboxPool
+from tests.support import cluster
 from tests.support.flows import ScriptedHost, job, python_flow
+from tests.support.images import sandbox_image
 
 BACKENDS = {
     "bubblewrap": Bubblewrap,
     "bubblewrap without a cgroup": lambda: Bubblewrap(use_cgroup=False),
+    "docker": lambda: Docker(Options(image=sandbox_image())),
+    "kubernetes": cluster.backend,
 }
 
 

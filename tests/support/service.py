@@ -15,6 +15,7 @@ from pathlib import Path
 import httpx2
 import pytest
 
+from flowpen_sandbox.backends import Options
 from flowpen_sandbox.doctor import diagnose
 from tests.support.flows import flow_file
 
@@ -54,7 +55,7 @@ def missing(reason):
 
 @cache
 def _sandbox_report():
-    return asyncio.run(diagnose("auto"))
+    return asyncio.run(diagnose(Options()))
 
 
 def require_sandbox():

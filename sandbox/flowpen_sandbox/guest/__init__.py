@@ -25,3 +25,12 @@ ENVIRONMENT = {
     # A pool of threads does not survive a fork, and would count against each run.
     "OPENBLAS_NUM_THREADS": "1",
 }
+
+IMAGE_ENVIRONMENT = ENVIRONMENT | {
+    "PATH": "/opt/python/bin:/usr/local/bin:/usr/bin:/bin",
+    "SSL_CERT_FILE": "/etc/ssl/certs/ca-certificates.crt",
+}
+"""In the image that sandbox/Dockerfile builds."""
+
+UNCLAIMED_IDS = range(1_900_000_000, 2_100_000_000)
+"""For a container's user: no account or range of subordinate ids reaches this high by default."""

@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from flowpen_sandbox.guest.proxy import Proxy
 from flowpen_sandbox.guest.spares import Process, Spares
+from flowpen_sandbox.guest.stream import Stream
 from flowpen_sandbox.limits import Limits
 from flowpen_sandbox.messages import Control, Preload, Ready, Release, Start
 from flowpen_sandbox.mux import Channel, Mux
@@ -18,7 +19,7 @@ _READ_SIZE = 64 * 1024
 
 
 def main(
-    stream: socket.socket,
+    stream: Stream,
     parent: socket.socket,
     listener: socket.socket,
     limits: Limits,
@@ -28,7 +29,7 @@ def main(
         loop = asyncio.get_running_loop()
         # A link in an unknown state could strand runs. Without one, the sandbox is replaced.
         loop.set_exception_handler(lambda *_: os._exit(1))
-        mux = Mux(await asyncio.open_connection(sock=stream))
+        mux = Mux(await stream.open())
         link = _Link(mux, Spares(parent), Proxy(mux, limits))
         await asyncio.start_server(link.proxy.serve, sock=listener, backlog=1024)
         mux.send(ready)

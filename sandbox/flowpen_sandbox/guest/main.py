@@ -18,6 +18,7 @@ from flowpen_sandbox.frames import HEADER
 from flowpen_sandbox.guest import SCRATCH_DESCRIPTOR, kernel, landlock, link, network, seccomp
 from flowpen_sandbox.guest.parent import Parent
 from flowpen_sandbox.guest.rehearsal import rehearse
+from flowpen_sandbox.guest.stream import Stream
 from flowpen_sandbox.limits import MB, Limits
 from flowpen_sandbox.messages import Ready, Setup
 
@@ -26,9 +27,9 @@ OPEN_FILES = 1024
 
 
 def main() -> None:
-    stream = socket.socket(fileno=os.dup(0))
-    _, length = HEADER.unpack(stream.recv(HEADER.size, socket.MSG_WAITALL))
-    setup = msgspec.json.decode(stream.recv(length, socket.MSG_WAITALL), type=Setup)
+    stream = Stream()
+    _, length = HEADER.unpack(stream.read_exactly(HEADER.size))
+    setup = msgspec.json.decode(stream.read_exactly(length), type=Setup)
     with open(os.devnull, "r+b") as null:
         for descriptor in (0, 1, SCRATCH_DESCRIPTOR):
             os.dup2(null.fileno(), descriptor)
@@ -38,11 +39,12 @@ def main() -> None:
     gc.freeze()
 
     orders, link_orders = socket.socketpair(type=socket.SOCK_SEQPACKET)
-    with stream, link_orders, socket.create_server(("127.0.0.1", 0), backlog=1024) as proxy:
+    with link_orders, socket.create_server(("127.0.0.1", 0), backlog=1024) as proxy:
         if (link_pid := os.fork()) == 0:
             orders.close()
             link.main(stream, link_orders, proxy, setup.limits, ready)
         network.install(proxy.getsockname())
+    stream.close()
     _cap(resource.RLIMIT_NOFILE, OPEN_FILES)
     Parent(orders, link_pid, setup.limits).serve()
 

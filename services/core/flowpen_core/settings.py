@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 from flowpen.errors import BadInput, Unavailable
 from flowpen_core.addresses import parse_allowed
 from flowpen_core.policy import Policy
+from flowpen_sandbox import backends
 
 _ALSO_LANGFLOW = {*Policy.__struct_fields__, "components_path"}
 _BOOLEAN_WORDS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
@@ -28,6 +29,12 @@ class Settings(Struct, frozen=True):
     database_url: str = ""
     redis_url: str = ""
     sandbox: Literal["auto", "bubblewrap", "docker", "kubernetes"] = "auto"
+    sandbox_image: str = ""
+    """Empty means the one that `flowpen image` builds."""
+    sandbox_runtime: str = ""
+    """A container runtime, such as gVisor's `runsc`. Empty means the engine's default."""
+    sandbox_cpus: Annotated[float, Meta(ge=0.01)] = backends.Options().cpus
+    sandbox_namespace: str = backends.Options().namespace
     egress_allow: str = ""
     max_sandboxes: Annotated[int, Meta(ge=1)] = 100
     """About 2 GB when all are warm and idle."""
@@ -75,6 +82,16 @@ class Settings(Struct, frozen=True):
             cause = str(error.strerror)
         raise Unavailable(
             f"cannot use the data folder {self.folder}: {cause}; set FLOWPEN_DATA_DIR"
+        )
+
+    @property
+    def sandbox_options(self) -> backends.Options:
+        return backends.Options(
+            backend=self.sandbox,
+            image=self.sandbox_image,
+            runtime=self.sandbox_runtime,
+            cpus=self.sandbox_cpus,
+            namespace=self.sandbox_namespace,
         )
 
     @property

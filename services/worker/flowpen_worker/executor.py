@@ -97,7 +97,7 @@ class Executor:
 
 @asynccontextmanager
 async def open_executor(settings: Settings) -> AsyncIterator[Executor]:
-    backend = choose_backend(settings.sandbox)
+    backend = choose_backend(settings.sandbox_options)
     pool = SandboxPool(
         backend, max_sandboxes=settings.max_sandboxes, idle_s=settings.sandbox_idle_s
     )

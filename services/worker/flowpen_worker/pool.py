@@ -11,6 +11,7 @@ from flowpen.errors import Unavailable
 from flowpen.host import Host, Job, Outcome
 from flowpen_sandbox import Dial
 from flowpen_sandbox.backends import Backend
+from flowpen_sandbox.backends.automatic import Automatic
 from flowpen_sandbox.limits import Limits
 from flowpen_sandbox.sandbox import Sandbox
 
@@ -46,7 +47,7 @@ class _Slot:
 
 
 class SandboxPool:
-    def __init__(self, backend: Backend, *, max_sandboxes: int, idle_s: float) -> None:
+    def __init__(self, backend: Backend | Automatic, *, max_sandboxes: int, idle_s: float) -> None:
         self._backend = backend
         self._max_sandboxes = max_sandboxes
         self._idle_s = idle_s

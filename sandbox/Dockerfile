@@ -1,0 +1,34 @@
+# A tenant's sandbox: Python, the engine, the guest, and the libraries that flows may import.
+#
+#   flowpen image                                           from an installation
+#   docker build -f sandbox/Dockerfile -t flowpen-sandbox .   from a checkout
+
+ARG BASE=python:3.11-slim-bookworm
+FROM $BASE
+
+# The root will be read-only, so all bytecode is written now. The base has none for Python's own
+# library. uv checks the hashes that the constraints carry.
+COPY requirements.txt /tmp/
+RUN python3 -m venv /tmp/uv && /tmp/uv/bin/pip install --quiet --no-cache-dir uv==0.14.0 \
+ && python3 -m venv --without-pip /opt/python \
+ && /tmp/uv/bin/uv pip install --quiet --no-cache --python /opt/python -c /tmp/requirements.txt \
+      httpx msgspec numpy orjson pandas pydantic pyyaml requests tabulate tzdata \
+ && packages=$(echo /opt/python/lib/python3*/site-packages) \
+ && find $packages -type d -name tests -prune -exec rm -r {} + \
+ && echo /opt/packages > $packages/flowpen.pth \
+ && python3 -m compileall -q -j 0 $packages \
+ && python3 -m compileall -q -j 0 -x '/(tests?|lib2to3|site-packages)/' \
+      "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')" \
+ && echo 'flowpen:x:65533:65533::/tmp:/bin/sh' >> /etc/passwd \
+ && mkdir /scratch && rm -r /tmp/*
+
+COPY engine/flowpen /opt/packages/flowpen
+COPY sandbox/flowpen_sandbox /opt/packages/flowpen_sandbox
+# /tmp leads each run to its own folder: see OWN_SCRATCH in flowpen_sandbox.guest.
+RUN python3 -m compileall -q -j 0 /opt/packages && chmod -R a+rX /opt/packages \
+ && rm -r /tmp && ln -s /proc/self/fd/60 /tmp
+
+ENV PATH=/opt/python/bin:/usr/local/bin:/usr/bin:/bin
+USER 65533:65533
+# A worker refuses an image whose version is not its own.
+LABEL flowpen.sandbox.version=0.1.0

@@ -1,0 +1,36 @@
+"""Bubblewrap where it runs, and Docker elsewhere.
+
+The first real start decides, so there is no probe to pay for, and Docker's SDK is imported only
+once bubblewrap has failed.
+"""
+
+from collections.abc import Awaitable, Callable
+from functools import cache
+from typing import TYPE_CHECKING, TypeVar
+
+from flowpen.errors import Unavailable
+
+if TYPE_CHECKING:
+    from flowpen_sandbox.backends import Backend
+
+T = TypeVar("T")
+
+
+class Automatic:
+    name = "auto"
+
+    def __init__(self, *candidates: Callable[[], "Backend"]) -> None:
+        self._candidates = [cache(make) for make in candidates]
+
+    async def first_that_works(self, start: Callable[["Backend"], Awaitable[T]]) -> T:
+        """Once one has worked, no other is tried: a passing failure does not change the wall."""
+        remedies = []
+        for make in self._candidates:
+            try:
+                started = await start(make())
+            except Unavailable as error:
+                remedies.append(str(error))
+            else:
+                self._candidates, self.name = [make], make().name
+                return started
+        raise Unavailable("\n\nOr use Docker. ".join(remedies))
