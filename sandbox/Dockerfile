@@ -26,7 +26,7 @@ COPY engine/flowpen /opt/packages/flowpen
 COPY sandbox/flowpen_sandbox /opt/packages/flowpen_sandbox
 # /tmp leads each run to its own folder: see OWN_SCRATCH in flowpen_sandbox.guest.
 RUN python3 -m compileall -q -j 0 /opt/packages && chmod -R a+rX /opt/packages \
- && rm -r /tmp && ln -s /proc/self/fd/60 /tmp
+ && rm -r /root /tmp && ln -s /proc/self/fd/60 /tmp
 
 ENV PATH=/opt/python/bin:/usr/local/bin:/usr/bin:/bin
 USER 65533:65533

@@ -1,9 +1,8 @@
-import gc
-
-import pytest
+import subprocess
 
 from flowpen_sandbox.backends import Options
 from flowpen_sandbox.doctor import diagnose
+from tests.support.service import FLOWPEN, environment
 
 
 async def test_the_report_comes_from_a_real_sandbox(report):
@@ -13,15 +12,12 @@ async def test_the_report_comes_from_a_real_sandbox(report):
     assert {"user", "network", "seccomp", "memory"} <= {check.name for check in report.checks}
 
 
-@pytest.mark.filterwarnings("ignore::ResourceWarning")
-async def test_without_bubblewrap_the_remedy_is_to_install_it(monkeypatch, tmp_path):
-    monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent.sock")
-    report = await diagnose(Options())
-    assert not report.works
-    assert "install -y bubblewrap" in report.remedy
-    assert "Or use Docker. No Docker engine answers" in report.remedy
-    gc.collect()  # Docker's SDK leaves a socket that failed to connect to the collector.
+def test_with_neither_bubblewrap_nor_docker_both_remedies_are_given(tmp_path):
+    bare = environment(tmp_path) | {"PATH": tmp_path, "DOCKER_HOST": f"unix://{tmp_path}/absent"}
+    done = subprocess.run([*FLOWPEN, "doctor"], env=bare, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "install -y bubblewrap" in done.stdout
+    assert "Or use Docker. No Docker engine answers" in done.stdout
 
 
 async def test_a_bubblewrap_that_fails_is_quoted(monkeypatch, tmp_path, report):
