@@ -1,5 +1,6 @@
 """Drafts the migration from the last one to today's tables: new_migration.py "Add the thing"."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -18,4 +19,7 @@ with create_engine("sqlite://").begin() as connection:
 (draft,) = versions.glob(f"{number}_*.py")
 lines = [line for line in draft.read_text().splitlines(keepends=True) if "# ###" not in line]
 # A migration must not change when the tables do, so it names none of our types.
-draft.write_text("".join(lines).replace("flowpen_core.db.tables.Moment", "sa.DateTime"))
+text = "".join(lines).replace("flowpen_core.db.tables.Moment", "sa.DateTime")
+text = re.sub(r"sa\.Text\(\)\.with_variant\(.*?, .postgresql.\)", "TEXT", text)
+definition = 'TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")\n\n\n'
+draft.write_text(text.replace("def upgrade", definition * ("TEXT" in text) + "def upgrade"))

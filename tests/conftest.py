@@ -2,6 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.model_server import ModelServer
+from tests.support.servers import Postgres, Redis, scaled
 from tests.support.service import Service, require_sandbox
 
 settings.register_profile(
@@ -15,10 +16,32 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def service(tmp_path_factory):
-    """One real `flowpen serve` for all tests. Each test makes tenants of its own."""
-    require_sandbox()
-    with Service(tmp_path_factory.mktemp("service"), MAX_SANDBOXES=8) as running:
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def redis():
+    with Redis() as server:
+        yield server
+
+
+@pytest.fixture(scope="session", params=["one machine", "scaled out"])
+def deployment(request):
+    """Gives the settings of a new installation of each kind."""
+    if request.param == "one machine":
+        require_sandbox()
+        return dict
+    servers = request.getfixturevalue("postgres"), request.getfixturevalue("redis")
+    return lambda: {"workers": 1, **scaled(*servers, docker=True)}
+
+
+@pytest.fixture(scope="session")
+def service(deployment, tmp_path_factory):
+    """One real installation of each kind for all tests. Each test makes tenants of its own."""
+    folder = tmp_path_factory.mktemp("service")
+    with Service(folder, MAX_SANDBOXES=8, DRAIN_S=0, **deployment()) as running:
         yield running
 
 

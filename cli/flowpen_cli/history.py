@@ -1,13 +1,13 @@
 """Keeps the conversations of `flowpen run`, in a database of its own beside the server's."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from sqlalchemy import Connection, insert, select
 
 from flowpen.host import ChatMessage, HistoryRequest
-from flowpen_core.db import migrate
+from flowpen_core.db.opening import upgraded
 from flowpen_core.db.sqlite import SqliteDatabase
 from flowpen_core.db.tables import flows, tenants
 from flowpen_core.ids import FlowId, now
@@ -19,7 +19,7 @@ from flowpen_worker.conversation import Conversation
 
 @asynccontextmanager
 async def stored_conversation(folder: Path, flow_id: FlowId) -> AsyncIterator[Conversation]:
-    with closing(SqliteDatabase(folder / "cli.db")) as db:
+    async with upgraded(SqliteDatabase(folder / "cli.db")) as db:
 
         async def load(request: HistoryRequest) -> list[ChatMessage]:
             return await db.read(lambda each: newest_messages(each, flow_id, "", request))
@@ -32,7 +32,6 @@ async def stored_conversation(folder: Path, flow_id: FlowId) -> AsyncIterator[Co
 
 def _set_up(connection: Connection, flow_id: FlowId) -> None:
     """Messages belong to a flow, and flows to a tenant."""
-    migrate.upgrade(connection)
     if connection.scalar(select(flows.c.id).filter_by(id=flow_id)) is None:
         tenant_id = connection.scalar(select(tenants.c.id))
         tenant_id = tenant_id or add_tenant(connection, OPERATOR, "local").id

@@ -46,8 +46,16 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
 
     serve = command("serve", "start the service")
     serve.add_argument("folder", metavar="FOLDER", nargs="?", help="flows for the tenant `default`")
-    serve.add_argument("--host", metavar="H", default="127.0.0.1", help="default: %(default)s")
-    serve.add_argument("--port", metavar="P", type=int, default=7860, help="default: %(default)s")
+    worker = command("worker", "take runs from the queue in Redis")
+    worker.epilog = "Its port serves only /health, /health/ready and /metrics."
+    for each, port in (serve, 7860), (worker, 7861):
+        each.add_argument("--host", metavar="H", default="127.0.0.1", help="default: %(default)s")
+        each.add_argument(
+            "--port", metavar="P", type=int, default=port, help="default: %(default)s"
+        )
+
+    db = command("db", "upgrade the database, or move one from SQLite to PostgreSQL")
+    db.add_argument("action", choices=["upgrade", "move"], nargs="?", default="upgrade")
 
     check = command("check", "say what each flow needs, and whether it can run")
     check.add_argument("files", metavar="FILE", nargs="+")

@@ -3,12 +3,9 @@
 import asyncio
 import os
 from argparse import Namespace
-from contextlib import closing
 
 from flowpen.errors import BadInput
-from flowpen_core.core import DATABASE_FILE, sole_use_of
-from flowpen_core.db import migrate
-from flowpen_core.db.sqlite import SqliteDatabase
+from flowpen_core.db.opening import DATABASE_FILE, open_database
 from flowpen_core.settings import Settings
 from flowpen_core.store.sealing import adopt_key
 from flowpen_core.vault import KEY_FILE, Vault, new_key, secret_keys, write_keys
@@ -23,17 +20,15 @@ def main(options: Namespace) -> int:
         )
     if not (settings.folder / DATABASE_FILE).exists():
         raise BadInput(f"there is no database in {settings.folder}; set FLOWPEN_DATA_DIR")
-    with sole_use_of(settings.folder):
-        asyncio.run(_rotate(settings))
+    asyncio.run(_rotate(settings))
     print(f"All secrets are now encrypted with a new key, in {settings.folder / KEY_FILE}")
     return 0
 
 
 async def _rotate(settings: Settings) -> None:
-    # The file holds both keys until the database has changed, so a crash loses nothing.
-    keys = [new_key(), *secret_keys(settings)]
-    write_keys(settings.folder / KEY_FILE, keys)
-    with closing(SqliteDatabase(settings.folder / DATABASE_FILE)) as db:
-        await db.write(migrate.upgrade)
+    async with open_database(settings) as db:
+        # The file holds both keys until the database has changed, so a crash loses nothing.
+        keys = [new_key(), *secret_keys(settings)]
+        write_keys(settings.folder / KEY_FILE, keys)
         await db.write(lambda connection: adopt_key(connection, Vault(keys)))
-    write_keys(settings.folder / KEY_FILE, keys[:1])
+        write_keys(settings.folder / KEY_FILE, keys[:1])

@@ -1,8 +1,6 @@
 """What `flowpen serve` prints once it is ready."""
 
-import socket
-
-from flowpen_core.core import FirstKeys
+from flowpen_core.first_start import FirstKeys
 from flowpen_core.settings import Settings
 from flowpen_core.store.flows import FlowRecord
 from flowpen_core.tenant import Tenant
@@ -12,16 +10,15 @@ _FLOWS_SHOWN = 20
 
 
 def welcome(
-    listener: socket.socket,
+    address: str,
     settings: Settings,
     keys: FirstKeys,
     tenant: Tenant,
     added: list[FlowRecord],
 ) -> str:
-    host, port = listener.getsockname()[:2]
-    address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     api = f"{address}/api/v1"
-    lines = [f"Flowpen is ready at {address}, with its data in {settings.folder}", ""]
+    place = "PostgreSQL" if settings.database_url else settings.folder
+    lines = [f"Flowpen is ready at {address}, with its data in {place}", ""]
     if added:
         lines.append(f"Added to the tenant `{tenant.name}`:")
         lines += [

@@ -1,6 +1,4 @@
-import sqlite3
 import uuid
-from contextlib import closing
 
 import pytest
 
@@ -27,8 +25,7 @@ def sign_in(service, email, password=PASSWORD, expect=200, **more):
 
 
 def age(service, table, column, row_id):
-    with closing(sqlite3.connect(service.data_dir / "flowpen.db")) as db, db:
-        db.execute(f"UPDATE {table} SET {column} = '2020-01-01 00:00:00' WHERE id = ?", [row_id])
+    service.sql(f"UPDATE {table} SET {column} = '2020-01-01 12:00:00' WHERE id = '{row_id}'")
 
 
 def test_a_person_is_invited_signs_in_and_signs_out(service, admin, email):

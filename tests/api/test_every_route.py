@@ -7,7 +7,7 @@ import pytest
 from tests.support.service import Client
 
 CODED = "nodes: {ask: {use: chat_input}, code: {use: python, code: 'def main(): pass'}}"
-OPEN = {"GET /health", "POST /api/v1/login", "POST /api/v1/invitations/accept"}
+OPEN = {"GET /health", "GET /health/ready", "POST /api/v1/login", "POST /api/v1/invitations/accept"}
 
 # Who may call what, written apart from the code. The first pattern that matches counts.
 ALLOWED = [
@@ -20,8 +20,8 @@ ALLOWED = [
     (r"GET /all$|POST /(validate/code|custom_component)", "member admin"),
     (r"\w+ /(variables|providers)", "admin"),
     (r"GET /tenants/{tenant_id}$", "admin operator"),
-    (r"\w+ /tenants/{tenant_id}/(keys|users|policy|code|audit|retention)", "admin operator"),
-    (r"\w+ /(tenants|policy|audit|catalog)", "operator"),
+    (r"\w+ /tenants/{tenant_id}/(keys|users|policy|code|audit|retention|usage)", "admin operator"),
+    (r"\w+ /(tenants|policy|usage|audit|catalog)", "operator"),
 ]
 
 # Bodies that pass validation, so that a request gets as far as looking its ids up.

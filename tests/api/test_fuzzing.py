@@ -9,8 +9,8 @@ from tests.support.service import OPERATOR_KEY, Service
 
 
 @pytest.mark.parametrize("role", ["admin", "operator"])
-def test_schemathesis_finds_no_server_error(service, tmp_path, role):
-    with Service(tmp_path) as own:
+def test_schemathesis_finds_no_server_error(deployment, tmp_path, role):
+    with Service(tmp_path, **deployment()) as own:
         admin = own.tenant()
         # Real ids let requests get past the look-up. Deleting would take them away again.
         ids = "\n".join(f'"path.{name}" = "{value}"' for name, value in furnish(admin).items())

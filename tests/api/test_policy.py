@@ -95,8 +95,8 @@ def test_an_admin_previews_reviews_and_approves_a_members_code(admin):
     member.start(members, expect=403)
 
 
-def test_the_servers_policy_is_a_ceiling(tmp_path, service):
-    with Service(tmp_path, LANGFLOW_CUSTOM_COMPONENT_ADMIN_ONLY="true") as strict:
+def test_the_servers_policy_is_a_ceiling(tmp_path, deployment):
+    with Service(tmp_path, LANGFLOW_CUSTOM_COMPONENT_ADMIN_ONLY="true", **deployment()) as strict:
         admin, operator = strict.tenant(), strict.operator
         flow_id = admin.post("/flows/", coded(1))["id"]
         loosened = {"allow_custom_components": True, "custom_component_admin_only": False}

@@ -1,9 +1,7 @@
 import io
 import json
 import os
-import sqlite3
 import zipfile
-from contextlib import closing
 
 from tests.support.flows import flow_file
 from tests.support.service import ENDLESS, HELLO
@@ -12,16 +10,7 @@ SECRET = "canary-77c1d9e04b"
 
 
 def rows_that_mention(service, *ids):
-    with closing(sqlite3.connect(service.data_dir / "flowpen.db")) as db:
-        tables = [
-            name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type='table'")
-        ]
-        return [
-            table
-            for table in tables
-            for row in db.execute(f"SELECT * FROM {table}")
-            if not set(ids).isdisjoint(row)
-        ]
+    return [table for table, row in service.rows() if not set(ids).isdisjoint(row)]
 
 
 def stored_bytes(admin):

@@ -1,5 +1,4 @@
 import asyncio
-from contextlib import closing
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -8,15 +7,20 @@ from sqlalchemy import text
 
 from flowpen.errors import Unavailable
 from flowpen_core.db import migrate
+from flowpen_core.db.opening import upgraded
+from flowpen_core.db.postgres import PostgresDatabase
 from flowpen_core.db.sqlite import SqliteDatabase
 from flowpen_core.db.tables import metadata
 from flowpen_core.store import server_state
 
 
-@pytest.fixture
-async def db(tmp_path):
-    with closing(SqliteDatabase(tmp_path / "test.db")) as database:
-        await database.write(migrate.upgrade)
+@pytest.fixture(params=["sqlite", "postgres"])
+async def db(request, tmp_path):
+    if request.param == "sqlite":
+        database = SqliteDatabase(tmp_path / "test.db")
+    else:
+        database = PostgresDatabase(request.getfixturevalue("postgres").new_database(), 4)
+    async with upgraded(database):
         yield database
 
 
@@ -47,6 +51,7 @@ async def test_a_failed_write_is_undone_and_spares_those_committed_with_it(db):
     assert [error.args[0] for error in results if error] == list(range(0, 30, 3))
 
 
+@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
 async def test_a_full_database_gives_a_clear_error_and_works_again_after(db):
     await db.write(lambda c: c.execute(text("PRAGMA max_page_count = 1")).all())
 

@@ -4,17 +4,21 @@ import asyncio
 import json
 import os
 import re
+import sqlite3
 import subprocess
 import sys
 import uuid
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import asyncpg
 import httpx2
 import pytest
 
+from flowpen_core.db.tables import metadata
 from flowpen_sandbox.backends import Options
 from flowpen_sandbox.doctor import diagnose
 from tests.support.flows import flow_file
@@ -161,39 +165,72 @@ class Client:
         return self.service.http.stream(method, path, headers=headers, **options)
 
 
+class Process:
+    """One `flowpen serve` or `flowpen worker`. Started again, it keeps its port."""
+
+    def __init__(self, command, arguments, environment, log):
+        self.command = [*FLOWPEN, command, *map(str, arguments)]
+        self.environment = environment
+        self.log = log
+        self.port = 0
+        self.popen = None
+
+    def launch(self):
+        with self.log.open("a") as log:
+            command = [*self.command, "--port", str(self.port)]
+            self.popen = subprocess.Popen(
+                command, env=self.environment, stdout=subprocess.PIPE, stderr=log
+            )
+
+    def await_ready(self):
+        self.welcome = os.read(self.popen.stdout.fileno(), 1 << 16).decode()
+        ready = re.search(r"ready at (\S+:(\d+)),", self.welcome)
+        assert ready, self.log.read_text()
+        self.address, self.port = ready.groups()
+        httpx2.get(f"{self.address}/health", trust_env=False, timeout=PATIENCE_S).raise_for_status()
+
+    def start(self):
+        self.launch()
+        self.await_ready()
+
+    def stop(self, *, kill=False):
+        if self.popen and self.popen.returncode is None:
+            (self.popen.kill if kill else self.popen.terminate)()
+            self.popen.communicate(timeout=PATIENCE_S)
+
+
 class Service:
-    def __init__(self, folder, *arguments, **settings):
+    """An installation. With `scaled`'s settings it can have workers, and more than one API."""
+
+    def __init__(self, folder, *arguments, apis=1, workers=0, **settings):
         self.data_dir = folder / "data"
         self.log = folder / "server.log"
         self.environment = environment(self.data_dir, **{"ADMIN_KEY": OPERATOR_KEY, **settings})
-        self.arguments = arguments
+        self.apis = [Process("serve", arguments, self.environment, self.log) for _ in range(apis)]
+        self.workers = [Process("worker", (), self.environment, self.log) for _ in range(workers)]
         self.operator = Client(self, OPERATOR_KEY)
 
     def __enter__(self):
-        command = [*FLOWPEN, "serve", "--port", "0", *map(str, self.arguments)]
-        with self.log.open("a") as log:
-            self.process = subprocess.Popen(
-                command, env=self.environment, stdout=subprocess.PIPE, stderr=log
-            )
-        self.welcome = os.read(self.process.stdout.fileno(), 1 << 16).decode()
-        ready = re.search(r"ready at (\S+),", self.welcome)
-        assert ready, self.log.read_text()
-        self.address = ready[1]
+        try:
+            for step in Process.launch, Process.await_ready:
+                for process in self.apis + self.workers:
+                    step(process)
+        except BaseException:
+            self._stop(kill=True)
+            raise
+        self.welcome, self.address = self.apis[0].welcome, self.apis[0].address
         self.http = httpx2.Client(
             base_url=f"{self.address}/api/v1", timeout=PATIENCE_S, trust_env=False
         )
-        self.http.get(f"{self.address}/health").raise_for_status()
         return self
 
     def __exit__(self, *_):
         self.http.close()
-        self.process.terminate()
-        self.process.communicate(timeout=PATIENCE_S)
+        self._stop()
         assert "Traceback" not in (log := self.log.read_text()), log[-3000:]
 
     def restart(self, *, kill=False):
-        if kill:
-            self.process.kill()
+        self._stop(kill=kill)
         self.__exit__()
         self.__enter__()
 
@@ -201,5 +238,35 @@ class Service:
         tenant = self.operator.post("/tenants", {"name": f"tenant-{uuid.uuid4()}"})
         return Client(self, OPERATOR_KEY, tenant["id"]).colleague("admin")
 
+    def sql(self, statement):
+        """The rows of a statement, run straight on the installation's database."""
+        if url := self.environment.get("FLOWPEN_DATABASE_URL"):
+            return postgres_rows(url, statement)
+        with closing(sqlite3.connect(self.data_dir / "flowpen.db", timeout=PATIENCE_S)) as db, db:
+            return db.execute(statement).fetchall()
+
+    def rows(self):
+        """Each stored row, with its table's name."""
+        return [
+            (name, row) for name in metadata.tables for row in self.sql(f"SELECT * FROM {name}")
+        ]
+
     def stored_bytes(self):
-        return b"".join(path.read_bytes() for path in self.data_dir.glob("flowpen.db*"))
+        files = [path.read_bytes() for path in self.data_dir.glob("flowpen.db*")]
+        return b"".join(files) or repr(self.rows()).encode()
+
+    def _stop(self, *, kill=False):
+        for process in self.apis + self.workers:
+            process.stop(kill=kill)
+
+
+def postgres_rows(url, statement):
+    async def fetch():
+        connection = await asyncpg.connect(url)
+        try:
+            return [tuple(row) for row in await connection.fetch(statement)]
+        finally:
+            await connection.close()
+
+    with ThreadPoolExecutor() as thread:  # The test may have an event loop of its own.
+        return thread.submit(asyncio.run, fetch()).result()

@@ -15,7 +15,7 @@ from flowpen_api.rates import RateLimiter
 from flowpen_core.core import Core
 from flowpen_core.tenant import Actor, Caller, Role, Tenant
 
-OPEN_PATHS = frozenset({"/health", "/api/v1/login", "/api/v1/invitations/accept"})
+OPEN_PATHS = frozenset({"/health", "/health/ready", "/api/v1/login", "/api/v1/invitations/accept"})
 
 
 class RequireKey:

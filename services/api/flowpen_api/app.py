@@ -43,6 +43,14 @@ _ROUTES = (
 
 
 def create_app(core: Core) -> FastAPI:
+    app = create_probes(core)
+    for module in _ROUTES:
+        app.include_router(module.router, prefix="/api/v1")
+    return app
+
+
+def create_probes(core: Core) -> FastAPI:
+    """All that a worker serves."""
     app = FastAPI(
         title="Flowpen",
         version=version("flowpen"),
@@ -54,7 +62,5 @@ def create_app(core: Core) -> FastAPI:
     app.state.core = core
     app.add_middleware(RequireKey, core=core)
     errors.install(app)
-    for module in _ROUTES:
-        app.include_router(module.router, prefix="/api/v1")
     app.include_router(health.router)
     return app

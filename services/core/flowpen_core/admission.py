@@ -12,6 +12,8 @@ from flowpen_core.core import Core
 from flowpen_core.ids import new_id
 from flowpen_core.run import Run, RunRequest
 from flowpen_core.store.flows import FlowRecord
+from flowpen_core.store.submissions import Once, Submission
+from flowpen_core.store.webhooks import Webhook
 from flowpen_core.tenant import Caller
 
 
@@ -43,14 +45,20 @@ async def start_run(
     text: str | None,
     inputs: Mapping[str, Any],
     session_id: str | None,
+    *,
+    once: Once | None = None,
+    webhook: Webhook | None = None,
 ) -> Run:
-    bound = bind_inputs(admitted.flow, text, inputs)
-    request = RunRequest(bound, new_session=not session_id)
-    return await core.runs.submit(
-        caller.tenant,
-        caller.owner,
-        admitted.record,
-        session_id or new_id(),
-        request,
-        admitted.tweaks,
+    request = RunRequest(bind_inputs(admitted.flow, text, inputs), new_session=not session_id)
+    return await core.submissions.submit(
+        Submission(
+            tenant=caller.tenant,
+            request=request,
+            flow=admitted.record,
+            owner=caller.owner,
+            session_id=session_id or new_id(),
+            tweaks=admitted.tweaks,
+            once=once,
+            webhook=webhook,
+        )
     )

@@ -1,12 +1,12 @@
 """Which of a tenant's model providers serves a node's model."""
 
 from collections.abc import Sequence
-from urllib.parse import urlsplit
 
 from msgspec import Struct
 
 from flowpen.errors import BadInput
 from flowpen.host import ModelChoice
+from flowpen_core.urls import web_address
 
 OPENAI_URL = "https://api.openai.com/v1"
 
@@ -42,16 +42,9 @@ def describe(choice: ModelChoice) -> str:
 
 
 def checked_base_url(url: str) -> str:
-    url = url.strip().rstrip("/")
-    try:
-        parts = urlsplit(url)
-        is_web = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        is_web = False
-    if not is_web or not url.isprintable() or " " in url:
-        raise BadInput(f"the base URL must look like {OPENAI_URL}")
-    if parts.username is not None or parts.query or parts.fragment:
-        raise BadInput("the base URL cannot hold a user, a password, a query or a fragment")
+    parts = web_address(url := url.strip().rstrip("/"), "the base URL", OPENAI_URL)
+    if parts.query:
+        raise BadInput("the base URL cannot hold a query")
     return url
 
 

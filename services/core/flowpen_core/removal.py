@@ -1,10 +1,11 @@
 """Suspends or deletes things that may have runs under way."""
 
 from flowpen.errors import Conflict
-from flowpen_core.core import DEFAULT_TENANT, Core
+from flowpen_core.core import Core
+from flowpen_core.first_start import DEFAULT_TENANT
 from flowpen_core.store import retention
 from flowpen_core.store.flows import FlowRecord
-from flowpen_core.store.runs import of_flow, of_tenant
+from flowpen_core.store.run_rows import of_flow, of_tenant
 from flowpen_core.tenant import Actor, Caller, Tenant
 
 

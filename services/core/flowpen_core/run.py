@@ -13,7 +13,8 @@ Status = Literal["queued", "running", "paused", "succeeded", "failed", "cancelle
 FINAL: frozenset[Status] = frozenset({"succeeded", "failed", "cancelled"})
 
 CANCELLED = Problem("cancelled", "the run was cancelled")
-WORKER_LOST = Problem("worker_lost", "the server stopped during the run, which was not run again")
+WORKER_LOST = Problem("worker_lost", "its worker stopped during the run, which was not run again")
+INTERNAL_ERROR = Problem("internal_error", "the server failed during the run; its log says why")
 
 
 class Usage(Struct):

@@ -1,6 +1,7 @@
 """The server's settings, read from the environment. Every default is here, with its reason."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -27,7 +28,13 @@ class Settings(Struct, frozen=True):
     old_secret_keys: str = ""
     """Earlier keys, with spaces between. A start moves what they encrypted to the new one."""
     database_url: str = ""
+    """Of PostgreSQL. Empty means SQLite in the data folder."""
+    database_connections: Annotated[int, Meta(ge=2)] = 10
+    """For each process. PostgreSQL allows 100 in all by default."""
     redis_url: str = ""
+    """With it, `serve` leaves runs to workers."""
+    lease_s: Annotated[float, Meta(ge=1)] = 18.0
+    """A worker that is silent for this long is dead. It is found within a third more."""
     sandbox: Literal["auto", "bubblewrap", "docker", "kubernetes"] = "auto"
     sandbox_image: str = ""
     """Empty means the one that `flowpen image` builds."""
@@ -63,6 +70,20 @@ class Settings(Struct, frozen=True):
         settings = cls(**values)
         parse_allowed(settings.allowed_hosts)
         return settings
+
+    def check_for_serving(self) -> None:
+        """Processes that share a database must share its keys, so none may make its own."""
+        if self.database_url and not re.match(r"postgres(ql)?(\+asyncpg)?://", self.database_url):
+            message = "FLOWPEN_DATABASE_URL must start with postgresql://, or be unset for SQLite"
+            raise BadInput(message, code="invalid_setting")
+        for needed, given, reason in (
+            ("DATABASE_URL", self.database_url or not self.redis_url, "FLOWPEN_REDIS_URL"),
+            ("SECRET_KEY", self.secret_key or not self.database_url, "FLOWPEN_DATABASE_URL"),
+            ("ADMIN_KEY", self.admin_key or not self.database_url, "FLOWPEN_DATABASE_URL"),
+        ):
+            if not given:
+                message = f"with {reason} set, every process needs the same FLOWPEN_{needed}"
+                raise BadInput(message, code="invalid_setting")
 
     @property
     def folder(self) -> Path:

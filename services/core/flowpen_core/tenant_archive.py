@@ -21,7 +21,7 @@ from flowpen_core.db.tables import (
     runs,
 )
 from flowpen_core.store.changes import as_dict
-from flowpen_core.store.runs import OF_A_FLOW, run_of
+from flowpen_core.store.run_rows import OF_A_FLOW, run_of
 from flowpen_core.tenant import Tenant
 
 # A row can be tens of megabytes.

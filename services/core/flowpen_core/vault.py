@@ -23,6 +23,7 @@ class Vault:
     """Seals with the first of its keys, and opens with any."""
 
     def __init__(self, keys: Sequence[str]) -> None:
+        self.has_old_keys = len(keys) > 1
         self._ciphers = [AESGCM(_derive(key, b"flowpen secrets")) for key in keys]
         self._fingerprint_key = _derive(keys[0], b"flowpen fingerprints")
 

@@ -8,6 +8,7 @@ import asyncio
 import socket
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
+from functools import lru_cache
 
 from flowpen.errors import RunError
 from flowpen_core.addresses import (
@@ -16,6 +17,7 @@ from flowpen_core.addresses import (
     Endpoint,
     normal_address,
     normal_host,
+    parse_allowed,
     permits,
 )
 
@@ -58,6 +60,12 @@ class Guard:
     def _refusal(self, target: str, reason: str) -> RunError:
         message = f"A connection to {target} is not allowed: {reason}. {self.remedy}"
         return RunError(message, code="egress_denied")
+
+
+@lru_cache(maxsize=1024)
+def tenants_guard(allowed: tuple[str, ...]) -> Guard:
+    remedy = "The operator can allow it with FLOWPEN_EGRESS_ALLOW, or the tenant's egress_allow"
+    return Guard(parse_allowed(allowed), remedy=remedy)
 
 
 async def _resolve(asked: Endpoint) -> list[Address]:

@@ -1,5 +1,7 @@
 from fastapi import APIRouter
 
+from flowpen.errors import Unavailable
+from flowpen_api.access import TheCore
 from flowpen_api.shapes import Json
 
 router = APIRouter(tags=["health"])
@@ -7,4 +9,13 @@ router = APIRouter(tags=["health"])
 
 @router.get("/health")
 async def health() -> Json:
+    """The process is alive. It asks nothing of the database, so an outage restarts nothing."""
+    return Json({"status": "ok"})
+
+
+@router.get("/health/ready")
+async def readiness(core: TheCore) -> Json:
+    await core.check()
+    if not core.catalog.ready.is_set() and not await core.catalog.last_scan():
+        raise Unavailable("the catalog is not ready")
     return Json({"status": "ok"})

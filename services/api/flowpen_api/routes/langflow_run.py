@@ -2,28 +2,31 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
+from contextlib import suppress
 from typing import Any, Literal
 
 import msgspec
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from pydantic import ConfigDict
 
 from flowpen.chat import USER
-from flowpen.errors import BadInput, Problem
+from flowpen.errors import BadInput, FlowpenError, Problem
 from flowpen.flow import Flow
 from flowpen.inputs import inputs_of_kind
 from flowpen_api.access import Runner, TheCore
+from flowpen_api.idempotency import once_of
 from flowpen_api.langflow_answers import chosen_outputs, message_of, run_answer
 from flowpen_api.shapes import Body, Json, OptionalName
 from flowpen_api.streams import event_stream
 from flowpen_core.admission import admit, start_run
 from flowpen_core.core import Core
 from flowpen_core.run import Run
-from flowpen_core.tenant import Caller
 
 router = APIRouter(tags=["langflow"])
 
-_STILL_QUEUED = Problem("unavailable", "the server is stopping; the run starts when it is back")
+_STILL_QUEUED = Problem(
+    "unavailable", "the server is stopping; the run in X-Run-Id goes on without it"
+)
 
 
 class LangflowRun(Body):
@@ -45,6 +48,7 @@ async def run_flow(
     core: TheCore,
     caller: Runner,
     flow_id: str,
+    request: Request,
     body: LangflowRun | None = None,
     stream: bool = False,
 ) -> Response:
@@ -52,15 +56,16 @@ async def run_flow(
     admitted = await admit(core, caller, flow_id, body.tweaks or {})
     specs = chosen_outputs(admitted.flow, body.output_type or "chat", body.output_component)
     text, inputs = _inputs(admitted.flow, body, is_langflow=admitted.record.format == "langflow")
-    run = await start_run(core, caller, admitted, text, inputs, body.session_id)
+    once = await once_of(request)
+    run = await start_run(core, caller, admitted, text, inputs, body.session_id, once=once)
     headers = {"X-Run-Id": run.id}
 
     def answer(ended: Run) -> dict[str, Any]:
         return run_answer(admitted.flow, ended, specs, body.input_value)
 
     if stream or body.stream:
-        return event_stream(_stream(core, caller, run, body.input_value, answer), b"\n", headers)
-    run = await core.runs.wait(caller, run.id)
+        return event_stream(_stream(core, run, body.input_value, answer), b"\n", headers)
+    run = await core.runs.wait(run)
     if run.status == "succeeded":
         return Json(answer(run), headers=headers)
     problem = run.error or _STILL_QUEUED
@@ -87,20 +92,21 @@ def _inputs(flow: Flow, body: LangflowRun, is_langflow: bool) -> tuple[str | Non
 
 
 async def _stream(
-    core: Core, caller: Caller, run: Run, text: str | None, answer: Callable[[Run], Any]
+    core: Core, run: Run, text: str | None, answer: Callable[[Run], Any]
 ) -> AsyncGenerator[bytes]:
     """Bare JSON objects between blank lines, with no `data:` before them, as Langflow sends."""
     try:
         if text is not None:
             yield _event("add_message", message_of(run, text, USER, USER))
-        async for entries in core.runs.follow(caller, run.id, 0):
+        async for entries in core.runs.follow(run.id, 0):
             tokens = (entry.data["text"] for entry in entries if entry.name == "token")
             yield b"".join(_event("token", {"chunk": token, "id": run.id}) for token in tokens)
             if entries and entries[-1].name == "run.finished":
                 run = entries[-1].data
     except (asyncio.CancelledError, GeneratorExit):
         # This stream cannot be resumed, so nobody is left to hear the run.
-        await asyncio.shield(core.runs.cancel(run.id))
+        with suppress(FlowpenError):
+            await asyncio.shield(core.runs.cancel(run.id))
         raise
     if run.status == "succeeded":
         yield _event("add_message", message_of(run, run.text))

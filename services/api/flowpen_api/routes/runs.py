@@ -4,16 +4,31 @@ from collections.abc import AsyncGenerator
 from typing import Annotated, Any
 
 import msgspec
-from fastapi import APIRouter, Header, Query
+from fastapi import APIRouter, Header, Query, Request
+from pydantic import Field
 from starlette.responses import StreamingResponse
 
 from flowpen_api.access import Runner, TheCore
+from flowpen_api.idempotency import once_of
 from flowpen_api.shapes import Body, Json, Name, OptionalName
 from flowpen_api.streams import event_stream
 from flowpen_core.admission import admit, start_run
 from flowpen_core.run import Status
+from flowpen_core.store.webhooks import Webhook
+from flowpen_core.urls import web_address
+from flowpen_core.webhook_secrets import signing_key
 
 router = APIRouter(tags=["runs"])
+
+
+class WebhookRequest(Body):
+    url: Annotated[str, Field(max_length=2_000)]
+    secret: Annotated[str, Field(max_length=200)]
+
+    def checked(self) -> Webhook:
+        web_address(self.url, "the webhook's URL", "https://example.com/hook")
+        signing_key(self.secret)
+        return Webhook(self.url, self.secret)
 
 
 class NewRun(Body):
@@ -22,13 +37,19 @@ class NewRun(Body):
     inputs: dict[str, Any] | None = None
     session_id: OptionalName | None = None
     tweaks: dict[str, Any] | None = None
+    webhook: WebhookRequest | None = None
 
 
 @router.post("/runs", status_code=202)
-async def create_run(core: TheCore, caller: Runner, body: NewRun) -> Json:
+async def create_run(core: TheCore, caller: Runner, body: NewRun, request: Request) -> Json:
+    once = await once_of(request)
+    # A retry gets its run even if the flow or the policy has changed since.
+    if once and (earlier := await core.submissions.earlier(caller.tenant, caller.owner, once)):
+        return Json(earlier, 202)
+    webhook = body.webhook.checked() if body.webhook else None
     flow = await admit(core, caller, body.flow_id, body.tweaks or {})
-    run = await start_run(core, caller, flow, body.input_value, body.inputs or {}, body.session_id)
-    return Json(run, 202)
+    given = body.input_value, body.inputs or {}, body.session_id
+    return Json(await start_run(core, caller, flow, *given, once=once, webhook=webhook), 202)
 
 
 @router.get("/runs")
@@ -62,7 +83,7 @@ async def follow_run(
     run = await core.runs.get(caller, run_id)
 
     async def chunks() -> AsyncGenerator[bytes]:
-        async for entries in core.runs.follow(caller, run.id, last_event_id):
+        async for entries in core.runs.follow(run.id, last_event_id):
             # JSON from the encoder has no line breaks, so each event has one data line.
             yield b"".join(
                 b"id: %d\nevent: %b\ndata: %b\n\n" % (id, name.encode(), msgspec.json.encode(data))
@@ -75,5 +96,10 @@ async def follow_run(
 @router.post("/runs/{run_id}/cancel")
 async def cancel_run(core: TheCore, caller: Runner, run_id: str) -> Json:
     run = await core.runs.get(caller, run_id)
-    await core.runs.cancel(run.id)
-    return Json(await core.runs.get(caller, run.id))
+    return Json(await core.runs.cancel(run.id))
+
+
+@router.get("/runs/{run_id}/webhook")
+async def read_webhook(core: TheCore, caller: Runner, run_id: str) -> Json:
+    run = await core.runs.get(caller, run_id)
+    return Json(await core.webhooks.state(run.id))

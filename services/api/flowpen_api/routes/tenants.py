@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import IO, Annotated
 
 import msgspec
@@ -14,7 +14,8 @@ from starlette.responses import StreamingResponse
 from flowpen_api.access import Anyone, ManagedTenant, Operator, TheCore
 from flowpen_api.shapes import Body, Json, Name, as_download
 from flowpen_core import removal
-from flowpen_core.store import audit, retention
+from flowpen_core.ids import now
+from flowpen_core.store import audit, retention, usage
 from flowpen_core.tenant_archive import write_archive
 
 router = APIRouter(tags=["tenants"])
@@ -84,7 +85,7 @@ async def delete_tenant(core: TheCore, operator: Operator, tenant: ManagedTenant
 @router.get("/tenants/{tenant_id}/export")
 async def export_tenant(core: TheCore, operator: Operator, tenant: ManagedTenant) -> Response:
     with ExitStack() as cleanup:
-        file = cleanup.enter_context(tempfile.TemporaryFile(dir=core.settings.folder))
+        file = cleanup.enter_context(tempfile.TemporaryFile(dir=core.settings.made_folder()))
         await write_archive(core, tenant, file)
         await audit.record(core.db, operator, tenant.id, "tenant.exported")
         cleanup.pop_all()
@@ -108,6 +109,20 @@ async def change_retention(
     return Json({"retention_days": quotas.kept_for / timedelta(days=1)})
 
 
+@router.get("/tenants/{tenant_id}/usage")
+async def read_usage(
+    core: TheCore, tenant: ManagedTenant, first: date | None = None, last: date = date.max
+) -> Json:
+    return Json(await usage.between(core.db, tenant.id, first or _start_of_month(), last))
+
+
+@router.get("/usage")
+async def read_all_usage(
+    core: TheCore, operator: Operator, first: date | None = None, last: date = date.max
+) -> Json:
+    return Json(await usage.between(core.db, None, first or _start_of_month(), last))
+
+
 @router.get("/tenants/{tenant_id}/audit")
 async def read_audit_log(
     core: TheCore, tenant: ManagedTenant, before: Before = None, limit: PageSize = 100
@@ -120,6 +135,10 @@ async def read_whole_audit_log(
     core: TheCore, operator: Operator, before: Before = None, limit: PageSize = 100
 ) -> Json:
     return Json(await audit.newest_entries(core.db, None, before, limit))
+
+
+def _start_of_month() -> date:
+    return now().date().replace(day=1)
 
 
 def _read_and_close(file: IO[bytes]) -> Iterator[bytes]:

@@ -3,7 +3,8 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from flowpen.errors import Unavailable
 from flowpen_core.catalog import index
 from flowpen_core.catalog.discovery import Module, find_modules
 from flowpen_core.catalog.scan import Scan, scan
+from flowpen_core.chores import doing
 from flowpen_core.db.database import Database
 from flowpen_core.policy import CodeUse, refusals
 from flowpen_core.settings import Settings
@@ -38,17 +40,32 @@ class Catalog:
         self._tenants = tenants
         self._errands = errands
         self._loading = asyncio.Lock()
+        self.ready = asyncio.Event()
+        """Set once runs may start: until then, those that were queued before this start wait."""
 
     @cached_property
     def built_in(self) -> index.Entries:
         return index.load(self._settings.folder, self._settings.rescanned_modules)
 
-    async def load(self, modules: Sequence[Module]) -> None:
-        """Until this returns, the catalog is not ready."""
+    @asynccontextmanager
+    async def loading(self) -> AsyncIterator[None]:
+        """A worker must inspect the operator's components, so they load in the background."""
+        index.check_names(self._settings.rescanned_modules)
+        modules = await asyncio.to_thread(find_modules, self._settings.component_folders)
+        # Other processes may be serving, and keep the last scan until the new one is in force.
+        if not modules or not self._settings.database_url:
+            await self._db.write(lambda db: libraries.publish(db, None if modules else Scan()))
+        if not modules:
+            self.ready.set()
+        async with doing(*([self._load(modules)] if modules else [])):
+            yield
+
+    async def _load(self, modules: Sequence[Module]) -> None:
         async with self._loading:
             while True:
                 try:
-                    return await self._publish(modules, None)
+                    await self._publish(modules, None)
+                    return self.ready.set()
                 except Unavailable as error:
                     logger.error("Cannot load the catalog, and will try again: %s", error)
                 except Exception:

@@ -2,14 +2,22 @@
 
 from collections.abc import Awaitable, Callable
 from typing import Any, Protocol, TypeVar
+from zlib import crc32
 
-from sqlalchemy import Connection, Row, Select
+from sqlalchemy import Connection, Row, Select, func, select
+
+from flowpen.errors import Conflict
 
 T = TypeVar("T")
 Work = Callable[[Connection], T]
 
 
 class Database(Protocol):
+    """Each call raises `Unavailable` while the database is away or full."""
+
+    keeps_order: bool
+    """Whether writes are done in the order that they were given."""
+
     def read(self, work: Work[T]) -> Awaitable[T]: ...
 
     async def find(self, query: Select[Any], values: dict[str, Any]) -> Row[Any] | None:
@@ -18,6 +26,19 @@ class Database(Protocol):
     def write(self, work: Work[T]) -> Awaitable[T]:
         """Do the work whole or not at all, and answer once it is durable.
 
-        The work may be called more than once, so it must have no effect outside the database.
-        It is under way when this returns, awaited or not, and writes commit in the order given.
+        The work may be called more than once, so it must have no effect outside the database. It is
+        under way when this returns, awaited or not. Work that locks a tenant's row does so first.
         """
+
+    async def close(self) -> None: ...
+
+
+def take_turns(connection: Connection, name: str) -> None:
+    """Wait for other transactions that have called this with the name. SQLite has only one."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(crc32(name.encode()))))
+
+
+def conflict() -> Conflict:
+    """For a broken constraint. Stores check first, so only a race gets this far."""
+    return Conflict("something that this depends on was changed or deleted meanwhile")

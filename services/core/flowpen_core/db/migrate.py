@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection, inspect, text
 
 from flowpen.errors import Unavailable
+from flowpen_core.db.database import take_turns
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -14,6 +15,7 @@ _FOLDER = Path(__file__).with_name("migrations")
 
 
 def upgrade(connection: Connection) -> None:
+    take_turns(connection, "migration")
     known = sorted(path.name[:4] for path in (_FOLDER / "versions").glob("[0-9]*.py"))
     current = None
     if inspect(connection).has_table("alembic_version"):

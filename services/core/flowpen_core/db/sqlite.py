@@ -1,6 +1,7 @@
 """SQLite, with one thread that writes and one that reads, so that the event loop never waits."""
 
 import asyncio
+import logging
 import queue
 import sqlite3
 import threading
@@ -9,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, Row, Select, create_engine, event
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import IntegrityError, OperationalError
 
 from flowpen.errors import Unavailable
-from flowpen_core.db.database import T, Work
+from flowpen_core.db.database import T, Work, conflict
+
+logger = logging.getLogger("flowpen.database")
 
 _PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=FAST")
 
@@ -21,6 +24,8 @@ _MOST_AT_ONCE = 64
 
 
 class SqliteDatabase:
+    keeps_order = True
+
     def __init__(self, path: Path) -> None:
         path.touch(mode=0o600)
         self._engine = create_engine(
@@ -49,7 +54,7 @@ class SqliteDatabase:
     def write(self, work: Work[T]) -> asyncio.Future[T]:
         return self._writer.submit(work)
 
-    def close(self) -> None:
+    async def close(self) -> None:
         self._peeker.close()
         self._reader.close()
         self._writer.close()
@@ -57,7 +62,8 @@ class SqliteDatabase:
 
 
 def _unavailable(error: Exception) -> Unavailable:
-    return Unavailable(f"the database failed: {getattr(error, 'orig', error)}")
+    logger.warning("The database failed: %s", cause := getattr(error, "orig", error))
+    return Unavailable(f"the database failed: {cause}")
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:
@@ -116,6 +122,8 @@ class _Lane:
                         self._take_into(batch)
         except (OperationalError, sqlite3.OperationalError) as error:
             failure = _unavailable(error)
+        except IntegrityError:
+            failure = conflict()
         except Exception as error:
             failure = error
         for job in batch:

@@ -8,6 +8,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Date,
     DateTime,
     Dialect,
     ForeignKey,
@@ -15,11 +16,11 @@ from sqlalchemy import (
     Integer,
     LargeBinary,
     MetaData,
-    String,
     Table,
     Text,
     TypeDecorator,
     UniqueConstraint,
+    text,
 )
 
 metadata = MetaData(
@@ -45,9 +46,21 @@ class Moment(TypeDecorator[datetime]):
         return value and value.replace(tzinfo=UTC)
 
 
-_ID = String(36)
-_NAME = String(255)
-_DIGEST = String(64)
+class _AnyText(TypeDecorator[str]):
+    """PostgreSQL's text cannot hold NUL, which callers and sandboxes can send. So it is escaped."""
+
+    impl = Text(collation="C")
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\1", "\1\2").replace("\0", "\1\3")
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\1\3", "\0").replace("\1\2", "\1")
+
+
+# Lengths are checked on the way in. Text sorts by code point on both databases.
+_TEXT = Text().with_variant(_AnyText(), "postgresql")
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
 
 
@@ -56,19 +69,24 @@ def _column(name: str, kind: Any, **options: Any) -> Column[Any]:
 
 
 def _id() -> Column[Any]:
-    return _column("id", _ID, primary_key=True)
+    return _column("id", _TEXT, primary_key=True)
+
+
+def _only(column: str) -> dict[str, Any]:
+    """Leaves the rows that have no value out of an index."""
+    return dict.fromkeys(["sqlite_where", "postgresql_where"], text(f"{column} IS NOT NULL"))
 
 
 def _belongs_to(table: str, **options: Any) -> Column[Any]:
     """Deleting the owner deletes all that belongs to it."""
     owner = ForeignKey(f"{table}s.id", ondelete="CASCADE")
-    return Column(f"{table}_id", _ID, owner, **{"nullable": False, **options})
+    return Column(f"{table}_id", _TEXT, owner, **{"nullable": False, **options})
 
 
 server_state = Table(
     "server_state",
     metadata,
-    _column("name", _NAME, primary_key=True),
+    _column("name", _TEXT, primary_key=True),
     _column("value", JSON),
 )
 
@@ -76,7 +94,7 @@ tenants = Table(
     "tenants",
     metadata,
     _id(),
-    _column("name", _NAME, unique=True),
+    _column("name", _TEXT, unique=True),
     _column("revision", BigInteger),
     _column("policy", JSON),
     _column("quotas", JSON),
@@ -90,10 +108,10 @@ users = Table(
     metadata,
     _id(),
     _belongs_to("tenant"),
-    _column("email", _NAME, index=True),
-    _column("role", String(16)),
-    _column("password_hash", _NAME, nullable=True),
-    _column("invitation_digest", _DIGEST, nullable=True, unique=True),
+    _column("email", _TEXT, index=True),
+    _column("role", _TEXT),
+    _column("password_hash", _TEXT, nullable=True),
+    _column("invitation_digest", _TEXT, nullable=True, unique=True),
     _column("invitation_expires_at", Moment, nullable=True),
     _column("created_at", Moment),
     UniqueConstraint("tenant_id", "email"),
@@ -103,8 +121,8 @@ sign_in_attempts = Table(
     "sign_in_attempts",
     metadata,
     _id(),
-    _column("account", _DIGEST, index=True),
-    _column("address", _NAME, index=True),
+    _column("account", _TEXT, index=True),
+    _column("address", _TEXT, index=True),
     _column("at", Moment, index=True),
 )
 
@@ -118,9 +136,9 @@ keys = Table(
     _belongs_to("user", nullable=True, index=True),
     _column("is_session", Boolean),
     _column("expires_at", Moment),
-    _column("name", _NAME),
-    _column("role", String(16)),
-    _column("digest", _DIGEST, unique=True),
+    _column("name", _TEXT),
+    _column("role", _TEXT),
+    _column("digest", _TEXT, unique=True),
     _column("created_at", Moment),
 )
 
@@ -129,11 +147,11 @@ providers = Table(
     metadata,
     _id(),
     _belongs_to("tenant"),
-    _column("name", _NAME),
-    _column("kind", String(32)),
-    _column("base_url", Text),
+    _column("name", _TEXT),
+    _column("kind", _TEXT),
+    _column("base_url", _TEXT),
     _column("sealed", LargeBinary),
-    _column("default_model", _NAME),
+    _column("default_model", _TEXT),
     _column("fallback", Boolean),
     _column("created_at", Moment),
     UniqueConstraint("tenant_id", "name"),
@@ -144,8 +162,8 @@ variables = Table(
     metadata,
     _id(),
     _belongs_to("tenant"),
-    _column("name", _NAME),
-    _column("type", String(16)),
+    _column("name", _TEXT),
+    _column("type", _TEXT),
     _column("sealed", LargeBinary),
     _column("default_fields", JSON),
     _column("created_at", Moment),
@@ -157,10 +175,10 @@ flows = Table(
     metadata,
     _id(),
     _belongs_to("tenant"),
-    _column("name", _NAME),
-    _column("description", Text),
-    _column("endpoint_name", _NAME, nullable=True),
-    _column("format", String(16)),
+    _column("name", _TEXT),
+    _column("description", _TEXT),
+    _column("endpoint_name", _TEXT, nullable=True),
+    _column("format", _TEXT),
     _column("version", Integer),
     _column("created_at", Moment),
     _column("updated_at", Moment),
@@ -173,7 +191,7 @@ flow_versions = Table(
     metadata,
     _belongs_to("flow", primary_key=True),
     _column("version", Integer, primary_key=True),
-    _column("author", _NAME),
+    _column("author", _TEXT),
     _column("created_at", Moment),
     _column("code_uses", JSON),
     _column("size", BigInteger),
@@ -184,14 +202,14 @@ custom_code = Table(
     "custom_code",
     metadata,
     _belongs_to("tenant", primary_key=True),
-    _column("digest", _DIGEST, primary_key=True),
-    _column("author", _NAME),
-    _column("approved_by", _NAME, nullable=True),
-    _column("flow_name", _NAME),
-    _column("node", _NAME),
+    _column("digest", _TEXT, primary_key=True),
+    _column("author", _TEXT),
+    _column("approved_by", _TEXT, nullable=True),
+    _column("flow_name", _TEXT),
+    _column("node", _TEXT),
     _column("size", BigInteger),
     _column("created_at", Moment),
-    _column("source", Text),
+    _column("source", _TEXT),
 )
 
 runs = Table(
@@ -202,13 +220,18 @@ runs = Table(
     # An errand has no flow.
     _belongs_to("flow", nullable=True),
     _column("flow_version", Integer),
-    _column("owner", _ID),
-    _column("session_id", _NAME),
-    _column("status", String(16)),
+    _column("owner", _TEXT),
+    _column("session_id", _TEXT),
+    _column("status", _TEXT),
     _column("last_event_id", Integer, nullable=True),
     _column("created_at", Moment),
     _column("started_at", Moment, nullable=True),
     _column("finished_at", Moment, nullable=True),
+    _column("worker_id", _TEXT, nullable=True),
+    _column("claim_id", _TEXT, nullable=True),
+    _column("cancel_requested", Boolean),
+    _column("idempotency_key", _TEXT, nullable=True),
+    _column("request_digest", _TEXT, nullable=True),
     _column("size", BigInteger),
     _column("request", LargeBinary),
     # Apart from the request, because they may hold secrets and are dropped when the run ends.
@@ -216,7 +239,40 @@ runs = Table(
     _column("result", LargeBinary, nullable=True),
     Index(None, "tenant_id", "id"),
     Index(None, "flow_id", "id"),
-    Index(None, "status", "tenant_id"),
+    Index(None, "status", "tenant_id", "id"),
+    Index(None, "tenant_id", "owner", "idempotency_key", unique=True, **_only("idempotency_key")),
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    _id(),
+    _column("beats", BigInteger),
+    _column("created_at", Moment),
+)
+
+webhooks = Table(
+    "webhooks",
+    metadata,
+    Column("id", _TEXT, ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
+    _column("tenant_id", _TEXT),
+    _column("url", _TEXT),
+    _column("sealed", LargeBinary),
+    _column("status", _TEXT),
+    _column("attempts", Integer),
+    _column("last_error", _TEXT, nullable=True),
+    _column("due_at", Moment, nullable=True, index=True),
+)
+
+usage = Table(
+    "usage",
+    metadata,
+    _belongs_to("tenant", primary_key=True),
+    _column("day", Date, primary_key=True),
+    _column("runs", BigInteger),
+    _column("run_ms", BigInteger),
+    _column("input_tokens", BigInteger),
+    _column("output_tokens", BigInteger),
 )
 
 run_events = Table(
@@ -232,14 +288,14 @@ messages = Table(
     metadata,
     _column("id", _SERIAL, primary_key=True),
     _belongs_to("flow"),
-    _column("owner", _ID),
-    _column("session_id", _NAME),
-    _column("context_id", _NAME),
-    _column("sender", _NAME),
-    _column("sender_name", _NAME),
-    _column("timestamp", _NAME),
+    _column("owner", _TEXT),
+    _column("session_id", _TEXT),
+    _column("context_id", _TEXT),
+    _column("sender", _TEXT),
+    _column("sender_name", _TEXT),
+    _column("timestamp", _TEXT),
     _column("size", BigInteger),
-    _column("text", Text),
+    _column("text", _TEXT),
     Index(None, "flow_id", "owner", "session_id", "id"),
 )
 
@@ -248,11 +304,11 @@ audit_log = Table(
     metadata,
     _column("id", _SERIAL, primary_key=True),
     # No foreign key: the record that a tenant was deleted outlives it.
-    _column("tenant_id", _ID, nullable=True),
+    _column("tenant_id", _TEXT, nullable=True),
     _column("at", Moment),
-    _column("actor", _NAME),
-    _column("actor_key_id", _ID),
-    _column("action", String(64)),
+    _column("actor", _TEXT),
+    _column("actor_key_id", _TEXT),
+    _column("action", _TEXT),
     _column("details", JSON),
     Index(None, "tenant_id", "id"),
 )

@@ -4,16 +4,14 @@ import asyncio
 from functools import partial
 from typing import Any
 
-from sqlalchemy import select
-
 from flowpen.errors import RunError, Unavailable
 from flowpen_core.db.database import Database
 from flowpen_core.db.tables import runs
 from flowpen_core.errand import Errand
 from flowpen_core.run import CANCELLED, WORKER_LOST, Run, RunRequest
 from flowpen_core.store import space
-from flowpen_core.store.events import EventLog
-from flowpen_core.store.runs import Runs, run_of
+from flowpen_core.store.runs import Runs
+from flowpen_core.store.submissions import Submission, Submissions
 from flowpen_core.store.tenants import Tenants
 from flowpen_core.tenant import Tenant
 
@@ -21,31 +19,32 @@ _NOT_ITS_FAULT = (Unavailable.default_code, CANCELLED.code, WORKER_LOST.code)
 
 
 class Errands:
-    def __init__(self, db: Database, runs: Runs, events: EventLog, tenants: Tenants) -> None:
+    def __init__(
+        self, db: Database, submissions: Submissions, runs: Runs, tenants: Tenants
+    ) -> None:
         self._tenants = tenants
         self._db = db
         self._runs = runs
-        self._events = events
+        self._submissions = submissions
 
     async def perform(self, tenant: Tenant, errand: Errand) -> dict[str, Any]:
         """See `flowpen_core.errand.Perform`. The tenant's quotas hold, as for a run."""
         errand.admit(tenant)
         # Its row is deleted even if whoever asked has gone.
         run = await asyncio.shield(self._see_through(tenant, errand))
-        if run and run.status == "succeeded":
+        if run.status == "succeeded":
             return run.outputs
-        if run and (error := run.error) and error.code not in _NOT_ITS_FAULT:
+        if (error := run.error) and error.code not in _NOT_ITS_FAULT:
             # A refusal by the worker is the one that the caller would get now.
             errand.admit(await self._tenants.newest(tenant.id))
             raise RunError(error.message, code=error.code, node=error.node)
-        raise Unavailable(run.error.message if run and run.error else "the server is stopping")
+        raise Unavailable(run.error.message if run.error else "the server is stopping")
 
-    async def _see_through(self, tenant: Tenant, errand: Errand) -> Run | None:
-        run = await self._runs.submit(tenant, "", None, "", RunRequest(errand=errand), {})
-        await self._events.wait(run.id)
+    async def _see_through(self, tenant: Tenant, errand: Errand) -> Run:
+        queued = await self._submissions.submit(Submission(tenant, RunRequest(errand=errand)))
+        run = await self._runs.wait(queued)
         this = runs.c.id == run.id
-        row = await self._db.read(lambda db: db.execute(select(runs).where(this)).first())
         await self._db.write(
             partial(space.delete_rows, tenant_id=tenant.id, table=runs, which=this)
         )
-        return run_of(row) if row else None
+        return run

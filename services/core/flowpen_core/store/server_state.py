@@ -4,6 +4,7 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, insert, select
 
+from flowpen_core.db.database import take_turns
 from flowpen_core.db.tables import server_state
 
 
@@ -12,5 +13,6 @@ def get(connection: Connection, name: str) -> Any:
 
 
 def put(connection: Connection, name: str, value: Any) -> None:
+    take_turns(connection, name)
     connection.execute(delete(server_state).where(server_state.c.name == name))
     connection.execute(insert(server_state), {"name": name, "value": value})

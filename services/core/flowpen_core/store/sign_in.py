@@ -13,7 +13,7 @@ from msgspec import Struct
 from sqlalchemy import Connection, Row, delete, func, insert, select
 
 from flowpen.errors import BadInput, Forbidden, Overloaded, Unauthenticated
-from flowpen_core.db.database import Database, T
+from flowpen_core.db.database import Database, T, take_turns
 from flowpen_core.db.tables import keys, sign_in_attempts, tenants, users
 from flowpen_core.ids import new_id, now
 from flowpen_core.store.changes import Change, change
@@ -116,6 +116,7 @@ def _credentials(user: Row[Any]) -> tuple[str | None, str | None]:
 
 
 def _count_try(connection: Connection, attempt: dict[str, str]) -> Overloaded | None:
+    take_turns(connection, "sign-in")
     at = sign_in_attempts.c.at
     connection.execute(delete(sign_in_attempts).where(at < now() - WINDOW))
     for column, most in MAX_TRIES.items():

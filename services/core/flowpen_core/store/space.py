@@ -1,6 +1,8 @@
 """Counts each tenant's stored bytes: the sum of the `size` column over all its rows."""
 
-from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, func, select, update
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, update
 
 from flowpen.errors import TooLarge
 from flowpen_core.db.tables import tenants
@@ -11,17 +13,18 @@ from flowpen_core.tenant import Tenant
 _ROW_BYTES = 400
 
 _GROWN = tenants.c.stored_bytes + bindparam("size")
-_COUNT = update(tenants).where(tenants.c.id == bindparam("tenant")).values(stored_bytes=_GROWN)
-_RESERVE = _COUNT.where(bindparam("most") >= _GROWN)
+_GROW = update(tenants).where(tenants.c.id == bindparam("tenant")).values(stored_bytes=_GROWN)
+_COUNT = _GROW.returning(tenants.c.quotas)
+_RESERVE = _GROW.where(bindparam("most") >= _GROWN)
 
 
 def size_of(*contents: bytes) -> int:
     return _ROW_BYTES + sum(map(len, contents))
 
 
-def count(connection: Connection, tenant_id: TenantId, size: int) -> None:
-    """For what must be stored even past the limit, such as the result of an admitted run."""
-    connection.execute(_COUNT, {"tenant": tenant_id, "size": size})
+def count(connection: Connection, tenant_id: TenantId, size: int) -> Any:
+    """For what must be stored even past the limit. Gives the quotas in the row that it locked."""
+    return connection.scalar(_COUNT, {"tenant": tenant_id, "size": size})
 
 
 def reserve(connection: Connection, tenant: Tenant, size: int) -> bool:
@@ -47,8 +50,7 @@ def delete_rows(
     connection: Connection, tenant_id: TenantId, table: Table, which: ColumnElement[bool]
 ) -> int:
     """Delete rows of this tenant and give their space back. Returns how many there were."""
-    size = connection.scalar(select(func.sum(table.c.size)).where(which))
-    if not size:
-        return 0
-    count(connection, tenant_id, -int(size))
-    return connection.execute(delete(table).where(which)).rowcount
+    count(connection, tenant_id, 0)  # The tenant's row is always locked first.
+    sizes = connection.scalars(delete(table).where(which).returning(table.c.size)).all()
+    count(connection, tenant_id, -sum(sizes))
+    return len(sizes)

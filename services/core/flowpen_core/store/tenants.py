@@ -12,7 +12,7 @@ from flowpen.errors import Conflict, NotFound
 from flowpen_core.addresses import parse_allowed
 from flowpen_core.catalog.scan import INSPECTION_TIMEOUT_S
 from flowpen_core.db import tables
-from flowpen_core.db.database import Database
+from flowpen_core.db.database import Database, take_turns
 from flowpen_core.db.tables import audit_log, custom_code, tenants
 from flowpen_core.ids import TenantId, new_id, now
 from flowpen_core.policy import Policy
@@ -133,6 +133,7 @@ class Tenants:
 
     async def change_server_policy(self, actor: Actor, new: dict[str, Any]) -> Policy:
         def write(connection: Connection) -> Policy:
+            take_turns(connection, "policy")
             stored = server_state.get(connection, "policy") or {}
             server_state.put(connection, "policy", stored | new)
             connection.execute(update(tenants).values(revision=tenants.c.revision + 1))

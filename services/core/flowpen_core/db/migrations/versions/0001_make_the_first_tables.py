@@ -7,15 +7,18 @@ revision = "0001"
 down_revision = None
 
 
+TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
+
 def upgrade() -> None:
     op.create_table(
         "audit_log",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
-        sa.Column("tenant_id", sa.String(length=36), nullable=True),
+        sa.Column("tenant_id", TEXT, nullable=True),
         sa.Column("at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("actor", sa.String(length=255), nullable=False),
-        sa.Column("actor_key_id", sa.String(length=36), nullable=False),
-        sa.Column("action", sa.String(length=64), nullable=False),
+        sa.Column("actor", TEXT, nullable=False),
+        sa.Column("actor_key_id", TEXT, nullable=False),
+        sa.Column("action", TEXT, nullable=False),
         sa.Column("details", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_audit_log")),
     )
@@ -26,15 +29,15 @@ def upgrade() -> None:
 
     op.create_table(
         "server_state",
-        sa.Column("name", sa.String(length=255), nullable=False),
+        sa.Column("name", TEXT, nullable=False),
         sa.Column("value", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("name", name=op.f("pk_server_state")),
     )
     op.create_table(
         "sign_in_attempts",
-        sa.Column("id", sa.String(length=36), nullable=False),
-        sa.Column("account", sa.String(length=64), nullable=False),
-        sa.Column("address", sa.String(length=255), nullable=False),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("account", TEXT, nullable=False),
+        sa.Column("address", TEXT, nullable=False),
         sa.Column("at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_sign_in_attempts")),
     )
@@ -45,8 +48,8 @@ def upgrade() -> None:
 
     op.create_table(
         "tenants",
-        sa.Column("id", sa.String(length=36), nullable=False),
-        sa.Column("name", sa.String(length=255), nullable=False),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
         sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.Column("policy", sa.JSON(), nullable=False),
         sa.Column("quotas", sa.JSON(), nullable=False),
@@ -57,16 +60,23 @@ def upgrade() -> None:
         sa.UniqueConstraint("name", name=op.f("uq_tenants_name")),
     )
     op.create_table(
+        "workers",
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("beats", sa.BigInteger(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_workers")),
+    )
+    op.create_table(
         "custom_code",
-        sa.Column("tenant_id", sa.String(length=36), nullable=False),
-        sa.Column("digest", sa.String(length=64), nullable=False),
-        sa.Column("author", sa.String(length=255), nullable=False),
-        sa.Column("approved_by", sa.String(length=255), nullable=True),
-        sa.Column("flow_name", sa.String(length=255), nullable=False),
-        sa.Column("node", sa.String(length=255), nullable=False),
+        sa.Column("tenant_id", TEXT, nullable=False),
+        sa.Column("digest", TEXT, nullable=False),
+        sa.Column("author", TEXT, nullable=False),
+        sa.Column("approved_by", TEXT, nullable=True),
+        sa.Column("flow_name", TEXT, nullable=False),
+        sa.Column("node", TEXT, nullable=False),
         sa.Column("size", sa.BigInteger(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("source", TEXT, nullable=False),
         sa.ForeignKeyConstraint(
             ["tenant_id"], ["tenants.id"], name=op.f("fk_custom_code_tenant_id"), ondelete="CASCADE"
         ),
@@ -74,12 +84,12 @@ def upgrade() -> None:
     )
     op.create_table(
         "flows",
-        sa.Column("id", sa.String(length=36), nullable=False),
-        sa.Column("tenant_id", sa.String(length=36), nullable=False),
-        sa.Column("name", sa.String(length=255), nullable=False),
-        sa.Column("description", sa.Text(), nullable=False),
-        sa.Column("endpoint_name", sa.String(length=255), nullable=True),
-        sa.Column("format", sa.String(length=16), nullable=False),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("tenant_id", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("description", TEXT, nullable=False),
+        sa.Column("endpoint_name", TEXT, nullable=True),
+        sa.Column("format", TEXT, nullable=False),
         sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
@@ -94,13 +104,13 @@ def upgrade() -> None:
     )
     op.create_table(
         "providers",
-        sa.Column("id", sa.String(length=36), nullable=False),
-        sa.Column("tenant_id", sa.String(length=36), nullable=False),
-        sa.Column("name", sa.String(length=255), nullable=False),
-        sa.Column("kind", sa.String(length=32), nullable=False),
-        sa.Column("base_url", sa.Text(), nullable=False),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("tenant_id", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("kind", TEXT, nullable=False),
+        sa.Column("base_url", TEXT, nullable=False),
         sa.Column("sealed", sa.LargeBinary(), nullable=False),
-        sa.Column("default_model", sa.String(length=255), nullable=False),
+        sa.Column("default_model", TEXT, nullable=False),
         sa.Column("fallback", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(
@@ -110,13 +120,26 @@ def upgrade() -> None:
         sa.UniqueConstraint("tenant_id", "name", name=op.f("uq_providers_tenant_id_name")),
     )
     op.create_table(
+        "usage",
+        sa.Column("tenant_id", TEXT, nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("runs", sa.BigInteger(), nullable=False),
+        sa.Column("run_ms", sa.BigInteger(), nullable=False),
+        sa.Column("input_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("output_tokens", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id"], ["tenants.id"], name=op.f("fk_usage_tenant_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "day", name=op.f("pk_usage")),
+    )
+    op.create_table(
         "users",
-        sa.Column("id", sa.String(length=36), nullable=False),
-        sa.Column("tenant_id", sa.String(length=36), nullable=False),
-        sa.Column("email", sa.String(length=255), nullable=False),
-        sa.Column("role", sa.String(length=16), nullable=False),
-        sa.Column("password_hash", sa.String(length=255), nullable=True),
-        sa.Column("invitation_digest", sa.String(length=64), nullable=True),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("tenant_id", TEXT, nullable=False),
+        sa.Column("email", TEXT, nullable=False),
+        sa.Column("role", TEXT, nullable=False),
+        sa.Column("password_hash", TEXT, nullable=True),
+        sa.Column("invitation_digest", TEXT, nullable=True),
         sa.Column("invitation_expires_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(
@@ -131,10 +154,10 @@ def upgrade() -> None:
 
     op.create_table(
         "variables",
-        sa.Column("id", sa.String(length=36), nullable=False),
-        sa.Column("tenant_id", sa.String(length=36), nullable=False),
-        sa.Column("name", sa.String(length=255), nullable=False),
-        sa.Column("type", sa.String(length=16), nullable=False),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("tenant_id", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("type", TEXT, nullable=False),
         sa.Column("sealed", sa.LargeBinary(), nullable=False),
         sa.Column("default_fields", sa.JSON(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
@@ -146,9 +169,9 @@ def upgrade() -> None:
     )
     op.create_table(
         "flow_versions",
-        sa.Column("flow_id", sa.String(length=36), nullable=False),
+        sa.Column("flow_id", TEXT, nullable=False),
         sa.Column("version", sa.Integer(), nullable=False),
-        sa.Column("author", sa.String(length=255), nullable=False),
+        sa.Column("author", TEXT, nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("code_uses", sa.JSON(), nullable=False),
         sa.Column("size", sa.BigInteger(), nullable=False),
@@ -160,15 +183,15 @@ def upgrade() -> None:
     )
     op.create_table(
         "keys",
-        sa.Column("id", sa.String(length=36), nullable=False),
-        sa.Column("tenant_id", sa.String(length=36), nullable=False),
-        sa.Column("flow_id", sa.String(length=36), nullable=True),
-        sa.Column("user_id", sa.String(length=36), nullable=True),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("tenant_id", TEXT, nullable=False),
+        sa.Column("flow_id", TEXT, nullable=True),
+        sa.Column("user_id", TEXT, nullable=True),
         sa.Column("is_session", sa.Boolean(), nullable=False),
         sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("name", sa.String(length=255), nullable=False),
-        sa.Column("role", sa.String(length=16), nullable=False),
-        sa.Column("digest", sa.String(length=64), nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("role", TEXT, nullable=False),
+        sa.Column("digest", TEXT, nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(
             ["flow_id"], ["flows.id"], name=op.f("fk_keys_flow_id"), ondelete="CASCADE"
@@ -190,15 +213,15 @@ def upgrade() -> None:
     op.create_table(
         "messages",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
-        sa.Column("flow_id", sa.String(length=36), nullable=False),
-        sa.Column("owner", sa.String(length=36), nullable=False),
-        sa.Column("session_id", sa.String(length=255), nullable=False),
-        sa.Column("context_id", sa.String(length=255), nullable=False),
-        sa.Column("sender", sa.String(length=255), nullable=False),
-        sa.Column("sender_name", sa.String(length=255), nullable=False),
-        sa.Column("timestamp", sa.String(length=255), nullable=False),
+        sa.Column("flow_id", TEXT, nullable=False),
+        sa.Column("owner", TEXT, nullable=False),
+        sa.Column("session_id", TEXT, nullable=False),
+        sa.Column("context_id", TEXT, nullable=False),
+        sa.Column("sender", TEXT, nullable=False),
+        sa.Column("sender_name", TEXT, nullable=False),
+        sa.Column("timestamp", TEXT, nullable=False),
         sa.Column("size", sa.BigInteger(), nullable=False),
-        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("text", TEXT, nullable=False),
         sa.ForeignKeyConstraint(
             ["flow_id"], ["flows.id"], name=op.f("fk_messages_flow_id"), ondelete="CASCADE"
         ),
@@ -213,17 +236,22 @@ def upgrade() -> None:
 
     op.create_table(
         "runs",
-        sa.Column("id", sa.String(length=36), nullable=False),
-        sa.Column("tenant_id", sa.String(length=36), nullable=False),
-        sa.Column("flow_id", sa.String(length=36), nullable=True),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("tenant_id", TEXT, nullable=False),
+        sa.Column("flow_id", TEXT, nullable=True),
         sa.Column("flow_version", sa.Integer(), nullable=False),
-        sa.Column("owner", sa.String(length=36), nullable=False),
-        sa.Column("session_id", sa.String(length=255), nullable=False),
-        sa.Column("status", sa.String(length=16), nullable=False),
+        sa.Column("owner", TEXT, nullable=False),
+        sa.Column("session_id", TEXT, nullable=False),
+        sa.Column("status", TEXT, nullable=False),
         sa.Column("last_event_id", sa.Integer(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("started_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("finished_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("worker_id", TEXT, nullable=True),
+        sa.Column("claim_id", TEXT, nullable=True),
+        sa.Column("cancel_requested", sa.Boolean(), nullable=False),
+        sa.Column("idempotency_key", TEXT, nullable=True),
+        sa.Column("request_digest", TEXT, nullable=True),
         sa.Column("size", sa.BigInteger(), nullable=False),
         sa.Column("request", sa.LargeBinary(), nullable=False),
         sa.Column("tweaks", sa.LargeBinary(), nullable=True),
@@ -239,13 +267,20 @@ def upgrade() -> None:
     with op.batch_alter_table("runs", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_runs_flow_id_id"), ["flow_id", "id"], unique=False)
         batch_op.create_index(
-            batch_op.f("ix_runs_status_tenant_id"), ["status", "tenant_id"], unique=False
+            batch_op.f("ix_runs_status_tenant_id_id"), ["status", "tenant_id", "id"], unique=False
         )
         batch_op.create_index(batch_op.f("ix_runs_tenant_id_id"), ["tenant_id", "id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_runs_tenant_id_owner_idempotency_key"),
+            ["tenant_id", "owner", "idempotency_key"],
+            unique=True,
+            sqlite_where=sa.text("idempotency_key IS NOT NULL"),
+            postgresql_where=sa.text("idempotency_key IS NOT NULL"),
+        )
 
     op.create_table(
         "run_events",
-        sa.Column("run_id", sa.String(length=36), nullable=False),
+        sa.Column("run_id", TEXT, nullable=False),
         sa.Column("last_id", sa.Integer(), nullable=False),
         sa.Column("batch", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(
@@ -253,3 +288,20 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("run_id", "last_id", name=op.f("pk_run_events")),
     )
+    op.create_table(
+        "webhooks",
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("tenant_id", TEXT, nullable=False),
+        sa.Column("url", TEXT, nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.Column("status", TEXT, nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("last_error", TEXT, nullable=True),
+        sa.Column("due_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["id"], ["runs.id"], name=op.f("fk_webhooks_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_webhooks")),
+    )
+    with op.batch_alter_table("webhooks", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_webhooks_due_at"), ["due_at"], unique=False)

@@ -1,0 +1,101 @@
+"""The bus for an API and a worker in one process."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, field
+from weakref import WeakValueDictionary
+
+import msgspec
+from cachetools import FIFOCache
+from msgspec import Struct
+
+from flowpen_core.bus import SILENCE_S, Entry, entries_of
+from flowpen_core.ids import RunId
+from flowpen_core.run import Run
+
+
+class LocalQueue:
+    def __init__(self) -> None:
+        self._offers: asyncio.Queue[RunId] = asyncio.Queue()
+        self._on_offer: set[RunId] = set()
+        self._cancels: asyncio.Queue[RunId] = asyncio.Queue()
+
+    async def check(self) -> None:
+        pass
+
+    async def push(self, run_id: RunId) -> None:
+        if run_id not in self._on_offer:
+            self._on_offer.add(run_id)
+            self._offers.put_nowait(run_id)
+
+    async def take(self) -> RunId:
+        self._on_offer.remove(run_id := await self._offers.get())
+        return run_id
+
+    async def cancel(self, run_id: RunId) -> None:
+        self._cancels.put_nowait(run_id)
+
+    async def cancelled(self) -> RunId:
+        return await self._cancels.get()
+
+
+@dataclass
+class _Live:
+    events: list[Struct] = field(default_factory=list)
+    """The newest. A reader that is further behind reads the database, and holds nothing up."""
+    last_id: int = 0
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
+    run: Run | None = None
+
+
+class LocalFeed:
+    def __init__(self) -> None:
+        self._watched: WeakValueDictionary[RunId, _Live] = WeakValueDictionary()
+        self._running: dict[RunId, _Live] = {}
+        self._ended: FIFOCache[RunId, bool] = FIFOCache(10_000)
+        """For a reader that looked in the database just before the end."""
+
+    def publish(self, run_id: RunId, event_id: int, event: Struct) -> None:
+        if not (live := self._running.get(run_id)):
+            live = self._running[run_id] = self._live(run_id)
+        live.events.append(event)
+        live.last_id = event_id
+        live.changed.set()
+
+    def stored(self, run_id: RunId, last_id: int) -> None:
+        if live := self._running.get(run_id):
+            del live.events[: len(live.events) - (live.last_id - last_id)]
+
+    def end(self, run_id: RunId, run: Run | None = None) -> None:
+        self._ended[run_id] = True
+        if live := self._watched.get(run_id):
+            live.run = run
+            live.ended.set()
+            live.changed.set()
+        self._running.pop(run_id, None)
+
+    async def read(self, run_id: RunId, after: int) -> list[Entry]:
+        live = self._live(run_id)
+        if live.last_id <= after and run_id not in self._ended:
+            live.changed.clear()
+            await _for_a_while(live.changed)
+        unread = live.last_id - after
+        if not 0 < unread <= len(live.events):
+            return []
+        return entries_of(msgspec.to_builtins(live.events[-unread:]), live.last_id, after)
+
+    async def wait(self, run_id: RunId) -> Run | None:
+        live = self._live(run_id)
+        if run_id not in self._ended:
+            await _for_a_while(live.ended)
+        return live.run
+
+    def _live(self, run_id: RunId) -> _Live:
+        return self._watched.get(run_id) or self._watched.setdefault(run_id, _Live())
+
+
+async def _for_a_while(event: asyncio.Event) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(SILENCE_S):
+            await event.wait()

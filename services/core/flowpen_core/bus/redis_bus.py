@@ -1,0 +1,45 @@
+"""Connects the queue and the feed to Redis."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
+
+import redis
+import redis.asyncio
+from redis.asyncio.retry import Retry as AsyncRetry
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from flowpen.errors import BadInput, Unavailable
+from flowpen_core.bus import SILENCE_S, Feed, RunQueue
+from flowpen_core.bus.redis_feed import RedisFeed
+from flowpen_core.bus.redis_queue import RedisQueue
+
+_OPTIONS: dict[str, Any] = {
+    "protocol": 2,
+    "socket_connect_timeout": 2,
+    "socket_timeout": SILENCE_S + 2,
+    # Each reader that waits holds one. Redis itself allows 10,000 clients by default.
+    "max_connections": 10_000,
+}
+# One more try replaces a connection that a restart has closed. More would only delay a 503.
+_RETRY = (NoBackoff(), 1, (redis.ConnectionError,))
+
+
+@asynccontextmanager
+async def open_redis_bus(url: str) -> AsyncIterator[tuple[RunQueue, Feed]]:
+    try:
+        blocking = redis.Redis.from_url(url, retry=Retry(*_RETRY), **_OPTIONS)
+        client = redis.asyncio.Redis.from_url(url, retry=AsyncRetry(*_RETRY), **_OPTIONS)
+    except ValueError as error:
+        raise BadInput(f"FLOWPEN_REDIS_URL: {error}", code="invalid_setting") from None
+    queue, feed = RedisQueue(blocking, client), RedisFeed(client)
+    async with AsyncExitStack() as stack:
+        stack.callback(blocking.close)
+        for close in client.aclose, queue.close, feed.close:
+            stack.push_async_callback(close)
+        try:
+            await client.ping()
+        except (redis.RedisError, TypeError) as error:
+            raise Unavailable(f"cannot use FLOWPEN_REDIS_URL: {error}") from None
+        yield queue, feed

@@ -1,0 +1,96 @@
+"""The queue on RQ.
+
+A job is only an offer of a run id. RQ's own workers run one job at a time, and would import any
+function that a job names. So ours takes jobs with RQ's dequeue, calls nothing that they name, and
+leaves leases, retries and limits to the database.
+"""
+
+import asyncio
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import redis
+from redis.asyncio import Redis
+from rq import Queue
+from rq.exceptions import DequeueTimeout, DuplicateJobError
+
+from flowpen.errors import Unavailable
+from flowpen_core.ids import RunId
+
+logger = logging.getLogger("flowpen.redis")
+
+QUEUE = "flowpen"
+RETRY_S = 0.5
+_CANCELS = "flowpen:cancels"
+_POLL_S = 1
+_CHECK_S = 2.0
+
+# A job that was taken by a worker that then died blocks a new offer of its run for this long.
+_OFFER_TTL_S = 20
+
+
+class RedisQueue:
+    def __init__(self, blocking: redis.Redis, client: Redis) -> None:
+        self._queue = Queue(QUEUE, connection=blocking, serializer="json")
+        self._client = client
+        self._cancels = client.pubsub(ignore_subscribe_messages=True)
+        # RQ is synchronous. These threads are its own, so that nothing else can hold it up.
+        self._threads = ThreadPoolExecutor(max_workers=3, thread_name_prefix="rq")
+
+    async def close(self) -> None:
+        await self._cancels.aclose()
+        await asyncio.to_thread(self._threads.shutdown, cancel_futures=True)
+
+    async def check(self) -> None:
+        try:
+            async with asyncio.timeout(_CHECK_S):
+                await self._client.ping()
+        except (redis.RedisError, TimeoutError) as error:
+            logger.warning("Redis does not answer: %r", error)
+            raise Unavailable("the queue cannot be reached; try again shortly") from None
+
+    async def push(self, run_id: RunId) -> None:
+        with suppress(DuplicateJobError, redis.RedisError):
+            await asyncio.get_running_loop().run_in_executor(self._threads, self._enqueue, run_id)
+
+    async def take(self) -> RunId:
+        while True:
+            try:
+                loop = asyncio.get_running_loop()
+                if run_id := await loop.run_in_executor(self._threads, self._dequeue):
+                    return run_id
+            except redis.RedisError as error:
+                logger.warning("Cannot take runs from Redis, and will try again: %r", error)
+                await asyncio.sleep(RETRY_S)
+
+    async def cancel(self, run_id: RunId) -> None:
+        with suppress(redis.RedisError):
+            await self._client.publish(_CANCELS, run_id)
+
+    async def cancelled(self) -> RunId:
+        while True:
+            try:
+                if not self._cancels.subscribed:
+                    await self._cancels.subscribe(_CANCELS)
+                if message := await self._cancels.get_message(timeout=_POLL_S):
+                    return RunId(message["data"].decode(errors="replace"))
+            except redis.RedisError:
+                await asyncio.sleep(RETRY_S)
+
+    def _enqueue(self, run_id: RunId) -> None:
+        self._queue.enqueue_call(
+            "flowpen.run", args=(run_id,), job_id=run_id, ttl=_OFFER_TTL_S, unique=True
+        )
+
+    def _dequeue(self) -> RunId | None:
+        queue = self._queue
+        try:
+            taken = Queue.dequeue_any([queue], _POLL_S, queue.connection, serializer="json")
+        except DequeueTimeout:
+            return None
+        if taken is None:
+            return None
+        # RQ keeps taken ids in a second list, against a crash. The database does that for us.
+        queue.connection.delete(taken[0].key, queue.intermediate_queue_key)
+        return RunId(taken[0].id)

@@ -1,0 +1,126 @@
+"""PostgreSQL, through SQLAlchemy and asyncpg."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import asyncpg
+from sqlalchemy import Row, Select, exc
+from sqlalchemy.ext.asyncio import create_async_engine
+
+from flowpen.errors import Unavailable
+from flowpen_core.db.database import T, Work, conflict
+
+logger = logging.getLogger("flowpen.database")
+
+_CONNECT_S = 3.0
+_FIND_S = 5.0
+_TRIES = 3
+
+# A process that hangs or vanishes must not keep a tenant's row locked.
+_SESSION = {"application_name": "flowpen", "idle_in_transaction_session_timeout": "30s"}
+
+# Connection faults, a lack of resources, shutdowns, and a standby that cannot be written.
+_AWAY = re.compile(r"08|53|57|58|25006|25P03")
+_DEADLOCK = "40P01"
+
+
+class PostgresDatabase:
+    keeps_order = False
+
+    def __init__(self, url: str, connections: int) -> None:
+        # asyncpg reads the address itself, so `sslmode` and `sslrootcert` work as in psql.
+        dsn = re.sub(r"^postgresql\+asyncpg:", "postgresql:", url)
+        self._engine = create_async_engine(
+            "postgresql+asyncpg://",
+            async_creator=lambda: asyncpg.connect(
+                dsn, timeout=_CONNECT_S, server_settings=_SESSION
+            ),
+            pool_size=connections,
+            max_overflow=0,
+            pool_timeout=30,
+            hide_parameters=True,
+        )
+        self._reader = self._engine.execution_options(isolation_level="AUTOCOMMIT")
+        self._under_way: set[asyncio.Task[Any]] = set()
+
+    async def check(self) -> None:
+        """Say what is wrong with the address, which callers of the API are not told."""
+        try:
+            async with self._engine.connect():
+                pass
+        except (OSError, ValueError, exc.DBAPIError, asyncpg.PostgresError) as error:
+            cause = str(getattr(error, "orig", error)) or "no answer"
+            raise Unavailable(f"cannot use FLOWPEN_DATABASE_URL: {cause}") from None
+
+    def read(self, work: Work[T]) -> Awaitable[T]:
+        async def attempt(committing: Callable[[], None]) -> T:
+            async with self._reader.connect() as connection:
+                return await connection.run_sync(work)
+
+        return self._start(attempt)
+
+    async def find(self, query: Select[Any], values: dict[str, Any]) -> Row[Any] | None:
+        try:
+            async with asyncio.timeout(_FIND_S):
+                return await self.read(lambda db: db.execute(query, values).first())
+        except TimeoutError as error:
+            raise _away(error) from None
+
+    def write(self, work: Work[T]) -> Awaitable[T]:
+        async def attempt(committing: Callable[[], None]) -> T:
+            async with self._engine.begin() as connection:
+                result = await connection.run_sync(work)
+                committing()
+            return result
+
+        return self._start(attempt)
+
+    async def close(self) -> None:
+        if self._under_way:
+            await asyncio.wait(self._under_way, timeout=_CONNECT_S)
+        await self._engine.dispose()
+
+    def _start(self, attempt: Callable[[Callable[[], None]], Awaitable[T]]) -> Awaitable[T]:
+        # Cancelling a query would cost its connection, so the work goes on if its caller has gone.
+        task = asyncio.create_task(_with_retries(attempt))
+        self._under_way.add(task)
+        task.add_done_callback(self._forget)
+        return asyncio.shield(task)
+
+    def _forget(self, task: asyncio.Task[Any]) -> None:
+        self._under_way.discard(task)
+        if not task.cancelled():
+            task.exception()
+
+
+async def _with_retries(attempt: Callable[[Callable[[], None]], Awaitable[T]]) -> T:
+    tries = _TRIES
+
+    def committing() -> None:
+        """From here on a failure does not tell whether the work was done, so it is not repeated."""
+        nonlocal tries
+        tries = 0
+
+    while True:
+        tries -= 1
+        try:
+            return await attempt(committing)
+        except exc.IntegrityError:
+            raise conflict() from None
+        except exc.DBAPIError as error:
+            state = getattr(error.orig, "sqlstate", None) or ""
+            is_passing = error.connection_invalidated or state == _DEADLOCK
+            if not is_passing and not _AWAY.match(state):
+                raise
+            if not is_passing or tries <= 0:
+                raise _away(error.orig) from None
+        except (OSError, exc.TimeoutError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+            raise _away(error) from None
+
+
+def _away(cause: BaseException | None) -> Unavailable:
+    logger.warning("The database does not answer: %r", cause)
+    return Unavailable("the database cannot be reached; try again shortly")

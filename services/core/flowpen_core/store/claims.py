@@ -1,0 +1,161 @@
+"""Runs as workers meet them: claimed by one, within the tenant's limit, and then finished.
+
+Both steps first lock the tenant's row, so the limit holds across all workers. A run that finds no
+room stays queued, and is offered again when one of its tenant's runs ends. Either step can be
+repeated when it is not known whether its commit went through.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, Row, bindparam, func, select, update
+
+from flowpen.host import ChatMessage
+from flowpen_core.bus import Feed, RunQueue
+from flowpen_core.db.database import Database
+from flowpen_core.db.tables import runs, tenants
+from flowpen_core.ids import FlowId, RunId, TenantId, now
+from flowpen_core.quotas import Quotas
+from flowpen_core.run import Result, Run, RunRequest
+from flowpen_core.store import space, usage
+from flowpen_core.store.events import Recorder, Unsaved
+from flowpen_core.store.messages import add_messages, size_of_messages
+from flowpen_core.store.run_rows import THIS_RUN, Ending, run_of
+
+_others = runs.alias("others")
+_RUNNING = (
+    select(func.count())
+    .where(_others.c.status == "running", _others.c.tenant_id == bindparam("tenant"))
+    .scalar_subquery()
+)
+_LOCK_TENANT = (
+    select(tenants.c.id, tenants.c.revision, tenants.c.quotas)
+    .where(tenants.c.id == select(runs.c.tenant_id).where(THIS_RUN).scalar_subquery())
+    .with_for_update(key_share=True)
+)
+_CLAIM = (
+    update(runs)
+    .where(
+        THIS_RUN,
+        ((runs.c.status == "queued") & (bindparam("limit") > _RUNNING))
+        | ((runs.c.status == "running") & (runs.c.claim_id == bindparam("claim"))),
+    )
+    .values(status="running", claim_id=bindparam("claim"))
+    .returning(*runs.c["flow_id", "flow_version", "owner", "session_id", "request", "tweaks"])
+)
+_WAITING = (
+    select(runs.c.id, _RUNNING)
+    .where(runs.c.status == "queued", runs.c.tenant_id == bindparam("tenant"))
+    .order_by(runs.c.id)
+    .limit(bindparam("limit"))
+)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A run that one worker now holds."""
+
+    run_id: RunId
+    tenant_id: TenantId
+    tenant_revision: int
+    flow_id: FlowId
+    flow_version: int
+    owner: str
+    session_id: str
+    request: RunRequest
+    tweaks: dict[str, Any]
+    events: Recorder
+
+
+class Claims:
+    def __init__(self, db: Database, queue: RunQueue, feed: Feed) -> None:
+        self._db = db
+        self._queue = queue
+        self._feed = feed
+
+    async def claim(self, run_id: RunId, worker_id: str, claim_id: str) -> Claim | None:
+        """None if the run is no longer queued, or its tenant has no room for it."""
+
+        def write(connection: Connection) -> Claim | None:
+            if not (tenant := connection.execute(_LOCK_TENANT, {"run_id": run_id}).first()):
+                return None
+            room = {"tenant": tenant.id, "limit": _limit(tenant.quotas)}
+            mine = {
+                "run_id": run_id,
+                "worker_id": worker_id,
+                "claim": claim_id,
+                "started_at": now(),
+            }
+            if not (row := connection.execute(_CLAIM, room | mine).first()):
+                return None
+            return Claim(
+                run_id=run_id,
+                tenant_id=tenant.id,
+                tenant_revision=tenant.revision,
+                flow_id=row.flow_id or FlowId(""),
+                flow_version=row.flow_version,
+                owner=row.owner,
+                session_id=row.session_id,
+                request=msgspec.json.decode(row.request, type=RunRequest),
+                tweaks=msgspec.json.decode(row.tweaks),
+                events=Recorder(self._db, self._feed, run_id),
+            )
+
+        return await self._db.write(write)
+
+    async def finish(self, claim: Claim, result: Result, said: Sequence[ChatMessage]) -> Run | None:
+        """Store the result, the last events and the messages together. None if it had ended."""
+        events = await claim.events.stop()
+        ending = Ending(claim.run_id, "running", result, events.last_id + 1)
+        row, next_ids = await self._db.write(
+            lambda connection: _finish(connection, claim, ending, events, said, result)
+        )
+        run = run_of(row, result) if row else None
+        self._feed.end(claim.run_id, run)
+        for run_id in next_ids:
+            await self._queue.push(run_id)
+        return run
+
+    async def offer_waiting(self) -> None:
+        """Offer again each queued run that has room: its offer may have been lost."""
+
+        def read(connection: Connection) -> list[RunId]:
+            with_queued = select(runs.c.tenant_id).filter_by(status="queued")
+            query = select(tenants.c.id, tenants.c.quotas).where(tenants.c.id.in_(with_queued))
+            found = connection.execute(query).all()
+            return [run_id for tenant in found for run_id in _startable(connection, *tenant)]
+
+        for run_id in sorted(await self._db.read(read)):
+            await self._queue.push(run_id)
+
+
+def _finish(
+    connection: Connection,
+    claim: Claim,
+    ending: Ending,
+    events: Unsaved,
+    said: Sequence[ChatMessage],
+    result: Result,
+) -> tuple[Row[Any] | None, list[RunId]]:
+    run_size = len(ending.encoded) + claim.events.saved_bytes + events.size
+    size = run_size + size_of_messages(said)
+    quotas = space.count(connection, claim.tenant_id, size)
+    if row := ending.write(connection, run_size):
+        events.write(connection, again=claim.events.in_doubt)
+        add_messages(connection, claim.flow_id, claim.owner, said)
+        usage.add(connection, row, result.usage)
+    else:
+        space.count(connection, claim.tenant_id, -size)
+    return row, _startable(connection, claim.tenant_id, quotas or {})
+
+
+def _startable(connection: Connection, tenant_id: TenantId, quotas: dict[str, Any]) -> list[RunId]:
+    limit = _limit(quotas)
+    rows = connection.execute(_WAITING, {"tenant": tenant_id, "limit": limit}).all()
+    return [run_id for place, (run_id, running) in enumerate(rows) if running + place < limit]
+
+
+def _limit(quotas: dict[str, Any]) -> int:
+    return msgspec.convert(quotas, Quotas).max_concurrent_runs

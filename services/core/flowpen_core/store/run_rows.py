@@ -1,0 +1,64 @@
+"""What the API and the workers both do with a run's row: read it, and end it exactly once."""
+
+from typing import Any
+
+import msgspec
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, update
+
+from flowpen_core.db.tables import runs
+from flowpen_core.ids import FlowId, RunId, TenantId, now
+from flowpen_core.run import Result, Run, Status
+
+OF_A_FLOW = runs.c.flow_id.is_not(None)
+"""Callers see only these runs, and no errands."""
+
+THIS_RUN = runs.c.id == bindparam("run_id")
+SHOWN = [column for column in runs.c if column.name not in ("request", "tweaks")]
+
+_END = (
+    update(runs)
+    .where(THIS_RUN, runs.c.status == bindparam("was"))
+    .values(tweaks=None, size=runs.c.size + bindparam("added"))
+    .returning(*(column for column in SHOWN if column.name != "result"))
+)
+
+
+class Ending:
+    def __init__(self, run_id: RunId, was: Status, result: Result, last_event_id: int) -> None:
+        self.encoded = msgspec.json.encode(result)
+        self._values = {
+            "run_id": run_id,
+            "was": was,
+            "status": result.final_status(),
+            "result": self.encoded,
+            "last_event_id": last_event_id,
+        }
+
+    def write(self, connection: Connection, added_bytes: int = 0) -> Row[Any] | None:
+        """None if the run no longer has the status that it had."""
+        values = {**self._values, "added": added_bytes, "finished_at": now()}
+        return connection.execute(_END, values).first()
+
+
+def of_flow(flow_id: FlowId) -> ColumnElement[bool]:
+    return runs.c.flow_id == flow_id
+
+
+def of_tenant(tenant_id: TenantId) -> ColumnElement[bool]:
+    return runs.c.tenant_id == tenant_id
+
+
+def run_of(row: Row[Any], result: Result | None = None) -> Run:
+    if result is None:
+        result = msgspec.json.decode(row.result, type=Result) if row.result else Result()
+    return Run(
+        **msgspec.structs.asdict(result),
+        id=row.id,
+        flow_id=row.flow_id,
+        flow_version=row.flow_version,
+        session_id=row.session_id,
+        status=row.status,
+        created_at=row.created_at,
+        started_at=row.started_at,
+        finished_at=row.finished_at,
+    )

@@ -1,0 +1,83 @@
+"""Carries out a run that a worker has claimed, with what its tenant has stored."""
+
+import logging
+from functools import partial
+
+from msgspec import Struct
+
+from flowpen.errors import FlowpenError
+from flowpen.host import ChatMessage, HistoryRequest
+from flowpen_core.chores import patiently
+from flowpen_core.core import Core
+from flowpen_core.prepared import PreparedFlow
+from flowpen_core.run import INTERNAL_ERROR, Result, RunStarted
+from flowpen_core.store.claims import Claim
+from flowpen_core.store.messages import newest_messages
+from flowpen_core.tenant import Tenant
+from flowpen_worker.conversation import Conversation
+from flowpen_worker.egress import tenants_guard
+from flowpen_worker.executor import Assignment, Executor, Interrupt
+
+logger = logging.getLogger("flowpen.worker")
+
+# Long enough for the database to restart, or to fail over.
+_PATIENCE_S = 30.0
+
+
+async def carry_out(
+    core: Core, executor: Executor, claim: Claim, interrupt: Interrupt
+) -> tuple[Result, list[ChatMessage]]:
+    """The result, and the messages to store with it. Whatever goes wrong is in the result."""
+    errand = claim.request.errand
+    new_session = claim.session_id if claim.request.new_session else None
+    conversation = Conversation(partial(_history, core, claim), new_session)
+    emit = _unheard if errand else claim.events.append
+    emit(RunStarted(claim.run_id, claim.flow_id, claim.session_id))
+    try:
+        tenant, prepared = await patiently(partial(_admitted, core, claim), _PATIENCE_S)
+        guard = tenants_guard(core.settings.allowed_hosts + tenant.quotas.egress_allow)
+        result = await executor.execute(
+            Assignment(
+                tenant=tenant,
+                prepared=prepared,
+                run_id=claim.run_id,
+                flow_id=claim.flow_id,
+                session_id=claim.session_id,
+                inputs=claim.request.inputs,
+                conversation=conversation,
+                emit=emit,
+                code_guard=guard,
+                model_guard=guard,
+                interrupt=interrupt,
+            )
+        )
+    except FlowpenError as error:
+        result = Result(error=error.problem)
+    except Exception:
+        logger.exception("Run %s failed inside the worker", claim.run_id)
+        result = Result(error=INTERNAL_ERROR)
+    if not errand:
+        return result, conversation.said
+    problem = result.error or errand.oversize(result.outputs)
+    return Result(error=problem) if problem else Result(outputs=result.outputs), []
+
+
+async def _admitted(core: Core, claim: Claim) -> tuple[Tenant, PreparedFlow]:
+    """Policy, the catalog, providers and variables may have changed while the run waited."""
+    tenant = await core.tenants.at(claim.tenant_id, claim.tenant_revision)
+    if errand := claim.request.errand:
+        return tenant, errand.admit(tenant)
+    prepared = await core.flows.files.prepared(
+        claim.flow_id, claim.flow_version, tenant.library, claim.tweaks
+    )
+    prepared.admit(tenant)
+    return tenant, prepared
+
+
+async def _history(core: Core, claim: Claim, request: HistoryRequest) -> list[ChatMessage]:
+    read = partial(newest_messages, flow_id=claim.flow_id, owner=claim.owner, request=request)
+    return await patiently(partial(core.db.read, read), _PATIENCE_S)
+
+
+def _unheard(event: Struct) -> None:
+    """An errand leaves nothing but its answer."""
