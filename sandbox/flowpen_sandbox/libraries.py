@@ -21,6 +21,7 @@ GUEST_MODULES = frozenset(
         "httpcore",
         "idna",
         "pydantic_core",
+        "pytz",
         "typing_extensions",
         "typing_inspection",
         "tzdata",

@@ -1,8 +1,6 @@
 """DataFrame, also called Table. It is the only part of the SDK that loads pandas."""
 
-import warnings
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import pandas as pd
@@ -20,16 +18,6 @@ _BLANK = r"^\s*$"
 _Frame: Any = pd.DataFrame
 
 
-@cache
-def keep_text_as_objects() -> None:
-    """As pandas 2 does, on which Langflow runs. In pandas 3, a None among texts becomes NaN.
-
-    It holds for the whole process, so it waits until a component uses pandas.
-    """
-    with warnings.catch_warnings(action="ignore"):
-        pd.set_option("future.infer_string", False)
-
-
 class Table(_Frame):  # type: ignore[misc]
     _metadata = ["_text_key", "_default_value"]
     _text_key = "text"
@@ -38,7 +26,6 @@ class Table(_Frame):  # type: ignore[misc]
     def __init__(
         self, data: Any = None, text_key: str = "text", default_value: str = "", **options: Any
     ) -> None:
-        keep_text_as_objects()
         super().__init__(_rows(data) if isinstance(data, list) else data, **options)
         self._text_key = text_key
         self._default_value = default_value

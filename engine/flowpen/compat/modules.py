@@ -44,8 +44,6 @@ def _import(
     fromlist: Sequence[str] | None = (),
     level: int = 0,
 ) -> ModuleType:
-    if name.partition(".")[0] == "pandas":
-        importlib.import_module(names.DATAFRAME).keep_text_as_objects()
     if not names.is_ours_to_serve(name):
         return builtins.__import__(name, globals, locals, fromlist, level)
     module = _module(name)
