@@ -10,12 +10,13 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from flowpen.errors import Problem
-from flowpen.host import Notice, Outcome, Request
+from flowpen.host import Job, Notice, Outcome, Request
 from flowpen_sandbox.limits import Limits
 
 MAX_CHANNEL = 2**32 - 1
 MAX_CALLS = 1024
 """How many of a run's calls the worker serves at once. The run holds back the rest."""
+MAX_COMPILED_SOURCE = 512 * 1024
 
 ChannelId = Annotated[int, Meta(gt=0, le=MAX_CHANNEL)]
 
@@ -89,6 +90,12 @@ CONNECTED = b"+"
 # From a run to the worker, a list of them in each frame.
 
 
+class Compiled(Struct, tag="compiled"):
+    """The first message of a run whose `Work` lacks some bytecode. It lists all of it."""
+
+    bytecode: list[bytes]
+
+
 class Call(Struct, tag="call"):
     id: int
     request: Request
@@ -106,10 +113,23 @@ class Finished(Struct, tag="finished"):
     """Whether the process waits for another job."""
 
 
-FromRun = Notice | Call | Cancel | Finished
+FromRun = Notice | Compiled | Call | Cancel | Finished
 
 
-# From the worker to a run, one in each frame, after a first frame that holds the job.
+# From the worker to a run, one in each frame, after a first frame that holds the `Work`.
+
+
+class Work(Struct):
+    job: Job
+    bytecode: list[bytes | None] = []
+    """For each of `sources_in(job)`. It is empty for a source that could not be compiled."""
+
+
+def sources_in(job: Job) -> list[str]:
+    """The code of the job's Langflow components, unless there is too much to keep compiled."""
+    nodes = (node for node in job.flow.graph.walk() if node.component == "langflow_component")
+    sources = list(dict.fromkeys(node.code for node in nodes if node.code))
+    return sources if sum(map(len, sources)) <= MAX_COMPILED_SOURCE else []
 
 
 class Part(Struct, tag="part"):

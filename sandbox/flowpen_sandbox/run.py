@@ -11,17 +11,20 @@ from flowpen.errors import FlowpenError, Problem, RunError
 from flowpen.events import Log
 from flowpen.host import Host, Job, Outcome
 from flowpen_sandbox import Dial
+from flowpen_sandbox.bytecode import Bytecode
 from flowpen_sandbox.frames import MAX_MESSAGE, FrameDecoder, ProtocolError, decode, encode, frame
 from flowpen_sandbox.limits import MB, Limits
 from flowpen_sandbox.messages import (
     MAX_CALLS,
     Call,
     Cancel,
+    Compiled,
     Connect,
     Finished,
     FromRun,
     Part,
     Result,
+    Work,
 )
 from flowpen_sandbox.mux import Channel
 from flowpen_sandbox.relay import Relay
@@ -53,13 +56,14 @@ class Run:
         self._bytes = 0
         self._messages = 0
 
-    async def serve(self, job: Job) -> Finished:
+    async def serve(self, job: Job, bytecode: Bytecode) -> Finished:
         """Send the job, and serve the run until it finishes or fails."""
-        self._channel.write(frame(encode(job)))
+        work = bytecode.work_for(job)
+        self._channel.write(frame(encode(work)))
         finished = None
         try:
             async with asyncio.timeout(self._limits.run_timeout_s):
-                finished = await self._read()
+                finished = await self._read(work, bytecode)
             await self._linger()
             return self._with_refusal(finished)
         except TimeoutError:
@@ -90,7 +94,8 @@ class Run:
             finished.outcome.error = Problem(error.code, message, error.node)
         return finished
 
-    async def _read(self) -> Finished:
+    async def _read(self, work: Work, bytecode: Bytecode) -> Finished:
+        is_compiling = None in work.bytecode
         frames = FrameDecoder(MAX_MESSAGE)
         while data := await self._channel.read():
             self._bytes += len(data)
@@ -98,7 +103,11 @@ class Run:
                 for message in decode(_BATCH, payload):
                     if isinstance(message, Finished):
                         return message
-                    await self._handle(message)
+                    if is_compiling:
+                        is_compiling = False
+                        bytecode.keep(work.job, message)
+                    else:
+                        await self._handle(message)
             self._check_output()
         problem = await asyncio.shield(self._channel.ended) or _EXITED
         if problem.code == _EXITED.code and frames.mid_frame:
@@ -115,6 +124,8 @@ class Run:
         elif isinstance(message, Cancel):
             if task := self._calls.pop(message.id, None):
                 task.cancel()
+        elif isinstance(message, Compiled):
+            raise ProtocolError("the run sent bytecode out of turn")
         elif not isinstance(message, Finished):
             self._host.notify(message)
         if self._messages % MESSAGES_PER_TURN == 0:

@@ -9,6 +9,7 @@ from flowpen.host import Host, Job, Outcome
 from flowpen_sandbox import Dial
 from flowpen_sandbox.backends import Backend, Instance
 from flowpen_sandbox.backends.automatic import Automatic
+from flowpen_sandbox.bytecode import Bytecode
 from flowpen_sandbox.frames import ProtocolError
 from flowpen_sandbox.libraries import PRELOADABLE
 from flowpen_sandbox.limits import Limits
@@ -36,6 +37,7 @@ class Sandbox:
         self._runs: dict[int, Run] = {}
         self._run_ids = count(1, 2)
         self._preloaded: set[str] = set()
+        self._bytecode = Bytecode()
         self._mux.send(Setup(limits, instance.cgroup is not None))
         self._serving = asyncio.create_task(self._serve())
 
@@ -73,7 +75,7 @@ class Sandbox:
         self._mux.send(Start(channel.id, job.flow.graph.has_code()))
         self._runs[channel.id] = run = Run(channel, host, limits, dial)
         try:
-            finished = await run.serve(job)
+            finished = await run.serve(job, self._bytecode)
         except BaseException:
             await asyncio.shield(self._kill(channel))
             raise

@@ -2,13 +2,16 @@
 
 import __future__
 
+import _imp
 import ast
+import marshal
 import re
 import sys
+import warnings
 from collections.abc import Iterator
 from functools import cache
 from types import CodeType, ModuleType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from flowpen import tenant_code
 from flowpen.compat import modules
@@ -19,6 +22,11 @@ from flowpen.formats.langflow.custom_code.outline import NO_COMPONENT, Import, o
 
 _WORD = re.compile(r"\w+")
 _MAX_ANNOTATION_LENGTH = 500
+_MAX_GROWTH = 16
+"""Bytecode is a few times as long as its source, unless it holds huge folded constants."""
+
+precompiled: dict[str, bytes] = {}
+"""By source, what `precompile` gave, here or in another process of the same sandbox."""
 
 
 class _Program(NamedTuple):
@@ -51,6 +59,25 @@ def load_class(source: str, preferred: str = "") -> type[CustomComponent]:
 def compile_source(source: str) -> _Program:
     module = tenant_code.new_module(source)
     filename = str(module.__file__)
+    bytecode = precompiled.get(source)
+    code, imports, *facts = marshal.loads(bytecode) if bytecode else _compile(source, filename)
+    # As Python does for a .pyc file that has moved.
+    _imp._fix_co_filename(code, filename)  # type: ignore[attr-defined]
+    return _Program(module.__name__, code, list(map(Import._make, imports)), *facts)
+
+
+def precompile(source: str) -> bytes:
+    """Executes nothing. Gives nothing for a faulty source, whose node reports that if it runs."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            bytecode = marshal.dumps(_compile(source, ""))
+    except Exception:
+        return b""
+    return bytecode if len(bytecode) <= _MAX_GROWTH * len(source) else b""
+
+
+def _compile(source: str, filename: str) -> tuple[Any, ...]:
+    """A program's fields, after the first, in types that `marshal` can write."""
     outline = outline_of(ast.parse(source, filename))
     tree = ast.Module(outline.definitions, [])
     code = compile(tree, filename, "exec", __future__.annotations.compiler_flag, dont_inherit=True)
@@ -59,7 +86,7 @@ def compile_source(source: str) -> _Program:
     if not used_names.isdisjoint(("eval", "exec", "globals")):
         used_names |= {each.bound_name for each in outline.imports}
     waits = may_wait(outline.imports, parts)
-    return _Program(module.__name__, code, outline.imports, used_names, outline.components, waits)
+    return code, list(map(tuple, outline.imports)), used_names, outline.components, waits
 
 
 def _parts_of(code: CodeType) -> Iterator[CodeType]:

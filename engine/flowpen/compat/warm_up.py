@@ -4,8 +4,8 @@ from typing import Any
 
 from flowpen.compat import modules, runner  # noqa: F401
 from flowpen.compat.boundary import from_engine, to_engine
-from flowpen.compat.loader import compile_source, load_class
-from flowpen.flow import Const, Fields, Node, Ref
+from flowpen.compat.loader import compile_source, load_class, precompile, precompiled
+from flowpen.flow import Fields, Node, Ref
 
 _CODE = """
 from lfx.custom import Component
@@ -23,18 +23,19 @@ SAMPLE_NODE = Node(
     "sample",
     "langflow_component",
     {"methods": {"message": "shout"}},
-    {"values": Fields({"text": Const("warm")})},
+    {"values": Fields({"text": Ref("say", "message")})},
     code=_CODE,
 )
-"""For a fork to run while it waits for its job."""
+"""Follows the scheduler's sample flow in a rehearsal. It needs no thread."""
 
 
 def warm_up() -> None:
     modules.load_light_names()
+    precompiled[_CODE] = precompile(_CODE)
     # The interpreter specialises code that has run a few times, and forks inherit that.
     for _ in range(10):
         sample: Any = load_class(_CODE)()
         sample.set_attributes({"text": from_engine("warm", Ref("node", "output"))})
         to_engine(sample.shout())
-    # A fork that rehearses should touch the compiler's pages too.
+    # A fork that rehearses should load the bytecode too.
     compile_source.cache_clear()

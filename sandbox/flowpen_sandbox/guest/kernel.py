@@ -11,6 +11,7 @@ SET_NO_NEW_PRIVS = 38
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _prctl, _syscall = _libc.prctl, _libc.syscall
+_fork = ctypes.PyDLL(None, use_errno=True).fork  # It keeps the interpreter's lock.
 _prctl.argtypes = [ctypes.c_int, *[ctypes.c_void_p] * 4]
 _syscall.argtypes = [ctypes.c_long, *[ctypes.c_void_p] * 4]
 
@@ -21,6 +22,14 @@ def prctl(option: int, first: int, second: int | bytes = 0) -> None:
 
 def syscall(number: int, a: int | bytes, b: int = 0, c: int | bytes = 0) -> int:
     return _checked(_syscall(number, a, b, c, 0))
+
+
+def fork() -> int:
+    """For a process with one thread. The copy must reseed its random numbers by itself.
+
+    `os.fork` also mends the locks of other threads, which copies a seventh of a short run's pages.
+    """
+    return _checked(_fork())
 
 
 def _checked(result: int) -> int:

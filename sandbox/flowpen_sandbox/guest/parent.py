@@ -4,6 +4,7 @@ Each run adopts its own orphans while it lives. So any child that the parent did
 from a run that has ended, and is killed.
 """
 
+import _socket
 import gc
 import os
 import select
@@ -18,7 +19,7 @@ from typing import NoReturn
 import msgspec
 
 from flowpen.errors import Problem
-from flowpen_sandbox.guest import census, landlock, rehearsal, runner, scratch
+from flowpen_sandbox.guest import census, kernel, landlock, rehearsal, runner, scratch
 from flowpen_sandbox.guest.orders import MAX_PACKET, ORDERS, End, Ended, Fork, Forked, Order, Watch
 from flowpen_sandbox.guest.wire import Wire
 from flowpen_sandbox.libraries import PRELOADABLE
@@ -41,30 +42,41 @@ class Parent:
         self._next_watch = 0.0
 
     def serve(self) -> NoReturn:
+        """Each fork carries on in the parent's one task, which saves it starting an event loop."""
+        try:
+            self._wire.loop.run_until_complete(self._serve())
+        except SystemExit as request:  # In a fork: asyncio lets this one out of any task.
+            os._exit(request.code if isinstance(request.code, int) else 1)
+        except BaseException:
+            if os.getpid() == 1:
+                raise
+        os._exit(os.EX_SOFTWARE)
+
+    async def _serve(self) -> NoReturn:
         while True:
             # Orders come before forks, so that a burst of new runs does not delay a kill.
             if select.select([self._link], [], [], self._patience())[0]:
-                self._take_orders()
+                await self._take_orders()
             if self._watched and monotonic() >= self._next_watch:
                 self._watch()
             if self._forks_owed:
-                self._fork()
+                await self._fork()
 
     def _patience(self) -> float | None:
         if self._forks_owed:
             return 0
         return max(0, self._next_watch - monotonic()) if self._watched else None
 
-    def _take_orders(self) -> None:
+    async def _take_orders(self) -> None:
         packet = b""
         with suppress(ConnectionError):
             packet = self._link.recv(MAX_PACKET)
         if not packet:
             os._exit(0)  # The kernel then kills all else in the sandbox.
         for order in ORDERS.decode(packet):
-            self._obey(order)
+            await self._obey(order)
 
-    def _obey(self, order: Order) -> None:
+    async def _obey(self, order: Order) -> None:
         if isinstance(order, Fork):
             self._forks_owed.append(order)
         elif isinstance(order, Watch):
@@ -77,16 +89,16 @@ class Parent:
             for name in PRELOADABLE.intersection(order.modules):
                 with suppress(ImportError):  # The run that needs it will say so.
                     import_module(name)
-            rehearsal.follow_preloads()
+            await rehearsal.follow_preloads()
             gc.freeze()
 
-    def _fork(self) -> None:
+    async def _fork(self) -> None:
         token = os.urandom(8).hex()
         folder = scratch.create(token)
         ruleset = landlock.ruleset_for(folder) if landlock.IN_FORCE else None
-        ours, theirs = socket.socketpair()
+        ours, theirs = _socket.socketpair()
         try:
-            pid = os.fork()
+            pid = kernel.fork()
         except OSError:  # The sandbox is full until some run ends.
             scratch.remove(token)
             sleep(WATCH_EVERY_S[0])
@@ -94,7 +106,7 @@ class Parent:
             if pid == 0:
                 self._link.close()
                 ours.close()
-                runner.main(self._forks_owed[0], theirs, token, folder, ruleset, self._wire)
+                await runner.main(self._forks_owed[0], theirs, token, folder, ruleset, self._wire)
             self._tokens[pid] = token
             self._forks_owed.popleft()
             socket.send_fds(self._link, [msgspec.json.encode(Forked(pid, token))], [ours.fileno()])

@@ -14,8 +14,8 @@ from flowpen.host import Job, Notice, Request
 from flowpen.scheduler import execute
 from flowpen.scheduler.warm_up import SAMPLE_JOB
 from flowpen_sandbox.frames import encode
-from flowpen_sandbox.guest.wire import JOB
-from flowpen_sandbox.messages import Finished
+from flowpen_sandbox.guest.wire import WORK
+from flowpen_sandbox.messages import Finished, Work
 
 _CODE = """
 class Sample:
@@ -32,17 +32,32 @@ def main():
 def _job_ending_in(node: Node) -> bytes:
     graph = SAMPLE_JOB.flow.graph
     edges = (*graph.edges, Edge(graph.nodes[-1].id, node.id))
-    return encode(Job(Flow(Graph((*graph.nodes, node), edges, graph.outputs)), "", "", ""))
+    return encode(Work(Job(Flow(Graph((*graph.nodes, node), edges, graph.outputs)), "", "", "")))
 
 
-_jobs = {False: encode(SAMPLE_JOB), True: _job_ending_in(Node("code", "python", code=_CODE))}
+_jobs = {False: encode(Work(SAMPLE_JOB)), True: _job_ending_in(Node("code", "python", code=_CODE))}
 """By whether the job has code."""
 
 
-def follow_preloads() -> None:
+async def follow_preloads() -> None:
     """Once a tenant uses Langflow's SDK, its code is most likely written for that."""
     if sdk := sys.modules.get("flowpen.compat.warm_up"):
         _jobs[True] = _job_ending_in(sdk.SAMPLE_NODE)
+        for _ in range(10):  # The interpreter specialises code that has run a few times.
+            await rehearse(with_code=True)
+            sdk.compile_source.cache_clear()
+    if pandas := sys.modules.get("pandas"):
+        _use_tables(pandas)
+
+
+def _use_tables(pandas: Any) -> None:
+    """pandas leaves some imports, and many checks of types, to the first use."""
+    table = pandas.DataFrame([{"word": "warm", "size": 4}, {"word": None, "size": 0.5}])
+    words = pandas.Series(["warm", "up"]).str.strip()
+    table = pandas.concat([table, table.assign(word=words)]).dropna().sort_values("size")
+    table[table["size"] > 0].groupby("word").sum().to_dict("records")
+    table.to_csv()
+    str(table)
 
 
 class _NoHost:
@@ -54,4 +69,4 @@ class _NoHost:
 
 
 async def rehearse(*, with_code: bool) -> None:
-    encode(Finished(await execute(JOB.decode(_jobs[with_code]), _NoHost()), tidy=True))
+    encode(Finished(await execute(WORK.decode(_jobs[with_code]).job, _NoHost()), tidy=True))

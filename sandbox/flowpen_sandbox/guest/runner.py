@@ -1,10 +1,10 @@
 """The life of one fork: it shuts itself in, waits for a job, runs it and, as a rule, exits."""
 
+import _socket
 import gc
 import os
 import resource
 import signal
-import socket
 import sys
 import threading
 from typing import NoReturn
@@ -15,34 +15,31 @@ from flowpen_sandbox.guest import SCRATCH_DESCRIPTOR, kernel, landlock, network,
 from flowpen_sandbox.guest.orders import Fork
 from flowpen_sandbox.guest.rehearsal import rehearse
 from flowpen_sandbox.guest.wire import Wire
-from flowpen_sandbox.messages import Finished
+from flowpen_sandbox.messages import Finished, sources_in
 
 # A process that has grown keeps its memory, which would count against the next run.
 REUSE_BELOW_KB = 16 * 1024
 
+_RANDOM_MODULES = ("random", "numpy.random")
 
-def main(
+
+async def main(
     order: Fork,
-    channel: socket.socket,
+    channel: _socket.socket,
     token: str,
     folder: int,
     ruleset: int | None,
     wire: Wire,
 ) -> NoReturn:
-    status = 70
-    try:
-        _shut_in(folder, ruleset)
-        network.sign_in(token)
-        if numpy_random := sys.modules.get("numpy.random"):
-            numpy_random.seed()  # `random` does this by itself.
-        gc.enable()
-        wire.attach(channel)
-        printing.send_to(wire)
-        wire.loop.run_until_complete(_serve(order, wire))
-    except SystemExit as request:  # asyncio lets this one out of any task.
-        status = request.code if isinstance(request.code, int) else 1
-    finally:
-        os._exit(status)
+    _shut_in(folder, ruleset)
+    network.sign_in(token)
+    for name in _RANDOM_MODULES:
+        if module := sys.modules.get(name):
+            module.seed()
+    gc.enable()
+    wire.attach(channel)
+    printing.send_to(wire)
+    await _serve(order, wire)
 
 
 def _shut_in(folder: int, ruleset: int | None) -> None:
@@ -62,11 +59,23 @@ async def _serve(order: Fork, wire: Wire) -> NoReturn:
     if order.rehearse and not wire.has_job():
         await rehearse(with_code=order.with_code)
     inherited_kb = _peak_kb()
-    while await _run(wire.receive_job(), wire, inherited_kb):
+    while await _run(_receive_job(wire), wire, inherited_kb):
         pass
     while _has_children():
         signal.pause()  # They stay this run's until the parent has counted them.
     os._exit(0)
+
+
+def _receive_job(wire: Wire) -> Job:
+    work = wire.receive_work()
+    if work.bytecode:
+        from flowpen.compat import loader  # Only for tenants that use Langflow's SDK.
+
+        for source, bytecode in zip(sources_in(work.job), work.bytecode, strict=True):
+            loader.precompiled[source] = loader.precompile(source) if bytecode is None else bytecode
+        if None in work.bytecode:
+            wire.send_bytecode([loader.precompiled[source] for source in sources_in(work.job)])
+    return work.job
 
 
 async def _run(job: Job, wire: Wire, inherited_kb: int) -> bool:

@@ -5,7 +5,6 @@ import asyncio
 import os
 import select
 import selectors
-import socket
 import threading
 from collections.abc import Callable
 from itertools import count
@@ -16,10 +15,20 @@ import msgspec
 
 from flowpen.errors import Problem, RunError
 from flowpen.events import Log
-from flowpen.host import Job, Notice, Outcome, Request
+from flowpen.host import Notice, Outcome, Request
 from flowpen_sandbox.frames import MAX_MESSAGE, FrameDecoder, encode, frame
 from flowpen_sandbox.limits import MB, Limits
-from flowpen_sandbox.messages import MAX_CALLS, Call, Cancel, Finished, FromRun, Part, ToRun
+from flowpen_sandbox.messages import (
+    MAX_CALLS,
+    Call,
+    Cancel,
+    Compiled,
+    Finished,
+    FromRun,
+    Part,
+    ToRun,
+    Work,
+)
 
 BATCH_BYTES = 64 * 1024
 BATCH_S = 0.005
@@ -27,7 +36,7 @@ BATCH_S = 0.005
 
 _READ_SIZE = 64 * 1024
 _ANY_SIZE = 2**32
-JOB = msgspec.json.Decoder(Job)
+WORK = msgspec.json.Decoder(Work)
 _ANSWER = msgspec.json.Decoder(ToRun)
 _TOO_LARGE = Problem("output_limit", f"the run sent more than {MAX_MESSAGE // MB} MB in one piece")
 
@@ -50,7 +59,7 @@ class Wire:
     The parent makes one, with its event loop, so that each fork only has to attach its copy.
     """
 
-    _channel: socket.socket
+    _channel: _socket.socket
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
@@ -67,12 +76,13 @@ class Wire:
         self._call_ids = count()
         self._call_slots: asyncio.Semaphore | None = None
 
-    def attach(self, channel: socket.socket) -> None:
+    def attach(self, channel: _socket.socket) -> None:
         self._channel = channel
         self._pid = os.getpid()
+        asyncio._set_running_loop(self.loop)  # asyncio does not carry this over a fork.
         # The sockets by which threads wake the loop are its only part that forks would share.
         inherited = self.loop._ssock, self.loop._csock  # type: ignore[attr-defined]
-        own = _socket.socketpair(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+        own = _socket.socketpair(_socket.AF_UNIX, _socket.SOCK_STREAM | _socket.SOCK_NONBLOCK)
         for new, old in zip(own, inherited, strict=True):
             os.dup2(new.fileno(), old.fileno(), inheritable=False)
             new.close()
@@ -80,10 +90,14 @@ class Wire:
     def has_job(self) -> bool:
         return bool(select.select([self._channel], [], [], 0)[0])
 
-    def receive_job(self) -> Job:
+    def receive_work(self) -> Work:
         while True:
             for _, payload in self._frames.feed(self._receive()):
-                return JOB.decode(payload)
+                return WORK.decode(payload)
+
+    def send_bytecode(self, bytecode: list[bytes]) -> None:
+        # It must be out of this process before tenant code could change it.
+        self._send(Compiled(bytecode), now=True)
 
     def notify(self, notice: Notice) -> None:
         # A log line is often the last thing before code blocks or crashes.
@@ -107,7 +121,7 @@ class Wire:
     def finish(self, finished: Finished) -> None:
         self._send(finished, now=True)
         if not finished.stays:
-            self._channel.shutdown(socket.SHUT_WR)
+            self._channel.shutdown(_socket.SHUT_WR)
 
     def fail(self, problem: Problem) -> NoReturn:
         self.finish(Finished(Outcome(error=problem), tidy=False))

@@ -186,7 +186,9 @@ async def test_a_message_of_an_iterator_is_streamed_piece_by_piece(kind):
 
 
 async def test_the_sample_that_forks_rehearse_runs():
-    assert (await run(SAMPLE_NODE)).outputs == {"sample.message": "WARM!"}
+    nodes = Node("say", "reply", {"text": "warm"}), SAMPLE_NODE
+    graph = Graph(nodes, (Edge("say", "sample"),), {"shouted": Ref("sample", "message")})
+    assert (await flows.run(Flow(graph))).outputs == {"shouted": "WARM!"}
 
 
 async def test_the_style_from_before_1_0_gets_its_inputs_as_arguments():
