@@ -93,7 +93,8 @@ class Event:
 
 
 class Client:
-    def __init__(self, service, key, tenant_id=None, key_id=None):
+    def __init__(self, service, key, tenant_id=None, key_id=None, api=0):
+        self.api = api
         self.service = service
         self.key = key
         self.tenant_id = tenant_id
@@ -101,9 +102,15 @@ class Client:
 
     def request(self, method, path, body=None, *, expect=None, headers=(), **options):
         headers = {"x-api-key": self.key, **dict(headers)}
-        response = self.service.http.request(method, path, json=body, headers=headers, **options)
+        response = self.service.http.request(
+            method, self._url(path), json=body, headers=headers, **options
+        )
         assert response.status_code == expect if expect else response.is_success, response.text
         return response
+
+    def via(self, api):
+        """The same caller at another of the installation's APIs."""
+        return Client(self.service, self.key, self.tenant_id, self.key_id, api)
 
     def get(self, path, **options):
         return self.request("GET", path, **options).json()
@@ -162,7 +169,10 @@ class Client:
 
     def stream(self, method, path, headers=(), **options):
         headers = {"x-api-key": self.key, **dict(headers)}
-        return self.service.http.stream(method, path, headers=headers, **options)
+        return self.service.http.stream(method, self._url(path), headers=headers, **options)
+
+    def _url(self, path):
+        return f"{self.service.apis[self.api].address}/api/v1{path}"
 
 
 class Process:
