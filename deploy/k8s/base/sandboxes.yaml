@@ -1,0 +1,41 @@
+# Tenants' pods open no connection, not even for DNS. Each takes one, from a worker.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: sandboxes
+  namespace: flowpen-sandboxes
+spec:
+  podSelector: {}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - from:
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: flowpen
+          podSelector:
+            matchLabels:
+              app.kubernetes.io/name: flowpen
+              app.kubernetes.io/component: worker
+      ports:
+        - port: 7870
+---
+# Room for five workers with 100 sandboxes each, at the default limits of 3,584 MiB a tenant.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: sandboxes
+  namespace: flowpen-sandboxes
+spec:
+  hard:
+    pods: "500"
+    limits.memory: 1750Gi
+    persistentvolumeclaims: "0"
+    services: "0"
+---
+# Tenants' pods run under this account, which has no rights. Add imagePullSecrets to it.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: sandbox
+  namespace: flowpen-sandboxes
+automountServiceAccountToken: false
