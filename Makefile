@@ -1,7 +1,7 @@
 BIN := .venv/bin
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: run test lint docs peers bench lock setup
+.PHONY: run test lint docs peers bench images kubernetes lock setup
 
 run: setup
 	FLOWPEN_DATA_DIR=$${FLOWPEN_DATA_DIR:-.data} $(BIN)/flowpen serve examples
@@ -21,6 +21,15 @@ peers: setup
 
 bench: setup
 	$(BIN)/python -m bench $(ARGS)
+
+images: setup
+	$(BIN)/python -m tests.support.images
+
+kubernetes: .tools/kubernetes/bin/kube-apiserver
+
+.tools/kubernetes/bin/kube-apiserver:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools/kubernetes" --channel conda-forge \
+		kubernetes-server=1.34 kubernetes-client=1.34 etcd
 
 docs: setup
 	$(BIN)/python scripts/component_reference.py

@@ -62,6 +62,8 @@ async def diagnose(options: Options) -> Report:
     if outcome.error:
         return Report(False, name, f"A sandbox started, but could not run a flow: {outcome.error}")
     checks = _walls(sandbox.instance, outcome.outputs["facts"], limits)
+    if name == "docker":
+        checks.append(Check("cpu", True, f"at most {options.cpus:g} cores for each tenant"))
     return Report(True, name, None, checks + _between_runs(sandbox.ready.result().landlock_abi))
 
 

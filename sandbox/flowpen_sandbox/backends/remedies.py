@@ -17,7 +17,7 @@ _INSTALLERS = {
 }
 
 _NOT_LINUX = """\
-Sandboxes need Linux. Run Flowpen in a Linux virtual machine. On macOS:
+Bubblewrap needs Linux. Run Flowpen in a Linux virtual machine. On macOS:
   brew install lima && limactl start template://debian && limactl shell debian
 On Windows:
   wsl --install -d Debian"""
