@@ -25,6 +25,8 @@ LEAVE_FILES = """
     import os, time
     def main(wait):
         paths = [os.path.abspath("a"), "/tmp/b", "/dev/shm/c", os.path.expanduser("~/d")]
+        if os.statvfs("/dev/shm").f_flag & os.ST_RDONLY:  # As it is in a pod.
+            paths.remove("/dev/shm/c")
         for path in paths:
             with open(path, "w") as file:
                 file.write("canary")
