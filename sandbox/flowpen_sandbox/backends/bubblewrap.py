@@ -21,6 +21,11 @@ UNPRIVILEGED_ID = 65533
 EXIT_TIMEOUT_S = 0.5
 """A guest exits when its stream closes. One that has not by then is killed."""
 
+_ONLY_ROOT = """\
+A sandbox is never the host's root, and this user namespace has no other user for it. Start Flowpen
+outside the namespace, make that as an ordinary user, or leave out the user namespace:
+  unshare --net flowpen ..."""
+
 _LAUNCHER = Path(__file__).with_name("launcher.py")
 
 
@@ -40,7 +45,7 @@ class Bubblewrap:
         self._bwrap = bwrap
         self._is_recent = b"--disable-userns" in Path(bwrap).read_bytes()
         self._use_cgroup = use_cgroup
-        self._uid = os.geteuid() or UNPRIVILEGED_ID
+        self._uid = _sandbox_user()
         self._filesystem: Filesystem | None = None
         self._preparing = asyncio.Lock()
 
@@ -74,7 +79,8 @@ class Bubblewrap:
                 if group:
                     group.remove()
                 raise
-        return _Process(streams, group.kind if group else None, self._uid, process, group)
+        uid = self._uid or _mapped_ids()[0][1]
+        return _Process(streams, group.kind if group else None, uid, process, group)
 
     async def destroy(self, instance: Instance) -> str:
         assert isinstance(instance, _Process)
@@ -91,6 +97,7 @@ class Bubblewrap:
             "--",
             self._bwrap,
             *("--unshare-all", "--unshare-user", "--cap-drop", "ALL"),
+            *(() if self._uid else ("--uid", str(UNPRIVILEGED_ID), "--gid", str(UNPRIVILEGED_ID))),
             *("--as-pid-1", "--die-with-parent", "--new-session", "--hostname", "sandbox"),
             *_mounts(filesystem, capped=group is not None),
             *(newer if self._is_recent else ()),
@@ -98,6 +105,24 @@ class Bubblewrap:
             *(word for pair in environment.items() for word in ("--setenv", *pair)),
             *(filesystem.python, *guest.ARGUMENTS),
         ]
+
+
+def _sandbox_user() -> int:
+    """Who starts bubblewrap. It is 0 only for an ordinary user who is root in a namespace."""
+    if uid := os.geteuid():
+        return uid
+    if any(first <= UNPRIVILEGED_ID < first + count for first, _, count in _mapped_ids()):
+        return UNPRIVILEGED_ID
+    # The kernel's settings belong to the host's root, through any number of namespaces.
+    if Path("/proc/sys/kernel").stat().st_uid == 0:
+        raise Unavailable(_ONLY_ROOT)
+    return 0
+
+
+def _mapped_ids() -> list[list[int]]:
+    """The ranges of this namespace's users, lowest first: an id inside, one outside, a count."""
+    lines = Path("/proc/self/uid_map").read_text().splitlines()
+    return sorted([int(word) for word in line.split()] for line in lines)
 
 
 def _mounts(filesystem: Filesystem, *, capped: bool) -> list[str]:
