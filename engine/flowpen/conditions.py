@@ -10,6 +10,7 @@ from msgspec import UNSET, Struct
 from flowpen.component import doc
 from flowpen.errors import RunError
 from flowpen.rendering import render
+from flowpen.values import as_data
 
 Operator = Literal[
     "equals", "not equals", "contains", "not contains", "starts with", "ends with", "matches",
@@ -38,7 +39,7 @@ class Condition(Struct, forbid_unknown_fields=True):
     lenient: Annotated[bool, doc("A bad number or pattern is false, not an error.")] = False
 
     def holds(self, default: Any) -> bool:
-        value = default if self.value is UNSET else self.value
+        value = as_data(default if self.value is UNSET else self.value)
         test = self.operator.removeprefix("not ")
         try:
             return self._test(test, value) == (test == self.operator)

@@ -1,9 +1,12 @@
 """The one error tree. The API maps it to statuses, and the command line to exit codes."""
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import ClassVar
 
 from msgspec import Struct
+
+from flowpen.limits import MAX_PROBLEMS
 
 
 class Problem(Struct, frozen=True):
@@ -38,8 +41,8 @@ class Refusal(FlowpenError):
 
     @classmethod
     def raise_for(cls, problems: Iterable[Problem]) -> None:
-        """Refuse with all the problems at once, if there are any."""
-        if found := list(problems):
+        """Refuse with the problems, if there are any. Those past the limit are never looked for."""
+        if found := list(islice(problems, MAX_PROBLEMS)):
             error = cls(found[0].message)
             error.problems = found
             raise error

@@ -3,6 +3,7 @@
 import errno
 import linecache
 import traceback
+from itertools import dropwhile
 
 from flowpen.errors import FlowpenError, RunError
 from flowpen.tenant_code import is_tenant_file
@@ -22,11 +23,17 @@ def failure_of(error: BaseException, node_id: str) -> RunError:
             return RunError(problem.message, code=problem.code, node=problem.node)
         message, code = problem.message, problem.code
     else:
-        message = traceback.format_exception_only(error)[-1].strip()
+        message = _summary(error)
         code = _code_of(error)
     # Lone surrogates, which Python's own messages can hold, cannot be sent as UTF-8.
     message = (message[:_MAX_MESSAGE_LENGTH] + _place(error)).encode(errors="replace").decode()
     return RunError(message, code=code, node=node_id)
+
+
+def _summary(error: BaseException) -> str:
+    """The type, the message and any notes, without the indented excerpt of a SyntaxError."""
+    lines = traceback.format_exception_only(error)
+    return "".join(dropwhile(lambda line: line.startswith(" "), lines)).strip()
 
 
 def _code_of(error: BaseException) -> str:

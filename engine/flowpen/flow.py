@@ -156,6 +156,8 @@ class Flow(_Part, frozen=True):
     reply_separator: str = "\n"
     packages: dict[str, tuple[str, ...]] = {}
     """By node, the top-level modules that its code needs, apart from the standard library."""
+    objects_as_text: bool = False
+    """Whether an object with no JSON form is written as its text, instead of being an error."""
 
 
 def refs_in(binding: Binding | str) -> Iterator[Ref]:

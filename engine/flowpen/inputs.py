@@ -5,10 +5,11 @@ from typing import Any
 
 import msgspec
 
+from flowpen.component import explain
 from flowpen.errors import BadInput
 from flowpen.flow import Flow, InputSpec, ValueType
 from flowpen.formats.documents import check_nesting
-from flowpen.validation import choices
+from flowpen.validation import choices, listed, shown
 
 _TYPES: dict[ValueType, Any] = {
     "text": str,
@@ -23,12 +24,15 @@ _TYPES: dict[ValueType, Any] = {
 
 def bind_inputs(flow: Flow, text: str | None, named: Mapping[str, Any]) -> dict[str, Any]:
     """The run's inputs by name, cast to their types and with defaults filled in."""
-    given = {_find(flow, name).name: value for name, value in named.items() if value is not None}
+    given = _by_name(flow, named) if named else {}
     if text is not None:
-        takers = [spec.name for spec in _text_takers(flow) if spec.name not in given]
+        takers = [spec.name for spec in text_takers(flow) if spec.name not in given]
         if text and not takers:
-            names = ", ".join(spec.name for spec in flow.inputs) or "none"
-            raise BadInput(f"no input is left to take the run's text; the flow's inputs: {names}")
+            names = listed([spec.name for spec in flow.inputs]) or "none"
+            raise BadInput(
+                "no input is left to take the run's text; give values by name, in `inputs` or "
+                f"with -i NAME=VALUE. The flow's inputs: {names}"
+            )
         given.update(dict.fromkeys(takers, text))
     bound = {}
     for spec in flow.inputs:
@@ -54,19 +58,28 @@ def cast(spec: InputSpec, value: Any) -> Any:
             return str(value)
         return msgspec.convert(value, _TYPES[spec.type], strict=False)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise BadInput(f"the input '{spec.name}' must be of type {spec.type}: {error}") from None
+        message = f"the input '{spec.name}' must be of type {spec.type}: {explain(error)}"
+        raise BadInput(message) from None
 
 
-def _text_takers(flow: Flow) -> list[InputSpec]:
+def text_takers(flow: Flow) -> list[InputSpec]:
     only = list(flow.inputs) if len(flow.inputs) == 1 else []
     return inputs_of_kind(flow, ["chat"]) or inputs_of_kind(flow, ["text"]) or only
 
 
-def _find(flow: Flow, name: str) -> InputSpec:
-    found = [spec for spec in flow.inputs if spec.name == name]
-    found = found or [spec for spec in flow.inputs if spec.title == name]
-    if len(found) == 1:
-        return found[0]
-    names = [spec.name for spec in found or flow.inputs]
-    cause = "several inputs are called" if found else "the flow has no input"
-    raise BadInput(f"{cause} '{name}'; {choices(name, names)}")
+def _by_name(flow: Flow, named: Mapping[str, Any]) -> dict[str, Any]:
+    """A caller may also use an input's title."""
+    meanings: dict[str, list[str]] = {}
+    for spec in flow.inputs:
+        meanings.setdefault(spec.title, []).append(spec.name)
+    meanings |= {spec.name: [spec.name] for spec in flow.inputs}
+    given = {}
+    for name, value in named.items():
+        if value is None:
+            continue
+        if len(found := meanings.get(name, [])) != 1:
+            cause = "several inputs are called" if found else "the flow has no input"
+            hint = choices(name, found or [spec.name for spec in flow.inputs])
+            raise BadInput(f"{cause} '{shown(name)}'; {hint}")
+        given[found[0]] = value
+    return given

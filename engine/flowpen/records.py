@@ -8,13 +8,14 @@ from typing import Any
 
 from flowpen.errors import RunError
 from flowpen.rendering import render
-from flowpen.values import Message
+from flowpen.values import Message, as_data
 
 Record = dict[str, Any]
 
 
 def record_of(value: Any) -> Record:
     """Text becomes the field `text`, and a list the field `results`."""
+    value = as_data(value)
     if isinstance(value, dict):
         return value
     if isinstance(value, list):
@@ -24,6 +25,7 @@ def record_of(value: Any) -> Record:
 
 def records_in(value: Any, *, facts: bool = False) -> Iterator[Record]:
     """A lone value is one record. With `facts`, a message keeps its sender and the like."""
+    value = as_data(value)
     if isinstance(value, list):
         for item in value:
             yield from records_in(item, facts=facts)

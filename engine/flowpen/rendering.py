@@ -36,7 +36,8 @@ def render(value: Any, style: Style = PLAIN) -> str:
     elif isinstance(value, list) and style.lists != "json":
         texts = [render(item, style) for item in value]
         return "\n".join(texts) if style.lists == "lines" else str([str(text) for text in texts])
-    return json.dumps(plain(value), ensure_ascii=False)
+    data = plain(value)
+    return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
 
 
 def _record(record: dict[str, Any], style: Style) -> str:

@@ -1,9 +1,11 @@
 """Checks a lowered flow, whatever its format. It runs no tenant code and renders no template."""
 
+from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from difflib import get_close_matches
 from functools import cache
+from itertools import chain, islice
 
 import msgspec
 
@@ -26,27 +28,53 @@ from flowpen.plan import Plan
 
 RUN_FACTS = ("id", "flow_id", "session_id")
 
+_NAMES_SHOWN = 30
+_LENGTH_SHOWN = 100
+_LENGTH_COMPARED = 40
+
 _Reach = Callable[[Ref], str | None]
 """Says why a reference cannot be made from some place, or gives None if it can."""
 
 
-def validate(flow: Flow) -> None:
-    """Raise `BadFlow` with every problem of the first kind found."""
+def validate(flow: Flow, added: Collection[str] = ()) -> None:
+    """Raise `BadFlow` with its problems. `added` names the operator's components, for hints."""
     nodes = list(flow.graph.walk())
     check_size(len(nodes), sum(len(graph.edges) for graph in _graphs(flow.graph)))
+    _check_inputs(flow)
     BadFlow.raise_for(_id_problems(nodes))
-    BadFlow.raise_for(problem for node in nodes for problem in _node_problems(node))
-    BadFlow.raise_for(problem for graph in _graphs(flow.graph) for problem in _loose_ends(graph))
-    outside = {INPUTS: [spec.name for spec in flow.inputs], VARIABLES: None, RUN: RUN_FACTS}
+    BadFlow.raise_for(_problems(flow, nodes, added))
+
+
+def _problems(flow: Flow, nodes: list[Node], added: Collection[str]) -> Iterator[Problem]:
+    faulty = set()
+    for node in nodes:
+        for problem in _node_problems(node, added):
+            faulty.add(node.id)
+            yield problem
+    loose = (problem for graph in _graphs(flow.graph) for problem in _loose_ends(graph))
+    if first := next(loose, None):
+        yield from chain([first], loose)
+        return
+    ids = {node.id for node in nodes}
+    outside = {INPUTS: {spec.name for spec in flow.inputs}, VARIABLES: None, RUN: RUN_FACTS}
 
     def reach(ref: Ref) -> str | None:
         if ref.node in outside:
             return _lacks(ref.node.lstrip("$"), ref.output, outside[ref.node])
-        if any(node.id == ref.node for node in nodes):
+        if ref.node in ids:
             return f"refers to '{ref.node}', which is inside the body of another node"
-        return f"refers to '{ref.node}', but there is no such node"
+        return f"refers to '{shown(ref.node)}', but there is no such node"
 
-    BadFlow.raise_for(_graph_problems(Plan(flow.graph), reach, owner=None))
+    yield from _graph_problems(Plan(flow.graph), reach, None, faulty)
+
+
+def _check_inputs(flow: Flow) -> None:
+    if (count := len(flow.inputs)) > limits.MAX_INPUTS:
+        raise TooLarge(f"the flow has {count:,} inputs; the limit is {limits.MAX_INPUTS:,}")
+    for spec in flow.inputs:
+        if spec.kind == "field" and len(spec.name) > limits.MAX_ID_LENGTH:
+            rule = f"a name has at most {limits.MAX_ID_LENGTH} characters"
+            raise BadFlow(f"input '{shown(spec.name)}': {rule}")
 
 
 def check_size(nodes: int, edges: int) -> None:
@@ -57,9 +85,22 @@ def check_size(nodes: int, edges: int) -> None:
 
 def choices(wrong: str, valid: Collection[str]) -> str:
     """The end of a message about an unknown name: what would have been right."""
-    if close := get_close_matches(wrong[:100], valid, n=1):
-        return f"did you mean '{close[0]}'?"
-    return f"choose from: {', '.join(sorted(valid)[:30])}" if valid else "there are none"
+    # Comparing is slow, so of many names only the neighbours in the alphabet are tried.
+    names = sorted(map(shown, islice(valid, limits.MAX_NODES)))
+    start = max(0, min(bisect(names, wrong) - _NAMES_SHOWN // 2, len(names) - _NAMES_SHOWN))
+    near = {name[:_LENGTH_COMPARED]: name for name in names[start : start + _NAMES_SHOWN]}
+    if close := get_close_matches(wrong[:_LENGTH_COMPARED], near, n=1):
+        return f"did you mean '{near[close[0]]}'?"
+    return f"choose from: {listed(names)}" if names else "there are none"
+
+
+def listed(names: Collection[str]) -> str:
+    more = len(names) > _NAMES_SHOWN
+    return ", ".join(map(shown, islice(names, _NAMES_SHOWN))) + (", …" if more else "")
+
+
+def shown(name: str) -> str:
+    return name if len(name) <= _LENGTH_SHOWN else name[:_LENGTH_SHOWN] + "…"
 
 
 def _graphs(graph: Graph, depth: int = 0) -> Iterator[Graph]:
@@ -85,10 +126,14 @@ def fields_of(component: type[Component]) -> dict[str, msgspec.structs.FieldInfo
     return {field.encode_name: field for field in msgspec.structs.fields(component)}
 
 
-def _node_problems(node: Node) -> Iterator[Problem]:
+def _node_problems(node: Node, added: Collection[str]) -> Iterator[Problem]:
     if node.component not in registry.names():
-        hint = choices(node.component, registry.names())
-        yield Problem("unknown_component", f"unknown component '{node.component}'; {hint}", node.id)
+        message = (
+            f"unknown component '{shown(node.component)}'; "
+            f"{choices(node.component, registry.names().union(added))} "
+            "(if it was one of the operator's, it has been removed or no longer loads)"
+        )
+        yield Problem("unknown_component", message, node.id)
         return
     component = registry.load(node.component)
     for message in _field_problems(node, component):
@@ -100,8 +145,6 @@ def _node_problems(node: Node) -> Iterator[Problem]:
         if needed != given:
             verb = "needs" if needed else "takes no"
             yield Problem("invalid_flow", f"'{node.component}' {verb} {what}", node.id)
-    if node.retry and node.body and Plan(node.body).speakers:
-        yield Problem("invalid_flow", "cannot be retried: it would repeat its replies", node.id)
 
 
 def _field_problems(node: Node, component: type[Component]) -> Iterator[str]:
@@ -109,7 +152,7 @@ def _field_problems(node: Node, component: type[Component]) -> Iterator[str]:
     given = {**node.params, **node.inputs}
     for name in given:
         if name not in fields:
-            yield f"'{node.component}' has no field '{name}'; {choices(name, fields)}"
+            yield f"'{node.component}' has no field '{shown(name)}'; {choices(name, fields)}"
     for name, field in fields.items():
         if field.required and name not in given:
             yield f"the field '{name}' is required"
@@ -125,26 +168,31 @@ def _loose_ends(graph: Graph) -> Iterator[Problem]:
     for edge in graph.edges:
         for end, other in (edge.source, edge.target), (edge.target, edge.source):
             if end not in ids:
-                message = f"is connected to '{end}', but there is no such node beside it"
+                message = f"is connected to '{shown(end)}', but there is no such node beside it"
                 yield Problem("dangling_edge", message, other)
 
 
 def _outputs_of(node: Node) -> Collection[str] | None:
     names = registry.load(node.component).output_names(node)
-    return [*names, ERROR_PORT] if names is not None and node.on_error != "fail" else names
+    if names is None:
+        return None
+    return set(names) if node.on_error == "fail" else {*names, ERROR_PORT}
 
 
 def _lacks(owner: str, name: str, names: Collection[str] | None) -> str | None:
     if names is None or name in names:
         return None
-    return f"'{owner}' has no '{name}'; {choices(name, names)}"
+    return f"'{owner}' has no '{shown(name)}'; {choices(name, names)}"
 
 
-def _graph_problems(plan: Plan, outer: _Reach, owner: str | None) -> Iterator[Problem]:
+def _graph_problems(
+    plan: Plan, outer: _Reach, owner: str | None, faulty: Collection[str]
+) -> Iterator[Problem]:
+    """What the `faulty` nodes give is unknown, so any reference to them passes."""
     if cycle := plan.cycle():
         yield Problem("cycle", f"is in a cycle: {' → '.join(cycle)}", cycle[0])
         return
-    outputs = {node.id: _outputs_of(node) for node in plan.order}
+    outputs = {node.id: None if node.id in faulty else _outputs_of(node) for node in plan.order}
     # Sets of nodes are integers, one bit a node, so that long chains stay cheap.
     bit = {node_id: 1 << index for index, node_id in enumerate(plan.nodes)}
     before: dict[str, int] = {}
@@ -169,17 +217,26 @@ def _graph_problems(plan: Plan, outer: _Reach, owner: str | None) -> Iterator[Pr
         for name in node.defaults:
             if message := _lacks(node.id, name, outputs[node.id]):
                 yield Problem("invalid_field", f"defaults: {message}", node.id)
-        if node.body:
-            yield from _graph_problems(plan.bodies[node.id], _inside(node, reach), node.id)
+        if body := plan.bodies.get(node.id):
+            if node.retry and body.speakers:
+                message = "cannot be retried: it would repeat its replies"
+                yield Problem("invalid_flow", message, node.id)
+            yield from _graph_problems(body, _inside(node, reach, faulty), node.id, faulty)
     yield from _ref_problems(plan.graph.outputs.values(), reach_after(-1), owner)
 
 
-def _inside(owner: Node, outer: _Reach) -> _Reach:
-    names = registry.load(owner.component).round_names(owner)
+def _inside(owner: Node, outer: _Reach, faulty: Collection[str]) -> _Reach:
+    given = None if owner.id in faulty else registry.load(owner.component).round_names(owner)
+    names = None if given is None else set(given)
     return lambda ref: _lacks(owner.id, ref.output, names) if ref.node == owner.id else outer(ref)
 
 
-def _ref_problems(bindings: Iterable[Binding], reach: _Reach, node: str | None) -> list[Problem]:
-    messages = dict.fromkeys(reach(ref) for binding in bindings for ref in refs_in(binding))
-    where = "" if node else "an output: "
-    return [Problem("invalid_reference", where + text, node) for text in messages if text]
+def _ref_problems(
+    bindings: Iterable[Binding], reach: _Reach, node: str | None
+) -> Iterator[Problem]:
+    refs = {(ref.node, ref.output): ref for binding in bindings for ref in refs_in(binding)}
+    said = set()
+    for text in filter(None, map(reach, refs.values())):
+        if text not in said:
+            said.add(text)
+            yield Problem("invalid_reference", text if node else f"an output: {text}", node)

@@ -7,6 +7,8 @@ from typing import Any, Final, Self
 
 import msgspec
 
+from flowpen.objects import simpler
+
 
 class _Missing(Enum):
     MISSING = "missing"
@@ -43,6 +45,8 @@ def step_into(value: Any, key: str) -> Any:
             value = msgspec.json.decode(str(value))
         except msgspec.DecodeError:
             return MISSING
+    if not isinstance(value, Mapping | Sequence):
+        value = as_data(value)
     if isinstance(value, Mapping):
         return value.get(key, MISSING)
     if isinstance(value, Sequence) and not isinstance(value, str):
@@ -54,16 +58,16 @@ def step_into(value: Any, key: str) -> Any:
 
 
 def plain(value: Any) -> Any:
-    """The value as JSON can hold it. An object with no such form becomes its text."""
-    return msgspec.to_builtins(value, str_keys=True, enc_hook=_simpler)
+    """The value as JSON can hold it. Raises `RunError` for an object with no such form."""
+    return msgspec.to_builtins(value, str_keys=True, enc_hook=simpler)
 
 
-def _simpler(value: Any) -> Any:
-    if isinstance(value, float):
-        return float(value)
-    if hasattr(value, "tolist"):  # numpy's arrays and numbers
-        return value.tolist()
-    return str(value)
+def as_data(value: Any) -> Any:
+    """An object, such as a DataFrame, in its JSON form. What the engine reads stays as it is."""
+    if isinstance(value, str | dict | list):
+        return value
+    data = plain(value)
+    return list(data) if isinstance(data, tuple) else data
 
 
 _PREVIEW_CHARACTERS = 1_000

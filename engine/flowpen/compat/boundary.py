@@ -12,6 +12,7 @@ from flowpen import values
 from flowpen.compat.data import Data
 from flowpen.compat.message import Message
 from flowpen.flow import Binding, Const, Fields, FirstOf, Items, refs_in
+from flowpen.objects import is_instance
 
 _ATOMS = frozenset({str, int, float, bool, bytes, type(None)})
 
@@ -150,13 +151,8 @@ def _copied_frame(frame: Any) -> Any:
 
 
 def _is_frame(value: Any) -> bool:
-    return _is_instance(value, "pandas", "DataFrame")
+    return is_instance(value, "pandas", "DataFrame")
 
 
 def is_table(value: Any) -> bool:
-    return _is_instance(value, "flowpen.compat.dataframe", "Table")
-
-
-def _is_instance(value: Any, module: str, name: str) -> bool:
-    """Tells without importing: there are no instances of a class that is not loaded."""
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+    return is_instance(value, "flowpen.compat.dataframe", "Table")

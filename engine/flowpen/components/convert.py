@@ -11,7 +11,7 @@ from flowpen.component import Component, Context, Outputs, doc
 from flowpen.flow import Node
 from flowpen.records import Record, record_of, records_in
 from flowpen.rendering import Style, render
-from flowpen.values import Table
+from flowpen.values import Table, as_data
 
 _Form = Literal["text", "record", "table"]
 _READABLE = Style(records="text or python", lists="lines", tables="tidy markdown")
@@ -35,7 +35,7 @@ class Convert(Component):
         return list(node.params.get("to", cls.outputs))
 
     def run(self, context: Context) -> Outputs:
-        value = self.value
+        value = as_data(self.value)
         if type(value) is list and len(value) == 1:
             (value,) = value
         data = _parsed(value) if self.parse and isinstance(value, str) else value

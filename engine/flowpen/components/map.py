@@ -6,7 +6,7 @@ from flowpen.component import Component, Context, Outputs, doc
 from flowpen.errors import RunError
 from flowpen.flow import Node
 from flowpen.records import record_of, records_in
-from flowpen.values import Table
+from flowpen.values import Table, as_data
 
 
 class Map(Component):
@@ -41,8 +41,8 @@ class Map(Component):
 
     async def run(self, context: Context) -> Outputs:
         names = self.output_names(context.node)
-        items = list(records_in(self.items)) if self.as_records else self.items
-        if not isinstance(items, list | tuple):
+        items = list(records_in(self.items)) if self.as_records else as_data(self.items)
+        if not isinstance(items, list):
             message = f"items: expected a list, got {type(items).__name__}"
             raise RunError(message, code="invalid_value")
         rounds: list[Outputs] = [{} for _ in items]

@@ -30,6 +30,9 @@ def from_document(document: Any, library: Library = NOTHING_ADDED) -> Source:
             from flowpen.formats.langflow.source import LangflowSource
 
             return LangflowSource(document)
+        case {"nodes": dict()}:
+            message = """a Flowpen flow needs the line `flowpen: 1` (in JSON, "flowpen": 1)"""
+            raise BadFlow(message, code="not_a_flow")
     raise BadFlow(
         "this is not a flow: a Flowpen flow has the key 'flowpen', and a Langflow export has "
         "'data' with 'nodes' and 'edges'",

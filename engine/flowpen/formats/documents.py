@@ -9,6 +9,14 @@ from flowpen.errors import BadFlow, TooLarge
 from flowpen.limits import MAX_FILE_BYTES, MAX_NESTING
 
 _JSON_START = re.compile(r"\s*[{\[]")
+_WRAPPED_JSON = {
+    "a Markdown fence (```)": re.compile(r"(?:(?!```).*+\n)*+```"),
+    "a comment before its JSON": re.compile(r"\s*+(?://|/\*|(?:#.*+\s*+)++[{\[])"),
+}
+# Escaped backslashes and whole pairs are matched only so as to pass over them.
+_SURROGATE_ESCAPE = re.compile(
+    r"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(?P<half>u[dD][89a-fA-F][0-9a-fA-F]{2}))"
+)
 
 
 def parse(data: bytes) -> Any:
@@ -17,12 +25,7 @@ def parse(data: bytes) -> Any:
     text = text_of(data)
     if not text or text.isspace():
         raise BadFlow("the file is empty", code="not_a_flow")
-    if _JSON_START.match(text):
-        document = _parse_json(text)
-    else:
-        from flowpen.formats.yaml_text import parse_yaml
-
-        document = parse_yaml(text)
+    document = _parse_json(text) if _JSON_START.match(text) else _parse_yaml(text)
     check_nesting(document)
     return document
 
@@ -57,9 +60,28 @@ def check_nesting(document: Any) -> None:
     raise too_deep()
 
 
+def whole_characters(text: str) -> str:
+    """JSON text with U+FFFD for each half of an emoji, which UTF-8 cannot hold."""
+    if "\\ud" not in text and "\\uD" not in text:
+        return text
+    return _SURROGATE_ESCAPE.sub(lambda match: "\ufffd" if match["half"] else match[0], text)
+
+
+def _parse_yaml(text: str) -> Any:
+    from flowpen.formats.yaml_text import parse_yaml
+
+    try:
+        return parse_yaml(text)
+    except BadFlow:
+        for what, pattern in _WRAPPED_JSON.items():
+            if pattern.match(text):
+                raise BadFlow(f"the file has {what}; remove it", code="invalid_syntax") from None
+        raise
+
+
 def _parse_json(text: str) -> Any:
     try:
-        return json.loads(text, object_pairs_hook=_mapping)
+        return json.loads(whole_characters(text), object_pairs_hook=_mapping)
     except RecursionError:
         raise too_deep() from None
     except ValueError as error:

@@ -25,12 +25,7 @@ def split(content: bytes) -> list[bytes]:
 def data_of(content: bytes) -> bytes:
     """As JSON, the graph of a Langflow export, or the whole document of any other format."""
     document = parse(content)
-    data = document.get("data", document)
-    try:
-        return msgspec.json.encode(data)
-    except UnicodeError:
-        # Browsers save half of an emoji as an escape, which only this encoder passes on.
-        return json.dumps(data).encode()
+    return msgspec.json.encode(document.get("data", document))
 
 
 def with_data(content: bytes, data: dict[str, Any]) -> bytes:

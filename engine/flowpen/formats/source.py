@@ -36,11 +36,13 @@ class Source(ABC):
     """The nodes that call their code only as it declares. Others could misuse known code."""
     named: Mapping[str, str] = {}
     """By node, the name of a component that is not built in, and so may be the operator's."""
+    addable: Collection[str] = ()
+    """The operator's components that a node could have named."""
 
     def lower(self, tweaks: Tweaks | None = None) -> Flow:
         """The checked flow. Raises `BadFlow` or `BadTweak`, and changes nothing in the source."""
         flow = self._lower(tweaks or {})
-        validate(flow)
+        validate(flow, self.addable)
         try:
             msgspec.json.encode(flow)
         except (TypeError, ValueError) as error:

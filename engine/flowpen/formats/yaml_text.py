@@ -5,16 +5,40 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import yaml
+from yaml.constructor import ConstructorError
 
 from flowpen.errors import BadFlow, TooLarge
 from flowpen.formats.documents import too_deep
 from flowpen.limits import MAX_FILE_BYTES, MAX_NESTING, MAX_YAML_VALUES
+
+_JSON_TAGS = ("null", "bool", "float", "str", "seq", "map")
+_HINTS = {
+    r"\s*\t": "the line is indented with a tab, and YAML needs spaces",
+    r".*[:,\[-] *\{\{": 'put quotes round a value that starts with a reference: "{{ a.b }}"',
+}
 
 
 class _Loader(yaml.CSafeLoader):
     """Reads `no`, `12:30`, `007` and `2024-01-01` as the text that their writers meant."""
 
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+    yaml_constructors: ClassVar[dict[Any, Any]] = {
+        tag: construct
+        for tag, construct in yaml.CSafeLoader.yaml_constructors.items()
+        if tag is None or tag.rpartition(":")[2] in _JSON_TAGS
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """Keys are text, as they were written: JSON has no others."""
+        self.flatten_mapping(node)
+        for key, _ in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise ConstructorError(None, None, "a key must be text", key.start_mark)
+        return {key.value: self.construct_object(value, deep) for key, value in node.value}
+
+
+# PyYAML's own also reads bases whose numbers can be too long to write again.
+_Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value))
 
 
 for _tag, _pattern, _starts in [
@@ -46,12 +70,21 @@ def parse_yaml(text: str) -> Any:
     try:
         _check_shape(text)
         return yaml.load(text, _Loader)
-    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
-        # The last three come from values that do not fit their explicit tags.
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError) as error:
+        # All but the first come from values that do not fit their explicit tags.
         cause = " ".join(str(error).replace('in "<unicode string>",', "at").split())
-        raise BadFlow(f"the file is not valid YAML: {cause}", code="invalid_syntax") from None
+        message = f"the file is not valid YAML: {cause}{_hint(error, text)}"
+        raise BadFlow(message, code="invalid_syntax") from None
     except RecursionError:
         raise too_deep() from None
+
+
+def _hint(error: Exception, text: str) -> str:
+    if not (isinstance(error, yaml.MarkedYAMLError) and error.problem_mark):
+        return ""
+    number = error.problem_mark.line
+    line = "".join(text.splitlines()[number : number + 1])[:1_000]
+    return next((f"; {hint}" for sign, hint in _HINTS.items() if re.match(sign, line)), "")
 
 
 def _check_shape(text: str) -> None:

@@ -10,13 +10,15 @@ from typing import Any
 
 from flowpen import registry
 from flowpen.bindings import evaluate_all
-from flowpen.component import Outputs, current_context
+from flowpen.component import Component, Outputs, current_context
 from flowpen.errors import RunError
 from flowpen.events import Log, NodeFinished, NodeStarted
 from flowpen.failures import failure_of
 from flowpen.flow import ERROR_PORT, INPUTS, RUN, VARIABLES, Node
 from flowpen.host import Host, Job, Outcome
+from flowpen.objects import objects_as_text
 from flowpen.plan import Plan
+from flowpen.scheduler.alarm import alarm
 from flowpen.scheduler.frame import Frame
 from flowpen.scheduler.responder import Responder
 from flowpen.values import plain, preview
@@ -27,16 +29,21 @@ _MAX_LOG_LENGTH = 20_000
 
 
 async def execute(job: Job, host: Host) -> Outcome:
+    objects_as_text.set(job.flow.objects_as_text)
     run = _Run(job, host)
     try:
         outputs = await run.run_frame(run.root)
+        return Outcome({name: _written(name, value) for name, value in outputs.items()})
     except RunError as error:
         return Outcome(error=error.problem)
+
+
+def _written(name: str, value: Any) -> Any:
     try:
-        return Outcome(plain(outputs))
-    except (TypeError, ValueError, RecursionError) as error:
-        failure = RunError(f"the outputs cannot be written as JSON: {error}", code="invalid_value")
-        return Outcome(error=failure.problem)
+        return plain(value)
+    except (RunError, TypeError, ValueError, RecursionError) as error:
+        message = f"the output '{name}' cannot be written as JSON: {error}"
+        raise RunError(message, code="invalid_value") from None
 
 
 class _Run:
@@ -122,29 +129,43 @@ class _Run:
 
 async def _attempt(context: "_NodeContext", frame: Frame) -> Outputs:
     node = context.node
-    deadline = asyncio.timeout(node.timeout_s) if node.timeout_s else None
     token = current_context.set(context)
     try:
         values = node.params | evaluate_all(node.inputs, frame.lookup)
-        result = registry.load(node.component).configured(values).run(context)
-        if not isawaitable(result):
-            return result
-        if deadline is None:
-            return await result
-        async with deadline:
-            return await result
+        component = registry.load(node.component).configured(values)
+        if node.timeout_s:
+            return await _in_time(component, context, node.timeout_s)
+        result = component.run(context)
+        return await result if isawaitable(result) else result
     except BaseException as error:
         # Tenant code can raise anything, SystemExit and CancelledError among it.
         task = asyncio.current_task()
         is_cancelled = isinstance(error, asyncio.CancelledError) and task and task.cancelling()
         if is_cancelled or isinstance(error, GeneratorExit):
             raise
-        if deadline and deadline.expired():
-            message = f"did not finish within {node.timeout_s:g} s"
-            raise RunError(message, code="node_timeout", node=node.id) from None
         raise failure_of(error, node.id) from None
     finally:
         current_context.reset(token)
+
+
+async def _in_time(component: Component, context: "_NodeContext", seconds: float) -> Outputs:
+    deadline, started = asyncio.timeout(seconds), perf_counter()
+
+    def is_late() -> bool:
+        return deadline.expired() or perf_counter() - started >= seconds
+
+    try:
+        with alarm(seconds):
+            result = component.run(context)
+        async with deadline:
+            outputs = await result if isawaitable(result) else result
+        if not is_late():
+            return outputs
+    except Exception:
+        if not is_late():
+            raise
+    message = f"did not finish within {seconds:g} s"
+    raise RunError(message, code="node_timeout", node=context.node.id)
 
 
 class _NodeContext:

@@ -50,7 +50,7 @@ def flow_of(*nodes, veto=True):
         for node in nodes
         for name in node.params.get("methods", ["result"] if node.code else [])
     }
-    return Flow(Graph(nodes, edges, outputs))
+    return Flow(Graph(nodes, edges, outputs), objects_as_text=True)
 
 
 async def run(*nodes, veto=True, **options):

@@ -82,3 +82,35 @@ def test_any_text_gives_a_flow_or_a_refusal(pieces):
         assert formats.load("".join(pieces).encode()).lower()
     except Refusal as refusal:
         assert refusal.problem.message
+
+
+@pytest.mark.parametrize(
+    ("content", "remedy"),
+    [
+        (b"with:\n  text: {{ a.message }}", "put quotes round"),
+        (b"with:\n  text: {{ a.message }} and more", "put quotes round"),
+        (b"with: {text: {{ a.message }}}", "put quotes round"),
+        (b"nodes:\n\ta: 1", "indented with a tab"),
+        (b'Here it is:\n```json\n{"a": 1,\n"b": 2}\n```', "Markdown fence"),
+        (b'// Mine\n{"a": 1,\n"b": 2}', "a comment before its JSON"),
+        (b"nodes: {a: {use: reply}}", "flowpen: 1"),
+        (b"name: !!timestamp 2026-01-01", "timestamp"),
+        (b"name: !!binary aGk=", "binary"),
+    ],
+)
+def test_a_slip_of_syntax_is_named(content, remedy):
+    with pytest.raises(BadFlow, match=remedy):
+        formats.load(content)
+
+
+def test_yaml_keys_are_text_as_written():
+    parsed = formats.parse(b"a: &a {true: 1, 1.10: 2, null: 3}\nb: {<<: *a, true: 4}")
+
+    assert parsed["b"] == {"true": 4, "1.10": 2, "null": 3}
+
+
+@given(st.lists(st.sampled_from(["\ud83d", "\ude00", "\\", "ud83d", "a"])).map("".join))
+def test_half_an_emoji_becomes_the_replacement_character(text):
+    whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+    assert formats.parse(json.dumps({text: text}).encode()) == {whole: whole}

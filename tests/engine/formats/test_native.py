@@ -22,7 +22,7 @@ DOCUMENTS = [formats.parse(path.read_bytes()) for path in sorted(EXAMPLES.glob("
     [
         ("a: {use: replay}", "node 'a': unknown component 'replay'; did you mean 'reply'?"),
         ("a: {use: reply, with: {txt: x}}", "node 'a': 'reply' has no field 'txt'; did you mean"),
-        ("a: {use: history, with: {limit: few}}", "node 'a': field 'limit': Expected `int`"),
+        ("a: {use: history, with: {limit: few}}", "node 'a': field 'limit': expected an integer"),
         ("a: {use: map, nodes: {}}", "node 'a': the field 'items' is required"),
         ("a: {use: map, with: {items: []}}", "node 'a': 'map' needs nodes of its own"),
         ("a: {use: reply, code: pass}", "node 'a': 'reply' takes no code"),
@@ -38,7 +38,7 @@ DOCUMENTS = [formats.parse(path.read_bytes()) for path in sorted(EXAMPLES.glob("
         ("a: {use: text}, b: {use: text, when: a.txet}", "node 'b': 'a' has no 'txet'; did you"),
         ("a: {use: text, after: b}, b: {use: text, after: a}", "is in a cycle: a → b → a"),
         ("a: {use: loop, nodes: {a: {use: text}}}", "node 'a': 2 nodes have this id"),
-        ("a: {use: loop, nodes: {b: {use: 1}}}", "node 'b': use: Expected `str`"),
+        ("a: {use: loop, nodes: {b: {use: 1}}}", "node 'b': use: expected text"),
         ("vars: {use: text}", "node 'vars': this name is reserved"),
         ("a b: {use: text}", "the node name 'a b' must be letters"),
         (
@@ -167,3 +167,89 @@ def test_any_damage_gives_a_flow_or_a_refusal(original, place, junk):
         assert formats.from_document(document).lower()
     except Refusal as refusal:
         assert refusal.problem.message
+
+
+def problems_of(text):
+    with pytest.raises(BadFlow) as refusal:
+        flow(text)
+    return refusal.value.problems
+
+
+def test_independent_mistakes_are_reported_together():
+    problems = problems_of("""
+    nodes:
+      a: {use: repyl}
+      b: {use: reply, with: {txt: x}}
+      c: {use: reply, with: {text: "{{ zz.text }} {{ a.text }}"}}
+    """)
+
+    assert [problem.node for problem in problems] == ["a", "b", "c"]
+    assert "one of the operator's" in problems[0].message
+
+
+def test_a_retried_body_with_a_loose_end_is_refused():
+    nodes = "a: {use: loop, retry: {times: 1}, nodes: {b: {use: text, after: z}}}"
+
+    assert problems_of(f"nodes: {{{nodes}}}")[0].code == "dangling_edge"
+
+
+def test_a_refusal_stays_small_however_many_mistakes_there_are():
+    inputs = ", ".join(f"{'a' * 190}{n}: {{}}" for n in range(500))
+    text = "".join(f"{{{{ inputs.q{n} }}}}" for n in range(500))
+    problems = problems_of(
+        f"inputs: {{{inputs}}}\nnodes: {{t: {{use: text, with: {{text: '{text}'}}}}}}"
+    )
+
+    assert len(problems) == 100
+    assert max(len(problem.message) for problem in problems) < 4_000
+
+
+def test_inputs_are_limited_in_number_and_length():
+    with pytest.raises(TooLarge, match="2,001 inputs"):
+        flow("nodes: {}\ninputs:\n" + "".join(f"  i{n}: {{}}\n" for n in range(2_001)))
+    with pytest.raises(BadFlow, match="at most 200 characters"):
+        flow(f"nodes: {{}}\ninputs: {{{'a' * 201}: {{}}}}")
+
+
+def test_a_number_in_a_text_field_needs_quotes():
+    (problem,) = problems_of("nodes: {a: {use: reply, with: {text: 1.10}}}")
+
+    assert problem.message == "field 'text': expected text, got a number; put it in quotes"
+
+
+def test_a_key_with_nothing_after_it_is_left_out():
+    lowered = flow("description:\ninputs:\n  who:\nnodes:\n  a:\n    use: text\n    with:\n")
+
+    assert [spec.name for spec in lowered.inputs] == ["who"]
+
+
+SHOUT = """
+nodes:
+  shout:
+    use: langflow_component
+    with: {methods: {loud: go}, values: {word: ho}}
+    code: |
+      from lfx.custom import Component
+      from lfx.io import Output, StrInput
+
+      class Shout(Component):
+          inputs = [StrInput(name="word")]
+          outputs = [Output(name="loud", method="go")]
+
+          def go(self):
+              return self.word.upper()
+outputs: {loud: "{{ shout.loud }}"}
+"""
+
+
+async def test_a_component_written_for_langflow_runs_in_our_format():
+    assert "lfx" not in flow(SHOUT).packages["shout"]
+    assert (await run(SHOUT)).outputs == {"loud": "HO"}
+
+
+@pytest.mark.parametrize("changes", [{"methods": {"loud": "other"}}, {"entry": "Other"}])
+def test_a_caller_cannot_choose_which_of_its_code_runs(changes):
+    with pytest.raises(BadTweak, match="which code runs"):
+        flow(SHOUT, {"shout": changes})
+    with pytest.raises(BadFlow, match="cannot hold a reference"):
+        flow(SHOUT.replace("{loud: go}", "{loud: '{{ run.id }}'}"))

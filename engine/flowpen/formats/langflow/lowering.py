@@ -81,7 +81,8 @@ class Lowering:
         ]
         outputs = tuple(spec for node in self._nodes.values() for spec in self._expose(node))
         packages = {node_id: node.packages for node_id, node in self._nodes.items() if node.code}
-        return Flow(self._graph(()), tuple(inputs), outputs, packages=packages)
+        graph = self._graph(())
+        return Flow(graph, tuple(inputs), outputs, packages=packages, objects_as_text=True)
 
     def _lower(self, node_id: str) -> Node:
         node, settings = self._nodes[node_id], self._settings[node_id]

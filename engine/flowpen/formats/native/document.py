@@ -11,6 +11,8 @@ from flowpen.flow import ValueType
 
 NAME_PATTERN = r"^[^\W\d][\w-]*$"
 
+_OPTIONAL = {"name", "description", "title", "inputs", "outputs", "with"}
+
 _Name = Annotated[str, doc("Letters, digits, `_` and `-`.", pattern=NAME_PATTERN)]
 
 
@@ -56,12 +58,24 @@ class FlowFile(Struct, forbid_unknown_fields=True):
 
 
 def read_file(document: dict[str, Any]) -> FlowFile:
+    document = _without_empty(document)
     try:
         return msgspec.convert(document, FlowFile)
     except msgspec.ValidationError as error:
         _blame(document.get("nodes"), NodeEntry, "node")
         _blame(document.get("inputs"), InputEntry, "input")
         raise BadFlow(explain(error)) from None
+
+
+def _without_empty(entry: Any) -> Any:
+    """In YAML, `description:` with nothing after it is null. It means the same as no such line."""
+    if not isinstance(entry, dict):
+        return {} if entry is None else entry
+    kept = {key: each for key, each in entry.items() if each is not None or key not in _OPTIONAL}
+    for key in "nodes", "inputs":
+        if isinstance(kept.get(key), dict):
+            kept[key] = {name: _without_empty(each) for name, each in kept[key].items()}
+    return kept
 
 
 def _blame(entries: Any, shape: type, kind: str) -> None:

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
 
 from flowpen import registry
-from flowpen.errors import BadFlow, BadInput, BadTweak, Problem
+from flowpen.errors import BadFlow, BadInput, BadTweak
 from flowpen.flow import (
     ERROR_PORT,
     INPUTS,
@@ -24,6 +25,7 @@ from flowpen.flow import (
     Template,
 )
 from flowpen.formats.library import Library
+from flowpen.formats.native import langflow_node
 from flowpen.formats.native.document import InputEntry, NodeEntry, read_file
 from flowpen.formats.native.references import RESERVED_NAMES, parse_value
 from flowpen.formats.source import NodeInfo, Source, Tweaks
@@ -59,11 +61,12 @@ class NativeSource(Source):
         self.named = {
             name: each.use for name, each in _walk(file.nodes) if each.use not in registry.names()
         }
-        self._library = library
+        self.addable = library.named.keys()
         self._added = _added_nodes(self.named, library)
         self.code = {name: each.code for name, each in _walk(file.nodes) if each.code is not None}
         self._packages = {each.added.source: each.added.packages for each in self._added.values()}
         """By code, so that tweaked runs do not parse it again."""
+        self._langflow_code = cache(langflow_node.Code)
 
     def _lower(self, tweaks: Tweaks) -> Flow:
         for node_id, changes in tweaks.items():
@@ -71,7 +74,6 @@ class NativeSource(Source):
                 raise BadTweak(f"there is no node '{node_id}'; {choices(node_id, self._entries)}")
             if not isinstance(changes, dict):
                 raise BadTweak("a tweak maps the node's fields to values", node=node_id)
-        BadFlow.raise_for(self._unknown_components())
         given = _Given(tweaks, self._added)
         graph = _lower_graph(self._file.nodes, self._file.outputs, given, owner=None)
         if self._added:
@@ -97,14 +99,10 @@ class NativeSource(Source):
                 editable = self._entries[node_id].editable
                 yield from ((node_id, name) for name in changes if name not in editable)
 
-    def _unknown_components(self) -> Iterator[Problem]:
-        for node_id, name in self.named.items():
-            if node_id not in self._added:
-                hint = choices(name, registry.names().union(self._library.named))
-                yield Problem("unknown_component", f"unknown component '{name}'; {hint}", node_id)
-
     def _packages_of(self, node: Node) -> tuple[str, ...]:
         code = node.code or ""
+        if self._entries[node.id].use == langflow_node.USE:
+            return self._langflow_code(code, node.id).packages_for(node)
         if code not in self._packages:
             self._packages[code] = required_packages(parse_code(code, node.id))
         return self._packages[code]
@@ -174,13 +172,15 @@ def _edges_into(node: Node, siblings: dict[str, NodeEntry]) -> Iterator[Edge]:
 
 
 def _lower_node(node_id: str, entry: NodeEntry, given: _Given) -> Node:
-    _check_settings(node_id, entry)
+    _check_settings(node_id, entry, given)
     component, code, tweaked = entry.use, entry.code, given.tweaks.get(node_id, {})
     bindings = _bindings(entry.values, node_id)
     # A caller's text is a value, never a template.
     bindings |= {name: Const(value) for name, value in tweaked.items()}
     if entry.use == "python":
         bindings = {"values": Fields(bindings), "entry": Const(entry.entry)}
+    elif entry.use == langflow_node.USE:
+        langflow_node.check_calls(node_id, bindings, tweaked)
     elif node := given.added.get(node_id):
         used = given.used.get(node_id, set()) - {ERROR_PORT if entry.on_error != "fail" else ""}
         component, bindings = node.lower(bindings, tweaked, used)
@@ -209,12 +209,12 @@ def _lower_node(node_id: str, entry: NodeEntry, given: _Given) -> Node:
     )
 
 
-def _check_settings(node_id: str, entry: NodeEntry) -> None:
+def _check_settings(node_id: str, entry: NodeEntry, given: _Given) -> None:
     for wrong, message in (
         (node_id in RESERVED_NAMES, "this name is reserved for references"),
         (entry.outputs and entry.nodes is None, "only a node with `nodes` takes `outputs`"),
         (entry.entry and entry.use != "python", "only `python` takes `entry`"),
-        (entry.code is not None and entry.use not in registry.names(), "it takes no `code`"),
+        (entry.code is not None and node_id in given.added, "it takes no `code`"),
         (entry.defaults and entry.on_error != "default", "`defaults` needs `on_error: default`"),
     ):
         if wrong:

@@ -17,6 +17,7 @@ from flowpen.flow import (
     Ref,
     Template,
 )
+from flowpen.formats.documents import whole_characters
 
 RESERVED_NAMES = {"inputs": INPUTS, "vars": VARIABLES, "run": RUN}
 
@@ -85,7 +86,7 @@ def _match_term(text: str, position: int, start: int) -> re.Match[str]:
 
 def _term(match: re.Match[str], *, optional: bool) -> Ref | Const:
     if match["literal"]:
-        return Const(json.loads(match["literal"]))
-    steps = _STEP.findall(match["steps"])
+        return Const(json.loads(whole_characters(match["literal"])))
+    steps = _STEP.findall(whole_characters(match["steps"]))
     output, *path = (name or index or json.loads(quoted) for name, index, quoted in steps)
     return Ref(RESERVED_NAMES.get(match["node"], match["node"]), output, tuple(path), optional)

@@ -38,7 +38,7 @@ def read_custom_code(code: str, node_id: str) -> CustomCode:
     if not outline.components:
         raise BadFlow(NO_COMPONENT, code="invalid_code", node=node_id)
     if star := next((each for each in outline.imports if each.name == "*"), None):
-        message = f"its code has 'from {star.module} import *', which a component cannot use"
+        message = f"its code has 'from {star.module} import *'; import each name that it uses"
         raise BadFlow(message, code="invalid_code", node=node_id)
     usage = run_time_usage(outline)
     needed = [each for each in outline.imports if each.bound_name in usage.names] + usage.imports
