@@ -33,6 +33,7 @@ kubernetes: .tools/kubernetes/bin/kube-apiserver
 
 docs: setup
 	$(BIN)/python scripts/component_reference.py
+	$(BIN)/python -m flowpen_core.catalog.index
 
 lock:
 	uv pip compile --quiet --universal --generate-hashes --python-version 3.11 \

@@ -49,7 +49,7 @@ class LocalRunner:
         tenant = Tenant(
             TenantId("local"), "local", policy=settings.policy, providers=providers, variables=plain
         )
-        remedy = "allow it with --allow-host HOST:PORT"
+        remedy = "Allow it with --allow-host HOST:PORT"
         allowed = parse_allowed([*settings.allowed_hosts, *hosts])
         # The model's server is the user's own choice, but that opens it to no code in the flow.
         model_hosts = parse_allowed(_address_of(provider.base_url) for provider in providers)

@@ -27,15 +27,14 @@ def welcome(
         lines += [f"  and {len(added) - _FLOWS_SHOWN} more"] * (len(added) > _FLOWS_SHOWN) + [""]
     if keys.operator:
         lines.append("Keys are shown only this once. The operator's manages tenants:")
-        lines += [f"  export OPERATOR_KEY={keys.operator}", ""]
+        lines += [f"  export FLOWPEN_ADMIN_KEY={keys.operator}", ""]
     if keys.default_admin:
         lines.append(f"This one is an admin's in the tenant `{tenant.name}`:")
         lines += [f"  export FLOWPEN_KEY={keys.default_admin}", ""]
     else:
-        variable = "FLOWPEN_ADMIN_KEY" if settings.admin_key else "OPERATOR_KEY"
         lines += [
             f"Make a FLOWPEN_KEY for the tenant `{tenant.name}` with the operator's key:",
-            f'  curl {api}/tenants/{tenant.id}/keys -H "x-api-key: ${variable}" \\',
+            f'  curl {api}/tenants/{tenant.id}/keys -H "x-api-key: $FLOWPEN_ADMIN_KEY" \\',
             f"""    {_JSON} -d '{{"name": "me", "role": "admin"}}'""",
         ]
         lost = "If the operator's key is lost, start with FLOWPEN_ADMIN_KEY set to a new one."

@@ -3,10 +3,13 @@
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from fastapi.routing import APIRoute
+from starlette.types import ASGIApp
 
 from flowpen.limits import MAX_FILE_BYTES
 from flowpen_api import errors
 from flowpen_api.access import RequireKey
+from flowpen_api.doorway import Doorway
 from flowpen_api.routes import (
     catalog,
     flows,
@@ -26,6 +29,8 @@ from flowpen_core.core import Core
 # A flow file of the largest size, and the form around it.
 MAX_BODY_BYTES = MAX_FILE_BYTES + 64 * 1024
 
+_PREFIX = "/api/v1"
+
 # Paths are tried in this order, so the busiest come first.
 _ROUTES = (
     langflow_run,
@@ -42,22 +47,35 @@ _ROUTES = (
 )
 
 
+class _App(FastAPI):
+    def build_middleware_stack(self) -> ASGIApp:
+        slashed = [
+            (method, _PREFIX + route.path)
+            for module in _ROUTES
+            for route in module.router.routes
+            if isinstance(route, APIRoute) and route.path.endswith("/")
+            for method in route.methods or ()
+        ]
+        return Doorway(super().build_middleware_stack(), slashed)
+
+
 def create_app(core: Core) -> FastAPI:
     app = create_probes(core)
     for module in _ROUTES:
-        app.include_router(module.router, prefix="/api/v1")
+        app.include_router(module.router, prefix=_PREFIX)
     return app
 
 
 def create_probes(core: Core) -> FastAPI:
     """All that a worker serves."""
-    app = FastAPI(
+    app = _App(
         title="Flowpen",
         version=version("flowpen"),
         max_body_size=MAX_BODY_BYTES,
         openapi_url="/api/v1/openapi.json",
         docs_url=None,
         redoc_url=None,
+        redirect_slashes=False,
     )
     app.state.core = core
     app.add_middleware(RequireKey, core=core)

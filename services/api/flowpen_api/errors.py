@@ -6,10 +6,12 @@ from http import HTTPStatus
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY
 from starlette.requests import Request
 
 from flowpen import errors
 from flowpen.errors import FlowpenError, Problem
+from flowpen.limits import MAX_PROBLEMS
 from flowpen_api.shapes import Json
 
 _STATUSES: dict[type, int] = {
@@ -25,11 +27,16 @@ _STATUSES: dict[type, int] = {
     FlowpenError: 500,
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
-_MOST_PROBLEMS = 100
+_BODY_KINDS = {
+    "application/json": ("json", "JSON"),
+    "application/x-www-form-urlencoded": ("form", "a form"),
+    "multipart/form-data": ("multipart", "a form with a file"),
+}
+"""By a route's media type: a word in each content type that serves, and what users call it."""
 
 
 def answer(status: int, problems: list[Problem]) -> Json:
-    shown = problems[:_MOST_PROBLEMS]
+    shown = problems[:MAX_PROBLEMS]
     body = {"detail": "; ".join(map(str, shown)), "problems": shown}
     return Json(body, status, _HEADERS.get(status))
 
@@ -42,6 +49,26 @@ def answer_for(error: FlowpenError) -> Json:
     return response
 
 
+def too_large(limit: int | None) -> Json:
+    size = "allowed"
+    if limit:
+        size = f"{limit // 2**20} MiB" if limit >= 2**20 else f"{limit // 2**10} KiB"
+    return answer_for(errors.TooLarge(f"the request's body is larger than {size}"))
+
+
+def _wrong_content_type(request: Request) -> str | None:
+    field = getattr(request.scope.get("route"), "body_field", None)
+    headers = request.headers
+    has_body = headers.get("content-length", "0") != "0" or "transfer-encoding" in headers
+    if not (field and has_body):
+        return None
+    media_type = field.field_info.media_type
+    word, name = _BODY_KINDS[media_type]
+    if word in headers.get("content-type", "").lower():
+        return None
+    return f"the body must be {name}, sent with the header `content-type: {media_type}`"
+
+
 def install(app: FastAPI) -> None:
     @app.exception_handler(FlowpenError)
     async def ours(request: Request, error: FlowpenError) -> Json:
@@ -49,6 +76,8 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Json:
+        if wrong := _wrong_content_type(request):
+            return answer(422, [Problem("invalid_input", wrong)])
         # FastAPI's own answer repeats the input, which may be a secret.
         problems = []
         for each in error.errors():
@@ -61,6 +90,8 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def starlettes(request: Request, error: HTTPException) -> Json:
+        if error.status_code == 413:
+            return too_large(request.scope.get(MAX_BODY_SIZE_SCOPE_KEY))
         code = HTTPStatus(error.status_code).name.lower()
         response = answer(error.status_code, [Problem(code, error.detail)])
         response.headers.update(error.headers or {})

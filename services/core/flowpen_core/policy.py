@@ -66,7 +66,8 @@ def _refusal(
     if policy.custom_component_admin_only and use.digest not in approved:
         message = (
             f"has custom code that no admin has saved or approved (hash {use.digest}), "
-            "and custom_component_admin_only is true"
+            "and custom_component_admin_only is true. An admin approves it with "
+            f"PUT /api/v1/tenants/{{id}}/code/{use.digest}/approval"
         )
         return Problem("custom_code_unapproved", message, use.node)
     return None

@@ -12,7 +12,7 @@ from pydantic import ConfigDict
 from flowpen.chat import USER
 from flowpen.errors import BadInput, FlowpenError, Problem
 from flowpen.flow import Flow
-from flowpen.inputs import inputs_of_kind
+from flowpen.inputs import inputs_of_kind, text_takers
 from flowpen_api.access import Runner, TheCore
 from flowpen_api.idempotency import once_of
 from flowpen_api.langflow_answers import chosen_outputs, message_of, run_answer
@@ -79,7 +79,7 @@ def _inputs(flow: Flow, body: LangflowRun, is_langflow: bool) -> tuple[str | Non
     """The run's text and named inputs. `input_type` says which inputs take the text."""
     named = body.inputs or {}
     if body.input_value is None or not is_langflow:
-        return body.input_value, named
+        return (body.input_value if text_takers(flow) else None), named
     kinds = ["chat", "text"] if body.input_type == "any" else [body.input_type or "chat"]
     takers = inputs_of_kind(flow, kinds)
     for spec in takers:

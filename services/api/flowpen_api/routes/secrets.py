@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Response
-from pydantic import Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints
 
 from flowpen_api.access import Admin, Member, TheCore
 from flowpen_api.shapes import Body, Json, Name, OptionalName
@@ -16,7 +16,15 @@ ApiKey = Annotated[
 ]
 Value = Annotated[str, Field(max_length=65_536)]
 VariableType = Literal["Credential", "Generic"]
-FieldNames = Annotated[list[Name], Field(max_length=100)]
+
+
+def _refuse_any(names: list[str]) -> list[str]:
+    if names:
+        raise ValueError("filling empty fields is not supported; name the variable in the flow")
+    return names
+
+
+FieldNames = Annotated[list[str], Field(description="Must be empty."), AfterValidator(_refuse_any)]
 
 
 class NewProvider(Body):

@@ -132,8 +132,9 @@ def _values_in(template: Form) -> Fields:
     """A form that is being filled in may hold bad values, and name variables that are not there."""
     values: dict[str, Binding] = {}
     for name, field in read_node(NODE, {"data": {"node": {"template": template}}}).fields.items():
-        with suppress(ValueError):
+        with suppress(ValueError, TypeError):
             if name != CODE and (value := saved_value(name, field)):
+                msgspec.json.encode(value)  # A field of code can spell what JSON cannot hold.
                 is_variable = isinstance(value, Ref)
                 values[name] = (
                     msgspec.structs.replace(value, optional=True) if is_variable else value

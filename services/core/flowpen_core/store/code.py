@@ -1,11 +1,13 @@
 """The custom code that a tenant's people have brought, and which of it an admin stands behind."""
 
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, Row, select, update
 
 from flowpen.errors import Forbidden, NotFound, Problem
@@ -18,7 +20,7 @@ from flowpen_core.store.changes import Change, as_struct, change
 from flowpen_core.tenant import Actor, Caller, Tenant
 
 
-class CodeRecord(Struct):
+class CodeRecord(Struct, kw_only=True):
     digest: str
     author: str
     approved_by: str | None
@@ -26,9 +28,11 @@ class CodeRecord(Struct):
     node: str
     """Where it was first seen."""
     created_at: datetime
+    flow_ids: list[FlowId] = []
+    """The flows that have it now. A flow that was refused for it was never stored."""
 
 
-class CodeReview(CodeRecord):
+class CodeReview(CodeRecord, kw_only=True):
     source: str
     replaces: str | None = None
     """The newest approved code that was seen at the same node, to compare it with."""
@@ -57,13 +61,18 @@ class CustomCode:
         Forbidden.raise_for(problems)
 
     async def all(self, tenant: Tenant, *, approved: bool | None) -> list[CodeRecord]:
-        columns = custom_code.c[CodeRecord.__struct_fields__]
+        columns = (
+            column for column in custom_code.c if column.name in CodeRecord.__struct_fields__
+        )
         query = select(*columns).filter_by(tenant_id=tenant.id).order_by(custom_code.c.created_at)
         if approved is not None:
             query = query.where(custom_code.c.approved_by.is_not(None) == approved)
         rows = await self._db.read(lambda connection: connection.execute(query).all())
+        users = await self._db.read(lambda connection: _users(connection, tenant.id))
         return [
-            as_struct(row, CodeRecord) for row in rows if row.digest not in tenant.library.hashed
+            replace(as_struct(row, CodeRecord), flow_ids=users[row.digest])
+            for row in rows
+            if row.digest not in tenant.library.hashed
         ]
 
     async def review(self, tenant_id: TenantId, digest: str) -> CodeReview:
@@ -76,6 +85,7 @@ class CustomCode:
                 .order_by(custom_code.c.created_at.desc())
             )
             review.replaces = connection.scalar(earlier.limit(1))
+            review.flow_ids = _users(connection, tenant_id)[digest]
             return review
 
         return await self._db.read(read)
@@ -91,17 +101,8 @@ class CustomCode:
 
     async def stopped_by(self, policy: Policy, tenant: Tenant) -> list[StoppedFlow]:
         """The tenant's flows that would not run under this policy."""
-        current = (flow_versions.c.flow_id == flows.c.id) & (
-            flow_versions.c.version == flows.c.version
-        )
-        query = (
-            select(flows.c.id, flows.c.name, flow_versions.c.code_uses)
-            .join(flow_versions, current)
-            .where(flows.c.tenant_id == tenant.id)
-            .order_by(flows.c.name)
-        )
         stopped = []
-        for row in await self._db.read(lambda connection: connection.execute(query).all()):
+        for row in await self._db.read(lambda connection: _flows(connection, tenant.id)):
             uses = msgspec.convert(row.code_uses, list[CodeUse])
             if problems := refusals(policy, uses, tenant.approved_code, tenant.library):
                 stopped.append(StoppedFlow(tenant.id, row.id, row.name, problems))
@@ -134,6 +135,24 @@ def record_code(
                 change.audit("code.added", digest=use.digest, **place)
         if is_tenants and use.digest in vouched:
             _set_approval(change, use.digest, approve=True)
+
+
+def _flows(connection: Connection, tenant_id: TenantId) -> Sequence[Any]:
+    """Each flow, with the code that its current version uses."""
+    current = (flow_versions.c.flow_id == flows.c.id) & (flow_versions.c.version == flows.c.version)
+    query = select(flows.c.id, flows.c.name, flow_versions.c.code_uses).join(flow_versions, current)
+    return connection.execute(
+        query.where(flows.c.tenant_id == tenant_id).order_by(flows.c.name)
+    ).all()
+
+
+def _users(connection: Connection, tenant_id: TenantId) -> dict[str, list[FlowId]]:
+    """By digest, the flows that have that code."""
+    users = defaultdict(list)
+    for row in _flows(connection, tenant_id):
+        for digest in {use["digest"] for use in row.code_uses}:
+            users[digest].append(row.id)
+    return users
 
 
 def _set_approval(change: Change, digest: str, *, approve: bool) -> None:

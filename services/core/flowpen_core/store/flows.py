@@ -60,7 +60,7 @@ class Flows:
         key = (caller.tenant.id, caller.tenant.revision, id_or_endpoint)
         record = self._found.get(key)
         if record is None:
-            record = await self._db.read(lambda db: _find(db, caller.tenant.id, id_or_endpoint))
+            record = await self._db.read(lambda db: find_flow(db, caller.tenant.id, id_or_endpoint))
         if record is None or caller.flow_id not in (None, record.id):
             raise NotFound(f"there is no flow '{id_or_endpoint}'")
         self._found[key] = record
@@ -176,7 +176,7 @@ def _record(row: Row[Any]) -> FlowRecord:
     return as_struct(row, FlowRecord)
 
 
-def _find(connection: Connection, tenant_id: TenantId, name: str) -> FlowRecord | None:
+def find_flow(connection: Connection, tenant_id: TenantId, name: str) -> FlowRecord | None:
     for column in flows.c.id, flows.c.endpoint_name:
         query = select(flows).where(flows.c.tenant_id == tenant_id, column == name)
         if row := connection.execute(query).first():

@@ -11,9 +11,10 @@ from sqlalchemy import bindparam, select
 
 from flowpen.errors import BadInput, NotFound, Unauthenticated
 from flowpen_core.db.database import Database
-from flowpen_core.db.tables import flows, keys, tenants, users
+from flowpen_core.db.tables import keys, tenants, users
 from flowpen_core.ids import FlowId, TenantId, new_id, now
 from flowpen_core.store.changes import Change, as_struct, change, owned_rows
+from flowpen_core.store.flows import find_flow
 from flowpen_core.store.tenants import Tenants
 from flowpen_core.tenant import RANKS, Actor, Caller, Role
 
@@ -61,7 +62,10 @@ class Keys:
 
     async def authenticate(self, token: str) -> Actor:
         if not token:
-            raise Unauthenticated("send a key as x-api-key or as a bearer token")
+            raise Unauthenticated(
+                "send a key as x-api-key or as a bearer token. The server printed its first keys "
+                "when it first started, and GET /api/v1/openapi.json describes the API"
+            )
         digest = digest_of(token)
         if hmac.compare_digest(digest, self._operator_digest):
             return OPERATOR
@@ -126,7 +130,9 @@ def add_key(
 ) -> NewKey:
     change.require_room(keys, MAX_KEYS)
     if flow_id is not None:
-        change.row(flows, flow_id)
+        if not (flow := find_flow(change.connection, change.tenant_id, flow_id)):
+            raise NotFound(f"there is no flow '{flow_id}'")
+        flow_id = flow.id
         if role != "runner":
             raise BadInput("only a runner's key can be limited to one flow")
     key_id, token = new_id(), new_token()
@@ -138,7 +144,9 @@ def add_key(
 
 
 def _secret_columns(change: Change, token: str, expires_at: datetime | None) -> dict[str, Any]:
-    if expires_at and not now() < expires_at < now() + 100 * KEY_LIFETIME:
+    if expires_at and expires_at <= now():
+        raise BadInput("expires_at is in the past")
+    if expires_at and expires_at >= now() + 100 * KEY_LIFETIME:
         raise BadInput("expires_at must lie within the next hundred years")
     return {
         "digest": digest_of(token),
