@@ -37,7 +37,7 @@ docs: setup
 
 lock:
 	uv pip compile --quiet --universal --generate-hashes --python-version 3.11 \
-		--custom-compile-command "make lock" --group dev pyproject.toml -o requirements.txt
+		--custom-compile-command "make lock" --all-extras --group dev pyproject.toml -o requirements.txt
 
 setup:
 	@scripts/setup

@@ -15,6 +15,7 @@ from flowpen_cli import output, serving
 from flowpen_cli.welcome import welcome
 from flowpen_core.core import Core, open_core
 from flowpen_core.first_start import DEFAULT_TENANT
+from flowpen_core.monitoring import logs, tracing
 from flowpen_core.seeding import seed
 from flowpen_core.settings import Settings
 from flowpen_core.store.flows import FlowRecord
@@ -27,8 +28,8 @@ def main(options: Namespace) -> int:
     folder = Path(options.folder) if options.folder else None
     if folder and not folder.is_dir():
         raise BadInput(f"{folder} is not a folder", code="invalid_usage")
-    serving.start_logging()
-    with serving.listen(options.host, options.port) as listener:
+    logs.start(settings)
+    with tracing.exporting("flowpen-api"), serving.listen(options.host, options.port) as listener:
         uvloop.run(_serve(settings, listener, folder))
     return 0
 
@@ -39,7 +40,8 @@ async def _serve(settings: Settings, listener: socket.socket, folder: Path | Non
         executor = None if settings.redis_url else await enter(serving.checked_executor(settings))
         core, keys = await enter(open_core(settings))
         worker = Worker(core, executor) if executor else None
-        server = serving.Server(create_app(core), core, worker)
+        app = create_app(core, executor.pool if executor else None)
+        server = serving.Server(app, core, worker)
         await enter(core.catalog.loading())
         if worker:
             await enter(worker.working())

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import logging
 import signal
 import socket
 from collections.abc import AsyncIterator
@@ -20,10 +19,6 @@ from flowpen_worker.executor import Executor, open_executor
 from flowpen_worker.worker import Worker
 
 _LAST_ANSWERS_S = 10
-
-
-def start_logging() -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
 
 
 def listen(host: str, port: int) -> socket.socket:

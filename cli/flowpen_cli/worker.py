@@ -10,6 +10,7 @@ from flowpen.errors import BadInput
 from flowpen_api.app import create_probes
 from flowpen_cli import output, serving
 from flowpen_core.core import open_core
+from flowpen_core.monitoring import logs, tracing
 from flowpen_core.settings import Settings
 from flowpen_worker.worker import Worker
 
@@ -20,8 +21,11 @@ def main(options: Namespace) -> int:
         message = "a worker needs FLOWPEN_REDIS_URL; on one machine, `flowpen serve` is its own"
         raise BadInput(message, code="invalid_setting")
     settings.check_for_serving()
-    serving.start_logging()
-    with serving.listen(options.host, options.port) as listener:
+    logs.start(settings)
+    with (
+        tracing.exporting("flowpen-worker"),
+        serving.listen(options.host, options.port) as listener,
+    ):
         uvloop.run(_work(settings, listener))
     return 0
 
@@ -29,7 +33,7 @@ def main(options: Namespace) -> int:
 async def _work(settings: Settings, listener: socket.socket) -> None:
     async with open_core(settings) as (core, _), serving.checked_executor(settings) as executor:
         worker = Worker(core, executor)
-        server = serving.Server(create_probes(core), core, worker)
+        server = serving.Server(create_probes(core, executor.pool), core, worker)
         # The API loads the catalog, and accepts no run until it has.
         core.catalog.ready.set()
         async with worker.working():

@@ -21,7 +21,7 @@ ALLOWED = [
     (r"\w+ /(variables|providers)", "admin"),
     (r"GET /tenants/{tenant_id}$", "admin operator"),
     (r"\w+ /tenants/{tenant_id}/(keys|users|policy|code|audit|retention|usage)", "admin operator"),
-    (r"\w+ /(tenants|policy|usage|audit|catalog)", "operator"),
+    (r"\w+ /(tenants|policy|usage|audit|catalog|metrics)", "operator"),
 ]
 
 # Bodies that pass validation, so that a request gets as far as looking its ids up.
@@ -64,6 +64,8 @@ def furnish(admin):
 
 def call(client, route, ids):
     method, path = route.format(**ids).split()
+    if path.startswith(("/metrics", "/api/")):
+        path = client.service.address + path
     body = BODIES.get(route, {})
     if method in ("PUT", "POST") and route.endswith("{flow_id}"):
         body = {"flowpen": 1, "nodes": {}}

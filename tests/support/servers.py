@@ -23,10 +23,19 @@ def until(condition):
     return value
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
 class _Server:
     def __init__(self, image, inner_port):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self.port = free_port()
         self.container = DockerContainer(image)
         self.container.ports[f"{inner_port}/tcp"] = ("127.0.0.1", self.port)
 

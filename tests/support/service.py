@@ -76,7 +76,7 @@ def users_flow(name):
 
 def environment(data_dir, **settings):
     """The test's environment, with none of the developer's own settings or keys."""
-    foreign = ("FLOWPEN_", "LANGFLOW_", "OPENAI_")
+    foreign = ("FLOWPEN_", "LANGFLOW_", "OPENAI_", "OTEL_", "AWS_")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
     given = {
         name if name.startswith(foreign) else f"FLOWPEN_{name}": str(value)

@@ -1,5 +1,6 @@
 """Who is calling. A request without a valid key is refused before its body is read."""
 
+import hmac
 from collections.abc import Awaitable, Callable
 from typing import Annotated
 
@@ -13,9 +14,13 @@ from flowpen.limits import MAX_FILE_BYTES
 from flowpen_api.errors import answer_for
 from flowpen_api.rates import RateLimiter
 from flowpen_core.core import Core
+from flowpen_core.monitoring import logs
+from flowpen_core.store.keys import digest_of
 from flowpen_core.tenant import Actor, Caller, Role, Tenant
 
 OPEN_PATHS = frozenset({"/health", "/health/ready", "/api/v1/login", "/api/v1/invitations/accept"})
+
+_SCRAPER = Actor("", "metrics")
 
 
 class RequireKey:
@@ -25,21 +30,30 @@ class RequireKey:
         self._rates = RateLimiter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        logs.subject.set(None)  # A connection's next request can inherit the last one's context.
         if scope["type"] != "lifespan" and scope["path"] not in OPEN_PATHS:
             try:
-                scope["user"] = await self._admit(Headers(scope=scope))
+                scope["user"] = await self._admit(scope["path"], Headers(scope=scope))
             except FlowpenError as error:
                 await answer_for(error)(scope, receive, send)
                 return
         await self._app(scope, receive, send)
 
-    async def _admit(self, headers: Headers) -> Actor:
-        actor = await self._core.keys.authenticate(_token(headers))
+    async def _admit(self, path: str, headers: Headers) -> Actor:
+        token = _token(headers)
+        if path == "/metrics" and self._is_metrics_key(token):
+            return _SCRAPER
+        actor = await self._core.keys.authenticate(token)
         if isinstance(actor, Caller):
+            logs.subject.set({"tenant_id": actor.tenant.id})
             self._rates.charge(
                 actor.tenant, min(int(headers.get("content-length", 0)), MAX_FILE_BYTES)
             )
         return actor
+
+    def _is_metrics_key(self, token: str) -> bool:
+        key = self._core.settings.metrics_key
+        return bool(key) and hmac.compare_digest(digest_of(token), digest_of(key))
 
 
 def _token(headers: Headers) -> str:

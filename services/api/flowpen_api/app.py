@@ -25,6 +25,7 @@ from flowpen_api.routes import (
     users,
 )
 from flowpen_core.core import Core
+from flowpen_core.monitoring import Sandboxes, tracing
 
 # A flow file of the largest size, and the form around it.
 MAX_BODY_BYTES = MAX_FILE_BYTES + 64 * 1024
@@ -59,14 +60,14 @@ class _App(FastAPI):
         return Doorway(super().build_middleware_stack(), slashed)
 
 
-def create_app(core: Core) -> FastAPI:
-    app = create_probes(core)
+def create_app(core: Core, sandboxes: Sandboxes | None = None) -> FastAPI:
+    app = create_probes(core, sandboxes)
     for module in _ROUTES:
         app.include_router(module.router, prefix=_PREFIX)
     return app
 
 
-def create_probes(core: Core) -> FastAPI:
+def create_probes(core: Core, sandboxes: Sandboxes | None) -> FastAPI:
     """All that a worker serves."""
     app = _App(
         title="Flowpen",
@@ -76,8 +77,16 @@ def create_probes(core: Core) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
+        telemetry={
+            "tracing": tracing.is_on(),
+            "exclude": lambda scope: not scope["path"].startswith("/api/"),
+            "operation_spans": False,
+            "metrics": False,
+            "logs": False,
+        },
     )
     app.state.core = core
+    app.state.sandboxes = sandboxes
     app.add_middleware(RequireKey, core=core)
     errors.install(app)
     app.include_router(health.router)

@@ -10,6 +10,7 @@ from flowpen.formats.documents import check_nesting
 from flowpen.inputs import bind_inputs
 from flowpen_core.core import Core
 from flowpen_core.ids import new_id
+from flowpen_core.monitoring import tracing
 from flowpen_core.run import Run, RunRequest
 from flowpen_core.store.flows import FlowRecord
 from flowpen_core.store.submissions import Once, Submission
@@ -49,7 +50,8 @@ async def start_run(
     once: Once | None = None,
     webhook: Webhook | None = None,
 ) -> Run:
-    request = RunRequest(bind_inputs(admitted.flow, text, inputs), new_session=not session_id)
+    bound = bind_inputs(admitted.flow, text, inputs)
+    request = RunRequest(bound, new_session=not session_id, traceparent=tracing.current())
     return await core.submissions.submit(
         Submission(
             tenant=caller.tenant,

@@ -68,3 +68,5 @@ class RunRequest(Struct, omit_defaults=True):
     """The session was made for this run, so it has no history to read."""
     errand: Errand | None = None
     """What to run, if there is no stored flow."""
+    traceparent: str = ""
+    """The request's span, if traces are on. A job in the queue holds only the run's id."""

@@ -23,6 +23,8 @@ class Settings(Struct, frozen=True):
     """Empty means the user's own data folder."""
     admin_key: str = ""
     """Empty means the key that the first start made."""
+    metrics_key: str = ""
+    """Opens /metrics and nothing else. Empty means that only the operator's key does."""
     secret_key: str = ""
     """Empty means the key in the data folder."""
     old_secret_keys: str = ""
@@ -51,6 +53,9 @@ class Settings(Struct, frozen=True):
     """At once in one worker. A run that waits on a model holds a few MB."""
     drain_s: Annotated[float, Meta(ge=0)] = 20.0
     """How long runs get to end at shutdown. Service managers kill after about 30 s."""
+    log_format: Literal["text", "json"] = "text"
+    log_level: Literal["", "info", "warning", "error"] = ""
+    """Empty means `warning` for a person, and `info`, with a line for each run, for JSON."""
     components_path: str = ""
     """Folders of the operator's components, with commas or colons between."""
     dev: str = ""
@@ -75,6 +80,9 @@ class Settings(Struct, frozen=True):
         """Processes that share a database must share its keys, so none may make its own."""
         if self.database_url and not re.match(r"postgres(ql)?(\+asyncpg)?://", self.database_url):
             message = "FLOWPEN_DATABASE_URL must start with postgresql://, or be unset for SQLite"
+            raise BadInput(message, code="invalid_setting")
+        if self.metrics_key and self.metrics_key == self.admin_key:
+            message = "FLOWPEN_METRICS_KEY must differ from FLOWPEN_ADMIN_KEY"
             raise BadInput(message, code="invalid_setting")
         for needed, given, reason in (
             ("DATABASE_URL", self.database_url or not self.redis_url, "FLOWPEN_REDIS_URL"),

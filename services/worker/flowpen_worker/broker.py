@@ -8,12 +8,15 @@ from msgspec import Struct
 from flowpen.errors import Problem, RunError
 from flowpen.events import Log, NodeFinished, Token
 from flowpen.host import ChatMessage, ChatRequest, HistoryRequest, Notice, Outcome, Request
+from flowpen_core.monitoring import tracing
 from flowpen_core.providers import Provider, choose, describe
 from flowpen_core.run import Result, Usage
 from flowpen_worker.conversation import Conversation
 from flowpen_worker.egress import Guard
 from flowpen_worker.masking import Masker
 from flowpen_worker.models import ModelClient
+
+_MODEL_NAME_SHOWN = 100
 
 
 class Broker:
@@ -26,6 +29,7 @@ class Broker:
         providers: Sequence[Provider],
         models: ModelClient,
         guard: Guard,
+        traceparent: str = "",
     ) -> None:
         self._emit = emit
         self._conversation = conversation
@@ -33,6 +37,7 @@ class Broker:
         self._providers = providers
         self._models = models
         self._guard = guard
+        self._traceparent = traceparent
         self._reply: list[str] = []
         self._usage = Usage()
 
@@ -66,14 +71,25 @@ class Broker:
         if chosen is None:
             raise RunError(f"no provider serves {describe(request.model)}", code="missing_model")
         provider, model = chosen
-        completion = await self._models.chat(
-            base_url=provider.base_url,
-            api_key=provider.api_key,
-            model=model,
-            request=request,
-            guard=self._guard,
-            on_text=on_text,
-        )
+        about: tracing.Attributes = {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.request.model": model[:_MODEL_NAME_SHOWN],
+        }
+        with tracing.span("chat", "client", self._traceparent, about) as span:
+            completion = await self._models.chat(
+                base_url=provider.base_url,
+                api_key=provider.api_key,
+                model=model,
+                request=request,
+                guard=self._guard,
+                on_text=on_text,
+            )
+            span.set(
+                {
+                    "gen_ai.usage.input_tokens": completion.input_tokens,
+                    "gen_ai.usage.output_tokens": completion.output_tokens,
+                }
+            )
         self._usage.add(completion.input_tokens, completion.output_tokens)
         return completion.finish_reason
 

@@ -9,6 +9,7 @@ from flowpen.errors import FlowpenError
 from flowpen.host import ChatMessage, HistoryRequest
 from flowpen_core.chores import patiently
 from flowpen_core.core import Core
+from flowpen_core.monitoring import codes, tracing
 from flowpen_core.prepared import PreparedFlow
 from flowpen_core.run import INTERNAL_ERROR, Result, RunStarted
 from flowpen_core.store.claims import Claim
@@ -28,6 +29,21 @@ async def carry_out(
     core: Core, executor: Executor, claim: Claim, interrupt: Interrupt
 ) -> tuple[Result, list[ChatMessage]]:
     """The result, and the messages to store with it. Whatever goes wrong is in the result."""
+    ids: tracing.Attributes = {
+        "flowpen.run.id": claim.run_id,
+        "flowpen.tenant.id": claim.tenant_id,
+        "flowpen.flow.id": claim.flow_id,
+    }
+    with tracing.span("run", "consumer", claim.request.traceparent, ids) as span:
+        result, said = await _carry_out(core, executor, claim, interrupt, span.traceparent)
+        if result.error:
+            span.fail(codes.known(result.error.code))
+    return result, said
+
+
+async def _carry_out(
+    core: Core, executor: Executor, claim: Claim, interrupt: Interrupt, traceparent: str
+) -> tuple[Result, list[ChatMessage]]:
     errand = claim.request.errand
     new_session = claim.session_id if claim.request.new_session else None
     conversation = Conversation(partial(_history, core, claim), new_session)
@@ -49,6 +65,7 @@ async def carry_out(
                 code_guard=guard,
                 model_guard=guard,
                 interrupt=interrupt,
+                traceparent=traceparent,
             )
         )
     except FlowpenError as error:

@@ -63,6 +63,7 @@ class Assignment:
     code_guard: Guard
     model_guard: Guard
     interrupt: Interrupt = field(default_factory=Interrupt)
+    traceparent: str = ""
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ class Executor:
             providers=run.tenant.providers,
             models=self.models,
             guard=run.model_guard,
+            traceparent=run.traceparent,
         )
         limits = run.tenant.quotas.for_sandbox()
         try:

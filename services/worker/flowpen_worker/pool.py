@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from contextvars import Context
 from dataclasses import dataclass
 from typing import Self
 
@@ -48,6 +49,7 @@ class _Slot:
 
 class SandboxPool:
     def __init__(self, backend: Backend | Automatic, *, max_sandboxes: int, idle_s: float) -> None:
+        self.starts = 0
         self._backend = backend
         self._max_sandboxes = max_sandboxes
         self._idle_s = idle_s
@@ -130,7 +132,10 @@ class SandboxPool:
     def _add(self, tenant: str, limits: Limits) -> _Slot | None:
         if len(self._slots) >= self._max_sandboxes:
             return None
-        starting = asyncio.create_task(Sandbox.start(self._backend, tenant, limits))
+        self.starts += 1
+        # The sandbox's tasks outlive this run, so their log lines must not carry its id.
+        start = Sandbox.start(self._backend, tenant, limits)
+        starting = asyncio.create_task(start, context=Context())
         self._current[tenant] = slot = _Slot(tenant, limits, starting)
         self._slots.add(slot)
         return slot

@@ -11,6 +11,7 @@ from flowpen.host import ChatMessage
 from flowpen_core.chores import doing, every, patiently
 from flowpen_core.core import Core
 from flowpen_core.ids import RunId, new_id
+from flowpen_core.monitoring import logs
 from flowpen_core.run import CANCELLED, INTERNAL_ERROR, WORKER_LOST, Result
 from flowpen_core.store import leases, retention
 from flowpen_core.store.claims import Claim
@@ -97,19 +98,24 @@ class Worker:
     def _make_room(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
         self._room.release()
-        if not task.cancelled() and (error := task.exception()):
-            logger.error("A run could not be stored", exc_info=error)
 
     async def _see_to(self, run_id: RunId) -> None:
-        claims = self._core.claims
-        if claim := await patiently(partial(claims.claim, run_id, self.id, new_id())):
-            self._held[run_id] = interrupt = Interrupt()
-            try:
-                await self._finish(
-                    claim, *await carry_out(self._core, self.executor, claim, interrupt)
-                )
-            finally:
-                del self._held[run_id]
+        logs.subject.set(ids := {"run_id": str(run_id)})
+        try:
+            if claim := await patiently(
+                partial(self._core.claims.claim, run_id, self.id, new_id())
+            ):
+                ids["tenant_id"] = claim.tenant_id
+                await self._hold(claim)
+        except Exception:
+            logger.exception("Run %s could not be stored", run_id)
+
+    async def _hold(self, claim: Claim) -> None:
+        self._held[claim.run_id] = interrupt = Interrupt()
+        try:
+            await self._finish(claim, *await carry_out(self._core, self.executor, claim, interrupt))
+        finally:
+            del self._held[claim.run_id]
 
     async def _finish(self, claim: Claim, result: Result, said: list[ChatMessage]) -> None:
         finish = partial(self._core.claims.finish, claim)

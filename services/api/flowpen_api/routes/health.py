@@ -1,7 +1,7 @@
-from fastapi import APIRouter
+from fastapi import APIRouter, Request, Response
 
 from flowpen.errors import Unavailable
-from flowpen_api.access import TheCore
+from flowpen_api.access import Operator, TheCore
 from flowpen_api.shapes import Json
 
 router = APIRouter(tags=["health"])
@@ -19,3 +19,12 @@ async def readiness(core: TheCore) -> Json:
     if not core.catalog.ready.is_set() and not await core.catalog.last_scan():
         raise Unavailable("the catalog is not ready")
     return Json({"status": "ok"})
+
+
+@router.get("/metrics")
+async def read_metrics(core: TheCore, operator: Operator, request: Request) -> Response:
+    """For Prometheus. FLOWPEN_METRICS_KEY opens it too."""
+    from flowpen_core.monitoring import metrics
+
+    text = await metrics.scrape(core.db, request.app.state.sandboxes)
+    return Response(text, media_type=metrics.MEDIA_TYPE)

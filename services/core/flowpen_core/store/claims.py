@@ -17,6 +17,7 @@ from flowpen_core.bus import Feed, RunQueue
 from flowpen_core.db.database import Database
 from flowpen_core.db.tables import runs, tenants
 from flowpen_core.ids import FlowId, RunId, TenantId, now
+from flowpen_core.monitoring import endings
 from flowpen_core.quotas import Quotas
 from flowpen_core.run import Result, Run, RunRequest
 from flowpen_core.store import space, usage
@@ -114,6 +115,8 @@ class Claims:
         )
         run = run_of(row, result) if row else None
         self._feed.end(claim.run_id, run)
+        if row:
+            endings.note(row, result)
         for run_id in next_ids:
             await self._queue.push(run_id)
         return run

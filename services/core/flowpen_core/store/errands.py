@@ -8,6 +8,7 @@ from flowpen.errors import RunError, Unavailable
 from flowpen_core.db.database import Database
 from flowpen_core.db.tables import runs
 from flowpen_core.errand import Errand
+from flowpen_core.monitoring import tracing
 from flowpen_core.run import CANCELLED, WORKER_LOST, Run, RunRequest
 from flowpen_core.store import space
 from flowpen_core.store.runs import Runs
@@ -41,7 +42,8 @@ class Errands:
         raise Unavailable(run.error.message if run.error else "the server is stopping")
 
     async def _see_through(self, tenant: Tenant, errand: Errand) -> Run:
-        queued = await self._submissions.submit(Submission(tenant, RunRequest(errand=errand)))
+        request = RunRequest(errand=errand, traceparent=tracing.current())
+        queued = await self._submissions.submit(Submission(tenant, request))
         run = await self._runs.wait(queued)
         this = runs.c.id == run.id
         await self._db.write(

@@ -6,14 +6,16 @@ neither clocks that differ nor a database that was away make a live worker look 
 
 from functools import partial
 from time import monotonic
+from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from flowpen.errors import Unavailable
 from flowpen_core.bus import Feed
 from flowpen_core.db.database import Database
 from flowpen_core.db.tables import runs, workers
 from flowpen_core.ids import RunId, now
+from flowpen_core.monitoring import endings
 from flowpen_core.run import WORKER_LOST, Result
 from flowpen_core.store import usage
 from flowpen_core.store.run_rows import Ending
@@ -74,14 +76,17 @@ class Watch:
     async def bury(self, worker_id: str) -> None:
         """Fail the runs that a worker had started. They are never run again."""
 
-        def write(connection: Connection, run_id: RunId) -> None:
-            result = Result(error=WORKER_LOST)
+        result = Result(error=WORKER_LOST)
+
+        def write(connection: Connection, run_id: RunId) -> Row[Any] | None:
             if row := Ending(run_id, "running", result, _AFTER_LOST_EVENTS).write(connection):
                 usage.add(connection, row, result.usage, timed=False)
+            return row
 
         held = select(runs.c.id).filter_by(status="running", worker_id=worker_id)
         for run_id in await self._db.read(lambda connection: connection.scalars(held).all()):
-            await self._db.write(partial(write, run_id=run_id))
+            if ended := await self._db.write(partial(write, run_id=run_id)):
+                endings.note(ended, result, timed=False)
             self._feed.end(run_id)
         await self._db.write(lambda db: db.execute(delete(workers).filter_by(id=worker_id)).close())
 

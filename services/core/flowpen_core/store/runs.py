@@ -12,6 +12,7 @@ from flowpen_core.bus import Entry, Feed, RunQueue
 from flowpen_core.db.database import Database
 from flowpen_core.db.tables import runs
 from flowpen_core.ids import RunId
+from flowpen_core.monitoring import endings
 from flowpen_core.run import CANCELLED, FINAL, Result, Run
 from flowpen_core.store.events import next_batch
 from flowpen_core.store.run_rows import OF_A_FLOW, SHOWN, THIS_RUN, Ending, run_of
@@ -87,13 +88,18 @@ class Runs:
     async def cancel(self, run_id: RunId) -> Run:
         """Returns when the run has ended, one way or another."""
 
-        def write(connection: Connection) -> Row[Any] | None:
-            Ending(run_id, "queued", Result(error=CANCELLED), 1).write(connection)
+        result = Result(error=CANCELLED)
+
+        def write(connection: Connection) -> tuple[Row[Any] | None, Row[Any] | None]:
+            ended = Ending(run_id, "queued", result, 1).write(connection)
             running = update(runs).filter_by(id=run_id, status="running")
             connection.execute(running.values(cancel_requested=True))
-            return _row(connection, run_id)
+            return ended, _row(connection, run_id)
 
-        if (row := await self._db.write(write)) is None:
+        ended, row = await self._db.write(write)
+        if ended:
+            endings.note(ended, result)
+        if row is None:
             raise _no_such(run_id)
         if row.status == "running":
             await self._queue.cancel(run_id)
