@@ -145,7 +145,8 @@ def _options(spec):
     volumes = {volume["name"]: volume["emptyDir"] for volume in spec["volumes"]}
     mounts = {
         mount["mountPath"]: ("ro" if mount.get("readOnly") else "rw")
-        + f",exec,mode=777,size={parse_quantity(volumes[mount['name']]['sizeLimit']):.0f}"
+        + f",exec,uid={user['runAsUser']}"  # Docker cannot make it writable for all.
+        + f",size={parse_quantity(volumes[mount['name']]['sizeLimit']):.0f}"
         for mount in container["volumeMounts"]
     }
     return {

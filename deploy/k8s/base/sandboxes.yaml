@@ -19,7 +19,7 @@ spec:
       ports:
         - port: 7870
 ---
-# Room for five workers with 100 sandboxes each, at the default limits of 3,584 MiB a tenant.
+# Room for five workers and five that replace them, each with 100 sandboxes of 3,584 MiB.
 apiVersion: v1
 kind: ResourceQuota
 metadata:
@@ -27,8 +27,8 @@ metadata:
   namespace: flowpen-sandboxes
 spec:
   hard:
-    pods: "500"
-    limits.memory: 1750Gi
+    pods: "1000"
+    limits.memory: 3500Gi
     persistentvolumeclaims: "0"
     services: "0"
 ---

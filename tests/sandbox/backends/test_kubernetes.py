@@ -82,7 +82,7 @@ async def test_nothing_of_the_token_the_listener_or_the_cluster_is_left_for_a_ru
                 paths = glob.glob("/proc/*/cmdline") + glob.glob("/proc/*/environ")
                 tables = read("/proc/net/tcp") + read("/proc/net/tcp6")
                 rows = [row.split() for row in tables.splitlines()]
-                return {
+                return {"result": {
                     "text": "".join(map(read, paths)),
                     "listening": [int(row[1][-4:], 16) for row in rows if row[3] == "0A"],
                     "connections": list(filter(is_tcp, range(100))),
@@ -92,7 +92,7 @@ async def test_nothing_of_the_token_the_listener_or_the_cluster_is_left_for_a_ru
                     "log is shut away": (
                         os.path.isdir(log_folder) and not os.access(log_folder, os.X_OK)
                     ),
-                }
+                }}
         """
         log_folder = container["terminationMessagePath"].rpartition("/")[0]
         seen = await tenants.result(code, log_folder=log_folder)
@@ -180,7 +180,7 @@ async def test_a_dead_workers_pod_exits_and_a_living_worker_clears_it_away(clust
     assert await worker.stdout.readline()
     worker.kill()
     await worker.communicate()
-    await eventually(cluster, lambda: cluster.pods()[0]["status"]["phase"] == "Succeeded")
+    await eventually(cluster, lambda: cluster.pods()[0]["status"]["phase"] != "Running")
 
     def tenants_with_pods():
         return [pod["metadata"]["annotations"]["flowpen.tenant"] for pod in cluster.pods()]

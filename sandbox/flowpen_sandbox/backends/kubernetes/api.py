@@ -84,9 +84,9 @@ class Api:
         return status.to_dict() if status else {}
 
     async def delete_pod(self, name: str) -> None:
-        # At once, which frees its share of the quota. The node still ends its processes.
+        # Not by force: a pod's network policy goes with its record, which must outlast its runs.
         with _unless_gone():
-            await self._client.delete(Pod, name, grace_period=0)
+            await self._client.delete(Pod, name)
 
     async def create_lease(self, name: str) -> dict[str, Any]:
         """Returns an owner reference to it."""
