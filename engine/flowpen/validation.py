@@ -3,7 +3,7 @@
 from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 from functools import cache
 from itertools import chain, islice
 
@@ -29,6 +29,7 @@ from flowpen.plan import Plan
 RUN_FACTS = ("id", "flow_id", "session_id")
 
 _NAMES_SHOWN = 30
+_NAMES_COMPARED = 4
 _LENGTH_SHOWN = 100
 _LENGTH_COMPARED = 40
 
@@ -85,11 +86,13 @@ def check_size(nodes: int, edges: int) -> None:
 
 def choices(wrong: str, valid: Collection[str]) -> str:
     """The end of a message about an unknown name: what would have been right."""
-    # Comparing is slow, so of many names only the neighbours in the alphabet are tried.
+    # Comparing is slow, so only a few neighbours in the alphabet with like letters are tried.
     names = sorted(map(shown, islice(valid, limits.MAX_NODES)))
     start = max(0, min(bisect(names, wrong) - _NAMES_SHOWN // 2, len(names) - _NAMES_SHOWN))
     near = {name[:_LENGTH_COMPARED]: name for name in names[start : start + _NAMES_SHOWN]}
-    if close := get_close_matches(wrong[:_LENGTH_COMPARED], near, n=1):
+    wrong = wrong[:_LENGTH_COMPARED]
+    likely = sorted(near, key=lambda name: SequenceMatcher(None, name, wrong).quick_ratio())
+    if close := get_close_matches(wrong, likely[-_NAMES_COMPARED:], n=1):
         return f"did you mean '{near[close[0]]}'?"
     return f"choose from: {listed(names)}" if names else "there are none"
 

@@ -9,6 +9,7 @@ from msgspec import inspect as types
 
 from flowpen.code_hash import digest_of
 from flowpen.component import Component
+from flowpen.errors import RunError
 from flowpen.values import plain
 
 Form = dict[str, Any]
@@ -120,9 +121,11 @@ def fields_of_class(component: type[Component]) -> dict[str, Form]:
 
 
 def _default(spec: types.Field) -> Any:
-    if spec.default_factory is not msgspec.NODEFAULT:
-        return plain(spec.default_factory())
-    return None if spec.required else plain(spec.default)
+    is_made = spec.default_factory is not msgspec.NODEFAULT
+    try:
+        return plain(spec.default_factory() if is_made else spec.default)
+    except RunError:
+        return None  # It has no default, or one that a form cannot show.
 
 
 def _kind(kind: types.Type) -> Form:

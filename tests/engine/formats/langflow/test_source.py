@@ -3,6 +3,7 @@
 import copy
 import json
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -208,10 +209,11 @@ def test_two_nodes_cannot_share_an_id():
     assert problems(flow)["text"].startswith("duplicate_node")
 
 
-def test_text_that_is_not_unicode_is_refused():
+def test_half_an_emoji_in_a_field_does_not_stop_the_flow():
     export = greeting().to_json()
     template_of(export, "out")["sender_name"]["value"] = "\ud800"
-    assert "'sender_name' holds a value that is not valid JSON" in problems(export)["out"]
+    lowered = formats.load(json.dumps(export).encode()).lower()
+    assert "\ufffd" in msgspec.json.encode(lowered).decode()
 
 
 async def test_a_frozen_node_runs():
