@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import resource
 import signal
 import socket
 from collections.abc import AsyncIterator
@@ -22,6 +23,9 @@ _LAST_ANSWERS_S = 10
 
 
 def listen(host: str, port: int) -> socket.socket:
+    # The usual soft limit of 1,024 descriptors is less than one busy tenant needs.
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         return socket.create_server((host, port), family=family, backlog=2048)

@@ -7,6 +7,7 @@ from itertools import dropwhile
 
 from flowpen.errors import FlowpenError, RunError
 from flowpen.tenant_code import is_tenant_file
+from flowpen.values import cut
 
 _MAX_MESSAGE_LENGTH = 4_000
 _CODES_BY_ERRNO = {
@@ -26,7 +27,7 @@ def failure_of(error: BaseException, node_id: str) -> RunError:
         message = _summary(error)
         code = _code_of(error)
     # Lone surrogates, which Python's own messages can hold, cannot be sent as UTF-8.
-    message = (message[:_MAX_MESSAGE_LENGTH] + _place(error)).encode(errors="replace").decode()
+    message = (cut(message, _MAX_MESSAGE_LENGTH) + _place(error)).encode(errors="replace").decode()
     return RunError(message, code=code, node=node_id)
 
 

@@ -23,6 +23,8 @@ class Job(Struct):
     session_id: str
     inputs: dict[str, Any] = {}
     variables: dict[str, str] = {}
+    secrets: list[str] = []
+    """The values that are masked in all that the run reports."""
 
 
 class Outcome(Struct):

@@ -6,7 +6,13 @@ import warnings
 from collections.abc import Iterator
 
 from flowpen.errors import BadFlow, TooLarge
-from flowpen.limits import MAX_CODE_LENGTH
+from flowpen.limits import MAX_CODE_LENGTH, MAX_TOTAL_CODE_LENGTH
+
+
+def check_total_code(length: int, node_id: str | None = None) -> None:
+    if length > MAX_TOTAL_CODE_LENGTH:
+        message = f"the flow's custom code comes to more than {MAX_TOTAL_CODE_LENGTH:,} characters"
+        raise TooLarge(message, node=node_id)
 
 
 def parse_code(code: str, node_id: str) -> ast.Module:

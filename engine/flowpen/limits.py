@@ -17,6 +17,8 @@ MAX_ID_LENGTH = 200
 
 # Parsing takes about 300 bytes of memory a character. Langflow's longest component is 100 kB.
 MAX_CODE_LENGTH = 500_000
+# In one flow, with each source counted once. It bounds the time that a file takes to read.
+MAX_TOTAL_CODE_LENGTH = 2_000_000
 
 MAX_FLOWS_PER_FILE = 500
 

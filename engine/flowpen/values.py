@@ -70,6 +70,14 @@ def as_data(value: Any) -> Any:
     return list(data) if isinstance(data, tuple) else data
 
 
+CUT = "…"
+
+
+def cut(text: str, room: int) -> str:
+    """The mark tells readers, and masking, that there was more."""
+    return text if len(text) <= room else text[:room] + CUT
+
+
 _PREVIEW_CHARACTERS = 1_000
 _PREVIEW_ITEMS = 20
 _PREVIEW_DEPTH = 4
@@ -78,7 +86,7 @@ _PREVIEW_DEPTH = 4
 def preview(value: Any, room: int = _PREVIEW_CHARACTERS, depth: int = _PREVIEW_DEPTH) -> Any:
     """A small JSON picture of a value, made in a time that does not depend on its size."""
     if isinstance(value, str):
-        return str(value) if len(value) <= room else value[:room] + "…"
+        return str(cut(value, room))
     if value is None or type(value) in (bool, float) or (type(value) is int and abs(value) < 2**63):
         return value
     if not isinstance(value, dict | list) or depth == 0 or room < _PREVIEW_ITEMS:
@@ -89,5 +97,5 @@ def preview(value: Any, room: int = _PREVIEW_CHARACTERS, depth: int = _PREVIEW_D
         items = [preview(item, share, depth - 1) for item in value[:_PREVIEW_ITEMS]]
         return items if more <= 0 else [*items, f"… {more} more"]
     first = islice(value.items(), _PREVIEW_ITEMS)
-    fields = {str(key)[:100]: preview(item, share, depth - 1) for key, item in first}
+    fields = {cut(str(key), 100): preview(item, share, depth - 1) for key, item in first}
     return fields if more <= 0 else {**fields, "…": f"{more} more"}

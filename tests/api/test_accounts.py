@@ -12,9 +12,9 @@ def email():
     return f"{uuid.uuid4()}@example.com"
 
 
-def join(admin, email, role):
+def join(admin, email, role, password=PASSWORD):
     invited = admin.post(f"/tenants/{admin.tenant_id}/users", {"email": email, "role": role})
-    body = {"invitation": invited["invitation"], "password": PASSWORD}
+    body = {"invitation": invited["invitation"], "password": password}
     session = Client(admin.service, "").post("/invitations/accept", body)
     return Client(admin.service, session["access_token"], admin.tenant_id), invited
 
@@ -70,6 +70,44 @@ def test_a_person_in_two_tenants_names_one(service, admin, email):
     token = sign_in(service, email, tenant=admin.tenant_id).json()["access_token"]
 
     assert Client(service, token).get("/whoami")["tenant"]["id"] == admin.tenant_id
+
+
+def test_another_tenant_cannot_spoil_a_persons_sign_in(service, admin, email):
+    join(admin, email, "member")
+    other = service.tenant()
+    join(other, email, "member", password="a phrase that the other chose")
+
+    for _ in range(10):
+        sign_in(service, email, "a guess", tenant=other.tenant_id, expect=401)
+
+    for named in {}, {"tenant": admin.tenant_id}:
+        token = sign_in(service, email, **named).json()["access_token"]
+        assert Client(service, token).get("/whoami")["tenant"]["id"] == admin.tenant_id
+
+
+@pytest.mark.parametrize(("method", "body"), [("DELETE", None), ("PATCH", {"role": "member"})])
+def test_removal_and_demotion_void_the_invitations_that_a_person_made(admin, email, method, body):
+    person, account = join(admin, email, "admin")
+    users = f"/tenants/{admin.tenant_id}/users"
+    theirs = person.colleague("admin").post(users, {"email": f"a{email}", "role": "admin"})
+    another = admin.post(users, {"email": f"b{email}", "role": "admin"})
+
+    admin.request(method, f"{users}/{account['id']}", body)
+
+    for invited, status in (theirs, 401), (another, 200):
+        acceptance = {"invitation": invited["invitation"], "password": PASSWORD}
+        admin.post("/invitations/accept", acceptance, expect=status)
+
+
+def test_a_page_on_another_site_cannot_sign_in(service, admin, email):
+    invited = admin.post(f"/tenants/{admin.tenant_id}/users", {"email": email, "role": "member"})
+    acceptance = {"invitation": invited["invitation"], "password": PASSWORD}
+    form = {"username": email, "password": PASSWORD}
+
+    for origin, status in ("https://elsewhere.example", 403), (service.address, 200):
+        page = {"headers": {"origin": origin}, "expect": status}
+        Client(service, "").post("/invitations/accept", acceptance, **page)
+        Client(service, "").post("/login", data=form, **page)
 
 
 def test_a_new_password_ends_the_other_sessions(service, admin, email):

@@ -102,3 +102,13 @@ def test_storing_and_checking_a_flow_runs_none_of_its_code(admin, tmp_path):
 
     assert "FileNotFoundError" in run["error"]["message"]
     assert not canary.exists()
+
+
+def test_a_flows_code_is_limited_in_all_with_each_source_counted_once(admin):
+    def flow(marks):
+        code = "def main(): pass\n#" + "x" * 450_000
+        nodes = {f"n{n}": {"use": "python", "code": code + mark} for n, mark in enumerate(marks)}
+        return {"flowpen": 1, "nodes": nodes}
+
+    admin.post("/flows/", flow("aaaaa"))
+    assert "2,000,000 characters" in admin.post("/flows/", flow("abcde"), expect=413)["detail"]

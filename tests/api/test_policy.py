@@ -95,6 +95,73 @@ def test_an_admin_previews_reviews_and_approves_a_members_code(admin):
     member.start(members, expect=403)
 
 
+def test_approval_covers_the_entry_which_the_code_must_define_itself(admin):
+    set_policy(admin, ADMIN_ONLY)
+    member, flow = admin.colleague("member"), coded(1)
+    node = flow["nodes"]["mine"]
+    node["code"] = "from os import getcwd\ndef main(): return 1\ndef other(): return 2"
+    admin.post("/flows/", flow)
+
+    node["entry"] = "other"
+    member.post("/flows/", flow, expect=403)
+    (waiting,) = admin.get(f"/tenants/{admin.tenant_id}/code?approved=false")
+    path = f"/tenants/{admin.tenant_id}/code/{waiting['digest']}/approval"
+    assert admin.request("PUT", path).json()["source"].startswith("Called through 'other'")
+    assert member.run(member.post("/flows/", flow)["id"])["outputs"] == {"x": 2}
+
+    node["entry"] = "getcwd"
+    error = admin.run(admin.post("/flows/", flow)["id"])["error"]
+    assert "must define 'getcwd' itself" in error["message"]
+
+
+TWO_METHODS = """
+from lfx.custom import Component
+from lfx.io import Output
+from lfx.schema import Message
+
+class Two(Component):
+    outputs = [Output(name="out", method="declared")]
+
+    def declared(self) -> Message:
+        return Message(text="declared")
+
+    def hidden(self) -> Message:
+        return Message(text="hidden")
+"""
+
+
+def test_approval_covers_the_methods_of_a_langflow_component(admin):
+    set_policy(admin, ADMIN_ONLY)
+    member, export = admin.colleague("member"), oracle.export()
+    export.add_custom(TWO_METHODS)
+    document = export.to_json()
+    admin.post("/flows/", document)
+    member.post("/flows/", document)
+
+    document["data"]["nodes"][0]["data"]["node"]["outputs"][0]["method"] = "hidden"
+    node = {"use": "langflow_component", "code": TWO_METHODS, "with": {"methods": {"o": "hidden"}}}
+
+    for flow in document, {"flowpen": 1, "nodes": {"mine": node}}:
+        assert "admin_only" in member.post("/flows/", flow, expect=403)["detail"]
+
+
+def test_an_approval_outlives_its_flows_and_their_code_does_not(admin):
+    set_policy(admin, ADMIN_ONLY)
+    member, code_path = admin.colleague("member"), f"/tenants/{admin.tenant_id}/code"
+    flow_id = admin.post("/flows/", coded("approved"))["id"]
+    member.post("/flows/", coded("waiting"), expect=403)
+
+    def sources():
+        return [
+            admin.get(f"{code_path}/{each['digest']}")["source"] for each in admin.get(code_path)
+        ]
+
+    admin.request("DELETE", f"/flows/{flow_id}")
+    assert sources() == ["", "def main(): return 'waiting'"]
+    member.post("/flows/", coded("approved"))
+    assert sources()[0] == "def main(): return 'approved'"
+
+
 def test_the_servers_policy_is_a_ceiling(tmp_path, deployment):
     with Service(tmp_path, LANGFLOW_CUSTOM_COMPONENT_ADMIN_ONLY="true", **deployment()) as strict:
         admin, operator = strict.tenant(), strict.operator

@@ -190,3 +190,32 @@ def test_a_bad_body_is_refused(admin, content):
     headers = {"content-type": "application/json"}
 
     assert admin.post("/runs", content=content, headers=headers, expect=422)["detail"]
+
+
+def test_a_runner_sees_no_preview_of_a_flows_prompts(admin):
+    flow_id = admin.add("nodes: {prompt: {use: text, with: {text: the house style}}}")
+    runner = admin.colleague("runner")
+
+    run_id = runner.start(flow_id)["id"]
+
+    assert "house style" not in str(runner.events(run_id))
+    assert "house style" in str(admin.events(run_id))
+
+
+def test_a_page_of_large_runs_ends_early_and_the_next_goes_on(admin):
+    flow_id = admin.add("""
+    nodes: {big: {use: python, code: "def main(): return 'x' * 5_000_000"}}
+    outputs: {text: "{{ big.result }}"}
+    """)
+    ids = [admin.run(flow_id)["id"] for _ in range(3)]
+
+    first = [run["id"] for run in admin.get("/runs")]
+    second = [run["id"] for run in admin.get(f"/runs?before={first[-1]}")]
+
+    assert (first, second) == ([ids[2], ids[1]], [ids[0]])
+
+
+def test_a_large_tweak_works_as_a_small_one_does(admin):
+    flow_id, text = admin.add(HELLO), "x" * 100_000
+
+    assert admin.run(flow_id, "hi", tweaks={"say": {"text": text}})["text"] == text

@@ -1,9 +1,10 @@
 import json
+import re
 import subprocess
 
 from tests.support import oracle
 from tests.support.model_server import ModelServer
-from tests.support.service import EXAMPLES, FLOWPEN, Service
+from tests.support.service import ENDLESS, EXAMPLES, FLOWPEN, Client, Service
 
 SECRET = "canary-0f3c9a71d2"
 
@@ -63,6 +64,31 @@ def test_a_run_gets_only_its_variables_and_reports_no_secret(service, admin):
     assert SECRET.encode() not in service.stored_bytes()
 
 
+def test_masking_covers_lines_quotes_cuts_and_numbers(admin):
+    values = {"PEM": "BEGIN\ncanary-one\ncanary-two", "ODD": "canary'\"ö\\", "PIN": "48151623"}
+    for name, value in (values | {"TOKEN": SECRET}).items():
+        admin.post("/variables/", {"name": name, "value": value})
+    flow_id = admin.add("""
+    nodes:
+      pin: {use: python, with: {x: "{{ vars.PIN }}"}, code: "def main(x): return int(x)"}
+      leak:
+        use: python
+        after: pin
+        with: {pem: "{{ vars.PEM }}", odd: "{{ vars.ODD }}", token: "{{ vars.TOKEN }}"}
+        code: |
+          def main(pem, odd, token):
+              print(pem, [odd], "x" * 3990 + token, sep="\\n")
+              raise ValueError("x" * 3978 + token)
+    """)
+
+    events = admin.events(admin.start(flow_id)["id"])
+
+    assert len([event for event in events if event.name == "log"]) == 5
+    assert "********…" in events[-1].data["error"]["message"]
+    assert "canary" not in str(events)
+    assert values["PIN"] not in str(events)
+
+
 def test_a_nodes_address_never_redirects_a_key(admin, model):
     admin.use_model(model, default_model="house-model")
     with ModelServer() as other:
@@ -100,12 +126,57 @@ class Caller(Component):
 """
 
 
-def test_a_secret_typed_into_a_flow_moves_to_the_secret_store(service, admin):
+def with_key(key, component=None, code=LOGS_ITS_KEY):
     export = oracle.export()
-    export.add_custom(LOGS_ITS_KEY)
+    export.add(component) if component else export.add_custom(code)
     document = export.to_json()
     field = document["data"]["nodes"][0]["data"]["node"]["template"]["api_key"]
-    field |= {"value": SECRET, "load_from_db": False}
+    field |= {"value": key, "load_from_db": False}
+    return document
+
+
+def test_a_model_key_in_an_export_is_dropped(service, admin):
+    flow = admin.post("/flows/", with_key(SECRET, "LanguageModelComponent"))
+
+    assert (flow["dropped_secrets"], admin.get("/variables/")) == (["api_key"], [])
+    assert SECRET not in str(admin.get(f"/flows/{flow['id']}/export"))
+
+
+def test_a_password_in_capitals_is_no_placeholder(admin):
+    assert "HORSE" not in str(admin.post("/flows/", with_key("CORRECT_HORSE_BATTERY")))
+
+
+def test_a_tweaked_password_is_sealed_while_it_waits_and_is_masked(service, admin):
+    admin.limit(max_concurrent_runs=1)
+    blocker = admin.start(admin.add(ENDLESS))["id"]
+    admin.wait_for(blocker, "log")
+    raises = LOGS_ITS_KEY.replace("self.log(self.api_key)", "raise ValueError(self.api_key)")
+    flow_id = admin.post("/flows/", with_key("", code=raises))["id"]
+
+    run_id = admin.start(flow_id, tweaks={"api_key": SECRET})["id"]
+    assert SECRET.encode() not in service.stored_bytes()
+    admin.post(f"/runs/{blocker}/cancel")
+
+    assert "ValueError: ********" in admin.events(run_id)[-1].data["error"]["message"]
+
+
+def test_typed_secrets_are_limited_and_go_with_the_last_flow_that_names_them(admin):
+    admin.post("/flows/", with_key("x" * 70_000), expect=413)
+    first = admin.post("/flows/", with_key(SECRET))["id"]
+    copy = admin.post(f"/flows/{first}/duplicate")["id"]
+    other = admin.post("/flows/", with_key("another secret"))["id"]
+    admin.patch(f"/variables/{admin.get('/variables/')[1]['id']}", {"name": "KEPT"})
+
+    admin.request("DELETE", f"/flows/{first}")
+    assert admin.run(copy)["status"] == "succeeded"
+    for flow_id in copy, other:
+        admin.request("DELETE", f"/flows/{flow_id}")
+
+    assert [variable["name"] for variable in admin.get("/variables/")] == ["KEPT"]
+
+
+def test_a_secret_typed_into_a_flow_moves_to_the_secret_store(service, admin):
+    document = with_key(SECRET)
 
     flow = admin.post("/flows/", document)
     admin.post("/flows/", document)
@@ -142,3 +213,15 @@ def test_the_encryption_key_can_be_rotated(tmp_path):
 
         assert first_key != second_key
         assert admin.run(flow_id)["outputs"] == {"length": len(SECRET)}
+
+
+def test_setting_the_operators_key_ends_the_one_that_was_made(tmp_path):
+    with Service(tmp_path, ADMIN_KEY="") as service:
+        leaked = Client(service, re.search(r"_KEY=(\S+)", service.welcome)[1])
+        assert leaked.get("/whoami")["role"] == "operator"
+        for key in "short", "":
+            service.environment["FLOWPEN_ADMIN_KEY"] = key
+            service.restart()
+            leaked.get("/whoami", expect=401)
+
+    assert "FLOWPEN_ADMIN_KEY has fewer than 20" in service.log.read_text()

@@ -14,7 +14,10 @@ def rows_that_mention(service, *ids):
 
 
 def stored_bytes(admin):
-    return admin.get(f"/tenants/{admin.tenant_id}")["stored_bytes"]
+    """Apart from the audit log, which stays when the rest is deleted."""
+    query = f"SELECT sum(size) FROM audit_log WHERE tenant_id = '{admin.tenant_id}'"
+    ((log_bytes,),) = admin.service.sql(query)
+    return admin.get(f"/tenants/{admin.tenant_id}")["stored_bytes"] - (log_bytes or 0)
 
 
 def test_the_audit_log_says_who_changed_policy_keys_secrets_and_code(admin):
@@ -36,6 +39,21 @@ def test_the_audit_log_says_who_changed_policy_keys_secrets_and_code(admin):
     ]
     assert SECRET not in json.dumps(log)
     assert admin.get(f"/tenants/{admin.tenant_id}/audit?before={log[1]['id']}&limit=2") == log[2:4]
+
+
+def test_the_audit_log_takes_only_real_changes_and_keeps_them_a_year(service, admin):
+    path = f"/tenants/{admin.tenant_id}"
+    variable = admin.post("/variables/", {"name": "TOKEN", "value": SECRET})
+    log = admin.get(f"{path}/audit")
+    for changed in f"{path}/policy", f"/variables/{variable['id']}":
+        admin.patch(changed, {})
+    assert admin.get(f"{path}/audit") == log
+
+    service.sql(f"UPDATE audit_log SET at = '2020-01-01 12:00:00' WHERE id = {log[-1]['id']}")
+    admin.patch(f"{path}/retention", {"retention_days": 1e-9})
+
+    assert admin.get(f"{path}/audit")[1:] == log[:-1]
+    assert stored_bytes(admin) == 0
 
 
 def test_suspending_a_tenant_ends_its_runs_and_shuts_out_its_keys(service, admin):
@@ -95,6 +113,13 @@ def test_requests_past_the_rate_are_refused_for_that_tenant_alone(service, admin
     assert service.tenant().get("/flows/") == []
 
 
+def test_a_body_sent_in_chunks_counts_towards_the_rate(admin):
+    admin.limit(max_requests_per_s=1)
+    admin.post("/flows/", content=iter([b" " * 10_000] * 1_000), expect=422)
+
+    admin.get("/flows/", expect=429)
+
+
 def test_stored_bytes_are_limited_and_given_back(admin):
     admin.limit(max_stored_mb=1)
     flow_id = admin.add(HELLO)
@@ -112,7 +137,8 @@ def test_stored_bytes_are_limited_and_given_back(admin):
     admin.patch(f"/tenants/{admin.tenant_id}/retention", {"retention_days": 1e-9})
     assert stored_bytes(admin) == with_flow
     admin.run(flow_id, "x" * 300_000)
-    admin.request("DELETE", f"/flows/{flow_id}")
+    for each in flow_id, admin.add(ENDLESS):
+        admin.request("DELETE", f"/flows/{each}")
     assert stored_bytes(admin) == 0
 
 

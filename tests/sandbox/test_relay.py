@@ -103,6 +103,27 @@ async def test_usual_clients_reach_an_allowed_host_and_say_why_not_another(
     assert run.logs == [refusal]
 
 
+@pytest.mark.parametrize("client", ["requests", "urllib"])
+async def test_a_redirect_cannot_lead_to_a_listener_that_is_not_allowed(
+    tenants, listen, tls, client
+):
+    with socket.create_server(("127.0.0.1", 0)) as canary:
+        canary.setblocking(False)
+        target = f"127.0.0.1:{canary.getsockname()[1]}"
+
+        async def redirect(reader, writer):
+            await reader.readuntil(b"\r\n\r\n")
+            head = f"HTTP/1.1 302 Found\r\nLocation: http://{target}/\r\nContent-Length: 0\r\n\r\n"
+            writer.write(head.encode())
+
+        await listen("shop.test", 80, redirect)
+        run = await tenants.run(FETCH, client=client, url="http://shop.test", certificate=tls[1])
+
+        assert f"{target} is not allowed" in run.error.message
+        with pytest.raises(BlockingIOError):
+            canary.accept()
+
+
 @pytest.mark.parametrize("host", ["localhost", "127.0.0.1", "2001:db8::1"])
 async def test_large_data_crosses_both_ways_and_each_way_closes_alone(tenants, listen, host):
     async def reverse(reader, writer):

@@ -2,11 +2,13 @@
 
 import asyncio
 import socket
+import threading
 
 import pytest
 
 from flowpen.errors import RunError
 from flowpen_core.addresses import parse_allowed
+from flowpen_worker import egress
 from flowpen_worker.egress import Guard
 
 REMEDY = "Ask the operator."
@@ -25,15 +27,15 @@ def port(listener):
 
 
 @pytest.fixture
-async def lookups(monkeypatch):
+def lookups(monkeypatch):
     """Every name resolves to the listener's address. Lists the names that were asked for."""
     asked = []
 
-    async def getaddrinfo(host, port, **_):
+    def getaddrinfo(host, port, **_):
         asked.append(host)
         return [(socket.AF_INET, socket.SOCK_STREAM, 0, "", ("127.0.0.1", port))]
 
-    monkeypatch.setattr(asyncio.get_running_loop(), "getaddrinfo", getaddrinfo)
+    monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
     return asked
 
 
@@ -87,3 +89,26 @@ async def test_a_closed_port_is_refused_without_a_lookup(listener, port, lookups
 async def test_a_malformed_host_is_refused(listener, port, lookups, host):
     message = await assert_refused(guard(f"127.0.0.1:{port}").dial(host, port), listener)
     assert "not a valid host" in message
+
+
+async def test_one_tenants_slow_names_time_out_and_hold_up_no_other(port, monkeypatch):
+    released = threading.Event()
+
+    def getaddrinfo(host, port, **_):
+        if host == "slow.test":
+            released.wait()
+        return [(socket.AF_INET, socket.SOCK_STREAM, 0, "", ("127.0.0.1", port))]
+
+    monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
+    ann, bob = (egress.tenants_guard(name, (f"127.0.0.1:{port}",)) for name in ("ann", "bob"))
+    try:
+        with monkeypatch.context() as patch:
+            patch.setattr(egress, "LOOKUP_TIMEOUT_S", 0.01)
+            dials = [ann.dial("slow.test", port) for _ in range(200)]
+            failures = await asyncio.gather(*dials, return_exceptions=True)
+        _, writer = await bob.dial("quick.test", port)
+    finally:
+        released.set()
+
+    writer.close()
+    assert {type(failure) for failure in failures} == {TimeoutError}

@@ -5,6 +5,7 @@ from typing import Any
 
 from flowpen.compat.data import Data
 from flowpen.compat.message import STREAMS, Message
+from flowpen.values import cut
 
 _BOOLEANS = {
     **dict.fromkeys(("True", "true", "1", "yes"), True),
@@ -95,5 +96,5 @@ def _unwrapped(value: Any) -> Any:
 
 
 def _refusal(wanted: str, value: Any) -> ValueError:
-    given = repr(value[:80]) if isinstance(value, str) else type(value).__name__
+    given = repr(cut(value, 80)) if isinstance(value, str) else type(value).__name__
     return ValueError(f"takes {wanted}, not {given}")

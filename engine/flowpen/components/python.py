@@ -46,10 +46,17 @@ class Python(Component):
         return outputs
 
     def _find_entry(self, namespace: dict[str, Any]) -> Any:
-        if callable(entry := namespace.get(self.entry or "main")):
+        entry = namespace.get(self.entry or "main")
+        # A file must not be able to call what the code merely imports.
+        is_own = getattr(entry, "__module__", None) == namespace["__name__"]
+        if callable(entry) and (is_own or not self.entry):
             return entry
         classes = registry.defined_in(namespace)
         if self.entry or len(classes) != 1:
-            wanted = f"'{self.entry}'" if self.entry else "a function main or exactly one Component"
+            wanted = (
+                f"'{self.entry}' itself"
+                if self.entry
+                else "a function main or exactly one Component"
+            )
             raise RunError(f"the code must define {wanted}")
         return classes[0]

@@ -2,25 +2,33 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, NamedTuple
 
 from flowpen.formats.documents import parse
 
 NameFor = Callable[[str, str], str]
 """Gives a variable's name, from a field's name and its secret."""
 
-# Langflow fills password fields with the name of the variable that it suggests.
-_PLACEHOLDER = re.compile(r"[A-Z]+(_[A-Z]+)+")
+# Langflow fills such a field with the name of the variable that it suggests.
+_PLACEHOLDER = re.compile(r"[A-Z_]+_API_KEY")
 
 
-def without_secrets(content: bytes, name_for: NameFor) -> tuple[bytes, dict[str, str]]:
-    """The file with a variable in the place of each secret, and the variables' values.
+class Cleaned(NamedTuple):
+    content: bytes
+    secrets: dict[str, str]
+    """By the variable that now stands in its place."""
+    dropped: list[str]
+    """The names of the fields that were emptied."""
+
+
+def without_secrets(content: bytes, name_for: NameFor, unread: Collection[str] = ()) -> Cleaned:
+    """Puts a variable in the place of each secret, or nothing if that variable would be unread.
 
     A file with no secret in it is returned byte for byte.
     """
     document = parse(content)
-    secrets = {}
+    secrets, dropped = {}, set()
     for name, field in _password_fields(document):
         value = field.get("value")
         if not isinstance(value, str) or field.get("load_from_db"):
@@ -28,9 +36,14 @@ def without_secrets(content: bytes, name_for: NameFor) -> tuple[bytes, dict[str,
         if value.strip() and not _PLACEHOLDER.fullmatch(value):
             # Langflow reads a backslash and an n in a typed value as a line break.
             secret = value.replace("\\n", "\n")
-            field.update(value=name_for(name, secret), load_from_db=True)
-            secrets[field["value"]] = secret
-    return (json.dumps(document).encode() if secrets else content), secrets
+            if (variable := name_for(name, secret)) in unread:
+                field["value"] = ""
+                dropped.add(name)
+            else:
+                field.update(value=variable, load_from_db=True)
+                secrets[variable] = secret
+    changed = secrets or dropped
+    return Cleaned(json.dumps(document).encode() if changed else content, secrets, sorted(dropped))
 
 
 def _password_fields(document: Any) -> Iterator[tuple[str, dict[str, Any]]]:

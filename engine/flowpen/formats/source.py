@@ -1,7 +1,7 @@
 """What every importer gives: a file that has been read, and can be lowered to a flow."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, ClassVar, Literal
 
 import msgspec
@@ -34,6 +34,8 @@ class Source(ABC):
     """By node, all the code that is not the server's own, whether or not it would run."""
     as_written: Collection[str] = ()
     """The nodes that call their code only as it declares. Others could misuse known code."""
+    calls: Mapping[str, str] = {}
+    """By node, what it calls in its code, if the file chooses that. Approval covers this too."""
     named: Mapping[str, str] = {}
     """By node, the name of a component that is not built in, and so may be the operator's."""
     addable: Collection[str] = ()
@@ -54,6 +56,15 @@ class Source(ABC):
         for node_id, name in self._locked(tweaks):
             message = f"the field '{name}' is not editable, so a runner cannot tweak it"
             yield Problem("tweak_refused", message, node_id)
+
+    def secrets_in(self, tweaks: Tweaks) -> Iterator[str]:
+        """What the tweaks, which must be sound, put into password fields."""
+        for value in self._passwords(tweaks):
+            if isinstance(value, str | int):
+                yield from (str(value), str(value).replace("\\n", "\n"))
+
+    def _passwords(self, tweaks: Tweaks) -> Iterable[Any]:
+        return ()
 
     def _locked(self, tweaks: Tweaks) -> Iterator[tuple[str, str]]:
         for node_id, changes in tweaks.items():

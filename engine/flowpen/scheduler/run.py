@@ -21,7 +21,7 @@ from flowpen.plan import Plan
 from flowpen.scheduler.alarm import alarm
 from flowpen.scheduler.frame import Frame
 from flowpen.scheduler.responder import Responder
-from flowpen.values import plain, preview
+from flowpen.values import cut, plain, preview
 
 # Previews of every round of a long loop would swamp the event log.
 _ROUNDS_WITH_PREVIEWS = 100
@@ -182,7 +182,7 @@ class _NodeContext:
         return self._frame.plan.wanted[self.node.id]
 
     def log(self, message: str) -> None:
-        text = message[:_MAX_LOG_LENGTH].encode(errors="replace").decode()
+        text = cut(message, _MAX_LOG_LENGTH).encode(errors="replace").decode()
         self._run.on_loop(self.host.notify, Log(text, self.node.id))
 
     def stream(self, output: str, text: str) -> None:

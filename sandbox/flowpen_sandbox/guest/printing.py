@@ -6,6 +6,7 @@ from typing import Any
 
 from flowpen.component import current_context
 from flowpen.events import Log
+from flowpen.values import CUT
 from flowpen_sandbox.guest.wire import Wire
 from flowpen_sandbox.limits import MB
 
@@ -34,7 +35,7 @@ class _Lines(io.RawIOBase):
             self.wire.fail(self.wire.limits.out_of_output())
         if self._lines <= MAX_LINES:
             *lines, rest = (self._unfinished + data).split(b"\n", MAX_LINES + 1)
-            self._unfinished = rest[:MAX_LINE_BYTES]
+            self._unfinished = rest[: MAX_LINE_BYTES + 1]
             for line in lines:
                 self._log(line)
         return len(data)
@@ -50,6 +51,8 @@ class _Lines(io.RawIOBase):
         elif self._lines <= MAX_LINES:
             context = current_context.get(None)
             text = line[:MAX_LINE_BYTES].decode(errors="replace")
+            if len(line) > MAX_LINE_BYTES:
+                text = text.removesuffix("\N{REPLACEMENT CHARACTER}") + CUT
             self.wire.notify(Log(text, context.node.id if context else None))
 
 

@@ -14,8 +14,9 @@ from typing import Any, NoReturn
 import msgspec
 
 from flowpen.errors import Problem, RunError
-from flowpen.events import Log
+from flowpen.events import Log, Token
 from flowpen.host import Notice, Outcome, Request
+from flowpen.masking import Masker
 from flowpen_sandbox.frames import MAX_MESSAGE, FrameDecoder, encode, frame
 from flowpen_sandbox.limits import MB, Limits
 from flowpen_sandbox.messages import (
@@ -74,6 +75,7 @@ class Wire:
         self._batch_due = 0.0
         self._calls: dict[int, tuple[asyncio.Future[Any], Callable[[Any], None]]] = {}
         self._call_ids = count()
+        self._masker: Masker | None = None
         self._call_slots: asyncio.Semaphore | None = None
 
     def attach(self, channel: _socket.socket) -> None:
@@ -93,15 +95,18 @@ class Wire:
     def receive_work(self) -> Work:
         while True:
             for _, payload in self._frames.feed(self._receive()):
-                return WORK.decode(payload)
+                work = WORK.decode(payload)
+                self._masker = Masker(work.job.secrets) if work.job.secrets else None
+                return work
 
     def send_bytecode(self, bytecode: list[bytes]) -> None:
         # It must be out of this process before tenant code could change it.
         self._send(Compiled(bytecode), now=True)
 
     def notify(self, notice: Notice) -> None:
-        # A log line is often the last thing before code blocks or crashes.
-        self._send(notice, now=isinstance(notice, Log))
+        if shown := self._masker.notice(notice) if self._masker else notice:
+            # A log line is often the last thing before code blocks or crashes.
+            self._send(shown, now=isinstance(shown, Log))
 
     async def call(self, request: Request, on_part: Callable[[Any], None]) -> Any:
         if self._call_slots is None:
@@ -119,6 +124,10 @@ class Wire:
                     self._send(Cancel(call_id))
 
     def finish(self, finished: Finished) -> None:
+        if masker := self._masker:
+            if rest := masker.rest():
+                self._send(Token(rest))
+            finished = msgspec.structs.replace(finished, outcome=masker.outcome(finished.outcome))
         self._send(finished, now=True)
         if not finished.stays:
             self._channel.shutdown(_socket.SHUT_WR)

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import Depends
 from starlette.datastructures import Headers
 from starlette.requests import Request
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from flowpen.errors import FlowpenError, Forbidden, NotFound
 from flowpen.limits import MAX_FILE_BYTES
@@ -33,23 +33,33 @@ class RequireKey:
         logs.subject.set(None)  # A connection's next request can inherit the last one's context.
         if scope["type"] != "lifespan" and scope["path"] not in OPEN_PATHS:
             try:
-                scope["user"] = await self._admit(scope["path"], Headers(scope=scope))
+                headers = Headers(scope=scope)
+                scope["user"] = actor = await self._identify(scope["path"], _token(headers))
+                if isinstance(actor, Caller):
+                    logs.subject.set({"tenant_id": actor.tenant.id})
+                    receive = self._charged(actor.tenant, headers, receive)
             except FlowpenError as error:
                 await answer_for(error)(scope, receive, send)
                 return
         await self._app(scope, receive, send)
 
-    async def _admit(self, path: str, headers: Headers) -> Actor:
-        token = _token(headers)
+    async def _identify(self, path: str, token: str) -> Actor:
         if path == "/metrics" and self._is_metrics_key(token):
             return _SCRAPER
-        actor = await self._core.keys.authenticate(token)
-        if isinstance(actor, Caller):
-            logs.subject.set({"tenant_id": actor.tenant.id})
-            self._rates.charge(
-                actor.tenant, min(int(headers.get("content-length", 0)), MAX_FILE_BYTES)
-            )
-        return actor
+        return await self._core.keys.authenticate(token)
+
+    def _charged(self, tenant: Tenant, headers: Headers, receive: Receive) -> Receive:
+        """A body that does not state its length is charged as it arrives."""
+        self._rates.charge(tenant, min(int(headers.get("content-length", 0)), MAX_FILE_BYTES))
+        if "transfer-encoding" not in headers:
+            return receive
+
+        async def counted() -> Message:
+            message = await receive()
+            self._rates.charge_more(tenant, len(message.get("body", b"")))
+            return message
+
+        return counted
 
     def _is_metrics_key(self, token: str) -> bool:
         key = self._core.settings.metrics_key

@@ -25,3 +25,9 @@ class RateLimiter:
             message = f"the tenant is over {rate:,} requests a second, which is max_requests_per_s"
             raise Overloaded(message, retry_after_s=wait_s)
         self._paid_until[tenant.id] = paid_until + (1 + body_bytes // _BYTES_PER_REQUEST) / rate
+
+    def charge_more(self, tenant: Tenant, body_bytes: int) -> None:
+        """For a request that has been let in."""
+        now, rate = time.monotonic(), tenant.quotas.max_requests_per_s
+        paid_until = max(self._paid_until.get(tenant.id, now), now)
+        self._paid_until[tenant.id] = paid_until + body_bytes / _BYTES_PER_REQUEST / rate

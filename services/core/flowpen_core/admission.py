@@ -28,13 +28,13 @@ class Admitted:
 
 
 async def admit(core: Core, caller: Caller, flow_id: str, tweaks: dict[str, Any]) -> Admitted:
-    record, library = await core.flows.get(caller, flow_id), caller.tenant.library
+    record = await core.flows.get(caller, flow_id)
     if tweaks:
         check_nesting(tweaks)
         if caller.role == "runner":
-            file = await core.flows.files.get(record.id, record.version, library)
+            file = await core.flows.files.get(caller.tenant, record.id, record.version)
             Forbidden.raise_for(file.source.locked_fields(tweaks))
-    prepared = await core.flows.files.prepared(record.id, record.version, library, tweaks)
+    prepared = await core.flows.files.prepared(caller.tenant, record.id, record.version, tweaks)
     prepared.admit(caller.tenant)
     return Admitted(record, prepared.flow, tweaks)
 

@@ -12,7 +12,7 @@ from flowpen_core.catalog.keeper import Catalog
 from flowpen_core.chores import doing, every
 from flowpen_core.db.database import Database
 from flowpen_core.db.opening import open_database
-from flowpen_core.first_start import FirstKeys, set_up
+from flowpen_core.first_start import FirstKeys, set_up, warn_of_short_keys
 from flowpen_core.settings import Settings
 from flowpen_core.store.accounts import Accounts
 from flowpen_core.store.claims import Claims
@@ -48,9 +48,9 @@ class Core:
         self.code = CustomCode(db)
         self.flows = Flows(db, self.code, self.variables)
         self.webhooks = Webhooks(db, vault)
-        self.submissions = Submissions(db, self.queue, self.webhooks)
+        self.submissions = Submissions(db, self.queue, self.webhooks, vault)
         self.runs = Runs(db, self.queue, feed)
-        self.claims = Claims(db, self.queue, feed)
+        self.claims = Claims(db, self.queue, feed, vault)
         self.watch = Watch(db, feed, settings.lease_s)
         self.errands = Errands(db, self.submissions, self.runs, self.tenants)
         self.catalog = Catalog(settings, db, self.tenants, self.errands)
@@ -62,6 +62,7 @@ class Core:
 
 @asynccontextmanager
 async def open_core(settings: Settings) -> AsyncIterator[tuple[Core, FirstKeys]]:
+    warn_of_short_keys(settings)
     async with open_database(settings) as db, _open_bus(settings) as bus:
         vault = Vault(secret_keys(settings))
         operator, made = await db.write(lambda connection: set_up(connection, settings, vault))

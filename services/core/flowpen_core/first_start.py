@@ -1,5 +1,6 @@
 """Makes what a new installation needs. Several processes may start at once."""
 
+import logging
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
@@ -13,7 +14,10 @@ from flowpen_core.store.sealing import adopt_key
 from flowpen_core.store.tenants import add_tenant
 from flowpen_core.vault import Vault
 
+logger = logging.getLogger("flowpen")
+
 DEFAULT_TENANT = "default"
+_SHORTEST_SAFE_KEY = 20
 
 
 @dataclass
@@ -35,8 +39,17 @@ def set_up(connection: Connection, settings: Settings, vault: Vault) -> tuple[st
             change = Change(connection, OPERATOR, tenant.id)
             made.default_admin = add_key(change, "first admin", "admin").api_key
     if settings.admin_key:
+        # The key that was made earlier may have leaked, and must not come back.
+        server_state.put(connection, "operator_key", "")
         return digest_of(settings.admin_key), made
     if not server_state.get(connection, "operator_key"):
         made.operator = new_token()
         server_state.put(connection, "operator_key", digest_of(made.operator))
     return server_state.get(connection, "operator_key"), made
+
+
+def warn_of_short_keys(settings: Settings) -> None:
+    for name, key in ("ADMIN_KEY", settings.admin_key), ("SECRET_KEY", settings.secret_key):
+        if 0 < len(key) < _SHORTEST_SAFE_KEY:
+            message = "FLOWPEN_%s has fewer than %d characters, so it can be guessed"
+            logger.warning(message, name, _SHORTEST_SAFE_KEY)

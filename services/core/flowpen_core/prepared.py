@@ -1,7 +1,7 @@
 """A flow that has been lowered and studied, and the checks made before each of its runs."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -31,11 +31,12 @@ SERVER_REMEDIES = Remedies(
 
 
 def code_in(source: Source) -> dict[CodeUse, str]:
-    """Each use with the source that the file holds for it."""
-    carried = {
-        CodeUse(node, digest_of(code), as_written=node in source.as_written): code
-        for node, code in source.code.items()
-    }
+    """Each use with the text that an admin reviews, and approves by its hash."""
+    carried = {}
+    for node, code in source.code.items():
+        # The heading is not valid Python, so no source alone has the same hash.
+        text = f"Called through {source.calls[node]!r}:\n\n{code}" if node in source.calls else code
+        carried[CodeUse(node, digest_of(text), as_written=node in source.as_written)] = text
     return carried | {CodeUse(node, name=name): "" for node, name in source.named.items()}
 
 
@@ -44,6 +45,8 @@ class PreparedFlow:
     flow: Flow
     code: Mapping[CodeUse, str]
     """All the custom code of its file, which is what policy judges."""
+    secrets: frozenset[str] = field(default=frozenset(), repr=False)
+    """What a caller's tweaks put into its password fields."""
 
     @classmethod
     def of(cls, source: Source) -> Self:
@@ -52,6 +55,10 @@ class PreparedFlow:
     @cached_property
     def needs(self) -> list[Need]:
         return needs_of(self.flow, GUEST_MODULES)
+
+    @cached_property
+    def variable_names(self) -> frozenset[str]:
+        return frozenset(need.name for need in self.needs if need.kind == "variable")
 
     def admit(self, tenant: Tenant, remedies: Remedies = SERVER_REMEDIES) -> None:
         """Raise unless the tenant may run this flow now, and has all that it needs."""

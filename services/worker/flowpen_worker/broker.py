@@ -5,15 +5,14 @@ from typing import Any
 
 from msgspec import Struct
 
-from flowpen.errors import Problem, RunError
-from flowpen.events import Log, NodeFinished, Token
+from flowpen.errors import RunError
+from flowpen.events import Token
 from flowpen.host import ChatMessage, ChatRequest, HistoryRequest, Notice, Outcome, Request
 from flowpen_core.monitoring import tracing
 from flowpen_core.providers import Provider, choose, describe
 from flowpen_core.run import Result, Usage
 from flowpen_worker.conversation import Conversation
 from flowpen_worker.egress import Guard
-from flowpen_worker.masking import Masker
 from flowpen_worker.models import ModelClient
 
 _MODEL_NAME_SHOWN = 100
@@ -25,7 +24,7 @@ class Broker:
         *,
         emit: Callable[[Struct], None],
         conversation: Conversation,
-        masker: Masker,
+        tenant_id: str,
         providers: Sequence[Provider],
         models: ModelClient,
         guard: Guard,
@@ -33,7 +32,7 @@ class Broker:
     ) -> None:
         self._emit = emit
         self._conversation = conversation
-        self._masker = masker
+        self._tenant_id = tenant_id
         self._providers = providers
         self._models = models
         self._guard = guard
@@ -42,10 +41,10 @@ class Broker:
         self._usage = Usage()
 
     def notify(self, notice: Notice) -> None:
-        if self._masker:
-            self._mask(notice)
         if isinstance(notice, Token):
-            self._say(notice.text)
+            if notice.text:
+                self._reply.append(notice.text)
+                self._emit(notice)
         elif isinstance(notice, ChatMessage):
             self._conversation.add(notice)
         else:
@@ -54,17 +53,13 @@ class Broker:
     async def call(self, request: Request, on_part: Callable[[Any], None]) -> Any:
         match request:
             case ChatRequest():
-                return await self._chat(request, on_part)
+                async with self._models.turns.of(self._tenant_id):
+                    return await self._chat(request, on_part)
             case HistoryRequest():
                 return [each.as_record() for each in await self._conversation.history(request)]
 
     def result(self, outcome: Outcome) -> Result:
-        self._say(self._masker.rest())
-        error = outcome.error
-        if error and (masked := self._masker.text(error.message)) != error.message:
-            error = Problem(error.code, masked, error.node)
-        outputs = self._masker.value(outcome.outputs)
-        return Result("".join(self._reply), outputs, error, self._usage)
+        return Result("".join(self._reply), outcome.outputs, outcome.error, self._usage)
 
     async def _chat(self, request: ChatRequest, on_text: Callable[[str], None]) -> str | None:
         chosen = choose(self._providers, request.model)
@@ -92,20 +87,3 @@ class Broker:
             )
         self._usage.add(completion.input_tokens, completion.output_tokens)
         return completion.finish_reason
-
-    def _say(self, text: str) -> None:
-        if text:
-            self._reply.append(text)
-            self._emit(Token(text))
-
-    def _mask(self, notice: Notice) -> None:
-        match notice:
-            case Token():
-                notice.text = self._masker.piece(notice.text)
-            case ChatMessage():
-                notice.text = self._masker.text(notice.text)
-            case Log():
-                notice.message = self._masker.text(notice.message)
-            case NodeFinished():
-                notice.outputs = self._masker.value(notice.outputs)
-                notice.error = self._masker.value(notice.error)

@@ -15,6 +15,7 @@ from flowpen_core.run import INTERNAL_ERROR, Result, RunStarted
 from flowpen_core.store.claims import Claim
 from flowpen_core.store.messages import newest_messages
 from flowpen_core.tenant import Tenant
+from flowpen_core.turns import Turns
 from flowpen_worker.conversation import Conversation
 from flowpen_worker.egress import tenants_guard
 from flowpen_worker.executor import Assignment, Executor, Interrupt
@@ -23,6 +24,8 @@ logger = logging.getLogger("flowpen.worker")
 
 # Long enough for the database to restart, or to fail over.
 _PATIENCE_S = 30.0
+# One can be long, and a run can ask for hundreds.
+_HISTORY_READS = Turns()
 
 
 async def carry_out(
@@ -51,7 +54,7 @@ async def _carry_out(
     emit(RunStarted(claim.run_id, claim.flow_id, claim.session_id))
     try:
         tenant, prepared = await patiently(partial(_admitted, core, claim), _PATIENCE_S)
-        guard = tenants_guard(core.settings.allowed_hosts + tenant.quotas.egress_allow)
+        guard = tenants_guard(tenant.id, core.settings.allowed_hosts + tenant.quotas.egress_allow)
         result = await executor.execute(
             Assignment(
                 tenant=tenant,
@@ -85,7 +88,7 @@ async def _admitted(core: Core, claim: Claim) -> tuple[Tenant, PreparedFlow]:
     if errand := claim.request.errand:
         return tenant, errand.admit(tenant)
     prepared = await core.flows.files.prepared(
-        claim.flow_id, claim.flow_version, tenant.library, claim.tweaks
+        tenant, claim.flow_id, claim.flow_version, claim.tweaks
     )
     prepared.admit(tenant)
     return tenant, prepared
@@ -93,7 +96,8 @@ async def _admitted(core: Core, claim: Claim) -> tuple[Tenant, PreparedFlow]:
 
 async def _history(core: Core, claim: Claim, request: HistoryRequest) -> list[ChatMessage]:
     read = partial(newest_messages, flow_id=claim.flow_id, owner=claim.owner, request=request)
-    return await patiently(partial(core.db.read, read), _PATIENCE_S)
+    in_turn = partial(_HISTORY_READS.take, claim.tenant_id, partial(core.db.read, read))
+    return await patiently(in_turn, _PATIENCE_S)
 
 
 def _unheard(event: Struct) -> None:

@@ -6,9 +6,10 @@ give one answer to the check and another to the connection.
 
 import asyncio
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from flowpen.errors import RunError
 from flowpen_core.addresses import (
@@ -20,10 +21,16 @@ from flowpen_core.addresses import (
     parse_allowed,
     permits,
 )
+from flowpen_core.turns import Turns
 
 CONNECT_TIMEOUT_S = 10
 """For each address. Shorter than the kernel's, so that a dead one leaves time for the next."""
 MAX_ADDRESSES = 8
+LOOKUP_TIMEOUT_S = 15
+
+# A look-up cannot be stopped, and whoever owns a name decides how long it takes.
+_RESOLVER = ThreadPoolExecutor(max_workers=128, thread_name_prefix="resolver")
+_LOOKUPS = Turns(at_once=8)
 
 Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
@@ -36,6 +43,7 @@ class Guard:
     _: KW_ONLY
     remedy: str
     """The end of each refusal: who can allow the address, and how."""
+    tenant_id: str = ""
 
     async def dial(self, host: str, port: int) -> Connection:
         """Connect. Raises `RunError` for a refusal, and `OSError` when the network fails."""
@@ -52,7 +60,7 @@ class Guard:
             raise self._refusal(f"{host[:255]!r}:{port}", "it is not a valid host") from None
         # When no address could pass, not even a DNS query leaves.
         if port in WEB_PORTS or any(port == entry.port for entry in self.allowed):
-            found = await _resolve(asked)
+            found = await _resolve(asked, self.tenant_id)
             if permitted := [address for address in found if permits(self.allowed, asked, address)]:
                 return permitted[:MAX_ADDRESSES]
         raise self._refusal(str(asked), "only ports 80 and 443 on public addresses are open")
@@ -63,15 +71,18 @@ class Guard:
 
 
 @lru_cache(maxsize=1024)
-def tenants_guard(allowed: tuple[str, ...]) -> Guard:
+def tenants_guard(tenant_id: str, allowed: tuple[str, ...]) -> Guard:
     remedy = "The operator can allow it with FLOWPEN_EGRESS_ALLOW, or the tenant's egress_allow"
-    return Guard(parse_allowed(allowed), remedy=remedy)
+    return Guard(parse_allowed(allowed), remedy=remedy, tenant_id=tenant_id)
 
 
-async def _resolve(asked: Endpoint) -> list[Address]:
+async def _resolve(asked: Endpoint, tenant_id: str) -> list[Address]:
     with suppress(ValueError):
         return [normal_address(asked.host)]
-    found = await asyncio.get_running_loop().getaddrinfo(*asked, type=socket.SOCK_STREAM)
+    look_up = partial(socket.getaddrinfo, *asked, type=socket.SOCK_STREAM)
+    loop = asyncio.get_running_loop()
+    async with asyncio.timeout(LOOKUP_TIMEOUT_S):
+        found = await _LOOKUPS.take(tenant_id, lambda: loop.run_in_executor(_RESOLVER, look_up))
     return list(dict.fromkeys(normal_address(str(address[0])) for *_, address in found))
 
 

@@ -18,7 +18,6 @@ from flowpen_sandbox.backends import choose_backend
 from flowpen_worker.broker import Broker
 from flowpen_worker.conversation import Conversation
 from flowpen_worker.egress import Guard
-from flowpen_worker.masking import Masker
 from flowpen_worker.models import ModelClient
 from flowpen_worker.pool import SandboxPool
 
@@ -74,11 +73,17 @@ class Executor:
     async def execute(self, run: Assignment) -> Result:
         variables = run.prepared.variables(run.tenant)
         values = {name: variable.value for name, variable in variables.items()}
-        job = Job(run.prepared.flow, run.run_id, run.flow_id, run.session_id, run.inputs, values)
+        secrets = [
+            *run.prepared.secrets,
+            *(each.value for each in variables.values() if each.secret),
+        ]
+        job = Job(
+            run.prepared.flow, run.run_id, run.flow_id, run.session_id, run.inputs, values, secrets
+        )
         broker = Broker(
             emit=run.emit,
             conversation=run.conversation,
-            masker=Masker(variable.value for variable in variables.values() if variable.secret),
+            tenant_id=run.tenant.id,
             providers=run.tenant.providers,
             models=self.models,
             guard=run.model_guard,

@@ -19,7 +19,7 @@ from flowpen_worker.egress import CONNECT_TIMEOUT_S, Guard
 
 KEEP_ALIVE_S = 30
 MAX_IDLE_CONNECTIONS = 100
-"""For each guard. Busy connections are not limited here: each belongs to an admitted run."""
+"""For each guard. Busy connections are limited by those who make the calls."""
 
 
 @dataclass

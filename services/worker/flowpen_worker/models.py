@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import resource
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING, Self
@@ -10,6 +11,7 @@ from urllib.parse import SplitResult
 import msgspec
 
 from flowpen.host import ChatRequest
+from flowpen_core.turns import Turns
 from flowpen_worker.egress import Guard
 from flowpen_worker.model_errors import ModelFailure, network_failure, status_failure
 from flowpen_worker.model_reply import Completion, Reply
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 
 __all__ = ["Completion", "ModelClient"]
 
+MAX_CALLS_A_TENANT = 1_000
+"""At once. Each holds a descriptor, so further ones wait."""
 MAX_RETRIES = 5
 FIRST_WAIT_S = 0.5
 """The wait before a retry, doubled each time, unless the server names one."""
@@ -33,10 +37,12 @@ TAIL_TIMEOUT_S = 0.25
 
 
 class ModelClient:
-    """One per worker. It keeps connections alive, and holds any number of streams at once."""
+    """One per worker. It keeps connections alive, and holds many streams at once."""
 
     def __init__(self) -> None:
         self._http: GuardedHttp | None = None
+        descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        self.turns = Turns(min(MAX_CALLS_A_TENANT, descriptors // 4))
 
     async def __aenter__(self) -> Self:
         return self

@@ -79,7 +79,9 @@ class WebhookSender:
         tenant = await self._core.tenants.at(delivery.tenant_id, delivery.tenant_revision)
         if tenant.suspended:
             return "the tenant is suspended", True
-        guard = tenants_guard(self._core.settings.allowed_hosts + tenant.quotas.egress_allow)
+        guard = tenants_guard(
+            tenant.id, self._core.settings.allowed_hosts + tenant.quotas.egress_allow
+        )
         run = delivery.run
         body = msgspec.json.encode(
             {"type": "run.finished", "timestamp": run.finished_at, "data": run}

@@ -28,6 +28,7 @@ class Field(Struct, frozen=True):
     override_skip: bool | None = False
     load_from_db: bool | None = False
     api_editable: bool | None = False
+    password: Any = False
     file_path: Any = None
     table_schema: Any = None
     proxy: Proxy | None = None

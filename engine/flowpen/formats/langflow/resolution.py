@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -14,6 +15,9 @@ from flowpen.formats.langflow.links import Link
 from flowpen.formats.langflow.mapping import Builtin
 from flowpen.formats.library import Sdk
 from flowpen.formats.source import NodeInfo
+
+if TYPE_CHECKING:
+    from flowpen.formats.langflow.custom_code import CustomCode
 
 _ITEM = "item"
 _DECLARED_METHOD = re.compile(r"""method["']?\s*+[=:]\s*+["'](\w++)""")
@@ -31,13 +35,12 @@ class Resolved(Struct):
     sdk: Sdk = "langflow"
     class_name: str = ""
 
-    @property
-    def is_as_written(self) -> bool:
-        """Whether the code names each saved output's method, as it does in declaring an output."""
+    def calls(self) -> str:
+        """The saved outputs' methods that the code does not name in declaring an output."""
         if self.code is None or self.sdk == "flowpen":
-            return self.code is not None
+            return ""
         methods = {output.method for output in self.saved.outputs.values() if output.method}
-        return not methods or methods <= set(_DECLARED_METHOD.findall(self.code))
+        return ", ".join(sorted(methods - set(_DECLARED_METHOD.findall(self.code))))
 
     @property
     def role(self) -> str | None:
@@ -54,8 +57,27 @@ class Resolved(Struct):
         return self.builtin.outputs.get(method or "") if self.builtin else output
 
 
+class _CodeReader:
+    """Parses each source of a file once, and no more of them than a file may hold."""
+
+    def __init__(self) -> None:
+        self._read: dict[str, CustomCode] = {}
+        self._length = 0
+
+    def read(self, code: str, node_id: str) -> "CustomCode":
+        from flowpen.formats.langflow.custom_code import read_custom_code
+        from flowpen.imports import check_total_code
+
+        if code not in self._read:
+            self._length += len(code)
+            check_total_code(self._length, node_id)
+            self._read[code] = read_custom_code(code, node_id)
+        return self._read[code]
+
+
 def resolve_all(saved: dict[str, SavedNode]) -> dict[str, Resolved]:
-    nodes = {node_id: _resolve(node) for node_id, node in saved.items()}
+    reader = _CodeReader()
+    nodes = {node_id: _resolve(node, reader) for node_id, node in saved.items()}
     if not any(node.role == "chat output" for node in nodes.values()):
         for node in nodes.values():
             if node.role == "text output":
@@ -63,13 +85,17 @@ def resolve_all(saved: dict[str, SavedNode]) -> dict[str, Resolved]:
     return nodes
 
 
-def _resolve(saved: SavedNode) -> Resolved:
+def _resolve(saved: SavedNode, reader: _CodeReader) -> Resolved:
     custom = None
     try:
         code = take_code(saved)
         known = recognise(code) if code else None
         custom = normalised(code) if code and not known else None
-        node = _built_in(saved, known) if custom is None else _custom(saved, custom)
+        node = (
+            _built_in(saved, known)
+            if custom is None
+            else _custom(saved, reader.read(custom, saved.id))
+        )
     except Refusal as error:
         info = NodeInfo(saved.id, saved.type, "unsupported")
         node = Resolved(saved, info, problems=error.problems)
@@ -89,10 +115,7 @@ def _built_in(saved: SavedNode, known: KnownCode | None) -> Resolved:
     return _needs_lfx(saved, f"Langflow's {known.class_name} has no native version yet")
 
 
-def _custom(saved: SavedNode, code: str) -> Resolved:
-    from flowpen.formats.langflow.custom_code import read_custom_code
-
-    custom = read_custom_code(code, saved.id)
+def _custom(saved: SavedNode, custom: "CustomCode") -> Resolved:
     if custom.runs_as == "lfx":
         return _needs_lfx(saved, f"its code needs lfx, which cannot be used yet: {custom.reason}")
     info = NodeInfo(saved.id, saved.type, "custom")

@@ -13,7 +13,7 @@ from flowpen.formats.langflow.lowering import Lowering
 from flowpen.formats.langflow.resolution import Resolved, link_of, resolve_all
 from flowpen.formats.langflow.settings import MISSING_EDGE
 from flowpen.formats.langflow.strays import strays
-from flowpen.formats.langflow.tweaks import locked_fields, tweaked_fields
+from flowpen.formats.langflow.tweaks import locked_fields, passwords_in, tweaked_fields
 from flowpen.formats.source import NodeInfo, Source, Tweaks
 
 
@@ -30,7 +30,8 @@ class LangflowSource(Source):
         self._strays = strays(resolved, drawing.edges)
         self._resolved = {name: resolved[name] for name in resolved if name not in self._strays}
         self.code = {name: node.code for name, node in resolved.items() if node.code is not None}
-        self.as_written = {name for name, node in resolved.items() if node.is_as_written}
+        self.calls = {name: calls for name, node in resolved.items() if (calls := node.calls())}
+        self.as_written = self.code.keys() - self.calls.keys()
         self.nodes = [node.info for node in resolved.values()]
         self.nodes += [NodeInfo(*node, "unsupported") for node in drawing.unreadable.items()]
         self._problems = drawing.problems + [
@@ -75,6 +76,9 @@ class LangflowSource(Source):
 
     def _locked(self, tweaks: Tweaks) -> Iterator[tuple[str, str]]:
         return locked_fields(self._drawing, tweaks)
+
+    def _passwords(self, tweaks: Tweaks) -> Iterator[Any]:
+        return passwords_in(self._drawing, tweaks)
 
     def _read_links(self, resolved: dict[str, Resolved]) -> Iterator[Link]:
         for edge in self._drawing.edges:

@@ -1,8 +1,9 @@
 """A caller's changes to fields: `{node id or title: {field: value}, field: value}`."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from msgspec.structs import replace
@@ -19,6 +20,7 @@ def tweaked_fields(drawing: Drawing, tweaks: Tweaks) -> dict[str, dict[str, Fiel
     """By node, the fields that change. Unknown nodes and fields are ignored, as in Langflow."""
     changed: dict[str, dict[str, Field]] = {}
     problems = []
+    parse = cache(_parsed)  # One tweak can reach a field of every node.
     for node_id, name, value in _changes(drawing, tweaks):
         node = drawing.nodes.get(node_id)
         field = node.fields.get(name) if node else None
@@ -27,7 +29,7 @@ def tweaked_fields(drawing: Drawing, tweaks: Tweaks) -> dict[str, dict[str, Fiel
         elif field and _chooses_variable(field, value):
             problems.append(_refusal(f"a tweak cannot make '{name}' read a variable", node_id))
         elif field:
-            changed.setdefault(node_id, {})[name] = _with_value(field, value)
+            changed.setdefault(node_id, {})[name] = _with_value(field, value, parse)
     BadTweak.raise_for(problems)
     return changed
 
@@ -38,6 +40,13 @@ def locked_fields(drawing: Drawing, tweaks: Tweaks) -> Iterator[tuple[str, str]]
         field = drawing.nodes[node_id].fields.get(name) if node_id in drawing.nodes else None
         if field and not field.api_editable:
             yield node_id, name
+
+
+def passwords_in(drawing: Drawing, tweaks: Tweaks) -> Iterator[Any]:
+    for node_id, name, value in _changes(drawing, tweaks):
+        field = drawing.nodes[node_id].fields.get(name) if node_id in drawing.nodes else None
+        if field and field.password:
+            yield value.get("value") if isinstance(value, dict) else value
 
 
 def _changes(drawing: Drawing, tweaks: Tweaks) -> Iterator[tuple[str, str, Any]]:
@@ -65,10 +74,15 @@ def _chooses_variable(field: Field, value: Any) -> bool:
     return is_field and bool(value.get("load_from_db"))
 
 
-def _with_value(field: Field, value: Any) -> Field:
+def _parsed(text: str) -> Any:
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    return text
+
+
+def _with_value(field: Field, value: Any, parse: Callable[[str], Any]) -> Field:
     if field.type == "NestedDict" and isinstance(value, str):
-        with suppress(ValueError, RecursionError):
-            value = json.loads(value)
+        value = parse(value)
     elif isinstance(value, dict) and field.type in _TAKE_MAPPINGS:
         if field.type == "dict" and value.keys() == {"value"}:
             value = value["value"]

@@ -40,6 +40,9 @@ class AddedNode:
             "methods": Const({name: outputs[name].method for name in wanted}),
         }
 
+    def is_password(self, name: str) -> bool:
+        return bool(self._saved.fields[name].password)
+
     def _defaults(self) -> dict[str, Binding]:
         """What the component would get from a Langflow node that nobody had changed."""
         defaults: dict[str, Binding] = {}

@@ -7,11 +7,12 @@ from flowpen.flow import Binding, Const, Node
 from flowpen.validation import choices
 
 USE = "langflow_component"
+CHOOSE_CALLS = ("methods", "entry")
 
 
 def check_calls(node_id: str, bindings: Mapping[str, Binding], tweaked: Collection[str]) -> None:
     """Only the file says which of the code runs. A caller cannot, by a tweak or by an input."""
-    for name in "methods", "entry":
+    for name in CHOOSE_CALLS:
         if name in tweaked:
             raise BadTweak(f"a tweak cannot change which code runs ('{name}')", node=node_id)
         if name in bindings and not isinstance(bindings[name], Const):

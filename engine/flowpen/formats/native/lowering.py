@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
 
 from flowpen import registry
@@ -29,7 +28,7 @@ from flowpen.formats.native import langflow_node
 from flowpen.formats.native.document import InputEntry, NodeEntry, read_file
 from flowpen.formats.native.references import RESERVED_NAMES, parse_value
 from flowpen.formats.source import NodeInfo, Source, Tweaks
-from flowpen.imports import parse_code, required_packages
+from flowpen.imports import check_total_code, parse_code, required_packages
 from flowpen.inputs import cast
 from flowpen.validation import check_size, choices, fields_of
 
@@ -64,9 +63,11 @@ class NativeSource(Source):
         self.addable = library.named.keys()
         self._added = _added_nodes(self.named, library)
         self.code = {name: each.code for name, each in _walk(file.nodes) if each.code is not None}
+        check_total_code(sum(map(len, set(self.code.values()))))
+        self.calls = {name: calls for name, each in _walk(file.nodes) if (calls := _calls(each))}
         self._packages = {each.added.source: each.added.packages for each in self._added.values()}
         """By code, so that tweaked runs do not parse it again."""
-        self._langflow_code = cache(langflow_node.Code)
+        self._langflow_code: dict[str, langflow_node.Code] = {}
 
     def _lower(self, tweaks: Tweaks) -> Flow:
         for node_id, changes in tweaks.items():
@@ -99,10 +100,17 @@ class NativeSource(Source):
                 editable = self._entries[node_id].editable
                 yield from ((node_id, name) for name in changes if name not in editable)
 
+    def _passwords(self, tweaks: Tweaks) -> Iterator[Any]:
+        for node_id, changes in tweaks.items():
+            if node := self._added.get(node_id):
+                yield from (value for name, value in changes.items() if node.is_password(name))
+
     def _packages_of(self, node: Node) -> tuple[str, ...]:
         code = node.code or ""
         if self._entries[node.id].use == langflow_node.USE:
-            return self._langflow_code(code, node.id).packages_for(node)
+            if code not in self._langflow_code:
+                self._langflow_code[code] = langflow_node.Code(code, node.id)
+            return self._langflow_code[code].packages_for(node)
         if code not in self._packages:
             self._packages[code] = required_packages(parse_code(code, node.id))
         return self._packages[code]
@@ -112,6 +120,12 @@ def _walk(entries: dict[str, NodeEntry]) -> Iterator[tuple[str, NodeEntry]]:
     for node_id, entry in entries.items():
         yield node_id, entry
         yield from _walk(entry.nodes or {})
+
+
+def _calls(entry: NodeEntry) -> str:
+    if entry.use != langflow_node.USE:
+        return entry.entry
+    return repr([entry.values.get(name) for name in langflow_node.CHOOSE_CALLS])
 
 
 def _added_nodes(named: Mapping[str, str], library: Library) -> dict[str, "AddedNode"]:

@@ -1,12 +1,10 @@
 """Stored flows, at Langflow's paths and in its shapes. Every format comes in the same way."""
 
-import asyncio
-import io
 import re
 import zipfile
 from functools import partial
 from pathlib import PurePath
-from typing import Annotated, Any
+from typing import IO, Annotated, Any
 
 import msgspec
 from fastapi import APIRouter, Path, Query, Request, Response, UploadFile
@@ -17,11 +15,13 @@ from flowpen.errors import BadFlow
 from flowpen.formats import envelopes
 from flowpen.formats.documents import is_json
 from flowpen_api.access import Member, Runner, TheCore
+from flowpen_api.downloads import zip_download
 from flowpen_api.shapes import Body, Json, as_download
 from flowpen_core import removal
 from flowpen_core.core import Core
-from flowpen_core.store.flow_files import in_turn
+from flowpen_core.store.flow_files import Draft, in_turn
 from flowpen_core.store.flows import FlowRecord
+from flowpen_core.tenant import Caller
 
 router = APIRouter(tags=["flows"])
 
@@ -40,20 +40,18 @@ class FlowChange(Body):
 
 @router.post("/flows/", status_code=201, openapi_extra=_FILE_BODY)
 async def create_flow(core: TheCore, caller: Member, request: Request) -> Json:
-    (flow,) = await core.flows.create(
-        caller, [await core.flows.draft(caller, await request.body())]
-    )
-    return Json(await _with_data(core, flow), 201)
+    draft = await core.flows.draft(caller, await request.body())
+    (flow,) = await core.flows.create(caller, [draft])
+    return Json(await _with_data(core, caller, flow, draft), 201)
 
 
 @router.post("/flows/upload/", status_code=201)
 async def upload_flows(core: TheCore, caller: Member, file: UploadFile) -> Json:
     name = PurePath(file.filename or "").stem
-    contents = await in_turn(partial(envelopes.split, await file.read()))
-    flows = await core.flows.create(
-        caller, [await core.flows.draft(caller, each, default_name=name) for each in contents]
-    )
-    return Json([await _with_data(core, flow) for flow in flows], 201)
+    contents = await in_turn(caller.tenant, partial(envelopes.split, await file.read()))
+    drafts = [await core.flows.draft(caller, each, default_name=name) for each in contents]
+    stored = zip(await core.flows.create(caller, drafts), drafts, strict=True)
+    return Json([await _with_data(core, caller, *each) for each in stored], 201)
 
 
 @router.get("/flows/")
@@ -68,18 +66,20 @@ async def download_flows(
     flows = {flow.id: flow for flow in [await core.flows.get(caller, each) for each in ids]}
     if len(flows) == 1:
         return await export_flow(core, caller, ids[0])
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for flow in flows.values():
-            content = await core.flows.files.content(flow.id, flow.version)
-            path = f"{flow.id}/{_file_name(flow, content)}"
-            await asyncio.to_thread(archive.writestr, path, content)
-    return _attachment(buffer.getvalue(), "flows.zip", "application/zip")
+
+    async def write(file: IO[bytes]) -> None:
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for flow in flows.values():
+                content = await core.flows.files.content(flow.id, flow.version)
+                path = f"{flow.id}/{_file_name(flow, content)}"
+                await in_turn(caller.tenant, partial(archive.writestr, path, content))
+
+    return await zip_download(core, "flows.zip", write)
 
 
 @router.get("/flows/{flow_id}")
 async def read_flow(core: TheCore, caller: Member, flow_id: str) -> Json:
-    return Json(await _with_data(core, await core.flows.get(caller, flow_id)))
+    return Json(await _with_data(core, caller, await core.flows.get(caller, flow_id)))
 
 
 @router.get("/flows/{flow_id}/export")
@@ -99,7 +99,7 @@ async def export_flow(
 async def check_flow(core: TheCore, caller: Member, flow_id: str) -> Json:
     flow = await core.flows.get(caller, flow_id)
     try:
-        file = await core.flows.files.get(flow.id, flow.version, caller.tenant.library)
+        file = await core.flows.files.get(caller.tenant, flow.id, flow.version)
     except BadFlow as error:
         # The operator has changed or withdrawn a component that it names.
         unknown: dict[str, Any] = {"needs": [], "inputs": [], "nodes": []}
@@ -120,7 +120,8 @@ async def check_flow(core: TheCore, caller: Member, flow_id: str) -> Json:
 async def replace_flow(core: TheCore, caller: Member, flow_id: str, request: Request) -> Json:
     flow = await core.flows.get(caller, flow_id)
     draft = await core.flows.draft(caller, await request.body(), name=flow.name)
-    return Json(await _with_data(core, await core.flows.update(caller, flow, {}, draft)))
+    flow = await core.flows.update(caller, flow, {}, draft)
+    return Json(await _with_data(core, caller, flow, draft))
 
 
 @router.patch("/flows/{flow_id}")
@@ -132,9 +133,10 @@ async def change_flow(core: TheCore, caller: Member, flow_id: str, body: FlowCha
     draft = None
     if body.data is not None:
         old = await core.flows.files.content(flow.id, flow.version)
-        content = await in_turn(partial(envelopes.with_data, old, body.data))
+        content = await in_turn(caller.tenant, partial(envelopes.with_data, old, body.data))
         draft = await core.flows.draft(caller, content, name=flow.name)
-    return Json(await _with_data(core, await core.flows.update(caller, flow, labels, draft)))
+    flow = await core.flows.update(caller, flow, labels, draft)
+    return Json(await _with_data(core, caller, flow, draft))
 
 
 @router.delete("/flows/{flow_id}")
@@ -168,10 +170,15 @@ async def duplicate_flow(core: TheCore, caller: Member, flow_id: str) -> Json:
     return Json(copy, 201)
 
 
-async def _with_data(core: Core, flow: FlowRecord) -> dict[str, Any]:
+async def _with_data(
+    core: Core, caller: Caller, flow: FlowRecord, draft: Draft | None = None
+) -> dict[str, Any]:
     content = await core.flows.files.content(flow.id, flow.version)
-    data = await in_turn(partial(envelopes.data_of, content))
-    return {**msgspec.structs.asdict(flow), "is_component": False, "data": msgspec.Raw(data)}
+    data = await in_turn(caller.tenant, partial(envelopes.data_of, content))
+    shown = {**msgspec.structs.asdict(flow), "is_component": False, "data": msgspec.Raw(data)}
+    if draft and draft.dropped_secrets:
+        shown["dropped_secrets"] = draft.dropped_secrets
+    return shown
 
 
 def _file_name(flow: FlowRecord, content: bytes) -> str:

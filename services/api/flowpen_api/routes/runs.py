@@ -13,6 +13,7 @@ from flowpen_api.idempotency import once_of
 from flowpen_api.shapes import Body, Json, Name, OptionalName
 from flowpen_api.streams import event_stream
 from flowpen_core.admission import admit, start_run
+from flowpen_core.bus import Entry
 from flowpen_core.run import Status
 from flowpen_core.store.webhooks import Webhook
 from flowpen_core.urls import web_address
@@ -84,6 +85,8 @@ async def follow_run(
 
     async def chunks() -> AsyncGenerator[bytes]:
         async for entries in core.runs.follow(run.id, last_event_id):
+            if caller.role == "runner":
+                entries = list(map(_without_preview, entries))
             # JSON from the encoder has no line breaks, so each event has one data line.
             yield b"".join(
                 b"id: %d\nevent: %b\ndata: %b\n\n" % (id, name.encode(), msgspec.json.encode(data))
@@ -103,3 +106,10 @@ async def cancel_run(core: TheCore, caller: Runner, run_id: str) -> Json:
 async def read_webhook(core: TheCore, caller: Runner, run_id: str) -> Json:
     run = await core.runs.get(caller, run_id)
     return Json(await core.webhooks.state(run.id))
+
+
+def _without_preview(entry: Entry) -> Entry:
+    """Previews show a flow's prompts, and a runner may not read the flow."""
+    if entry.name != "node.finished":
+        return entry
+    return entry._replace(data={key: each for key, each in entry.data.items() if key != "outputs"})

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 
 from flowpen_api.access import Admin, Member, TheCore
 from flowpen_api.shapes import Body, Json, Name, OptionalName
+from flowpen_core.store.secrets import MAX_VALUE_LENGTH
 
 router = APIRouter(tags=["secrets"])
 
@@ -14,7 +15,7 @@ BaseUrl = Annotated[str, Field(max_length=2_000)]
 ApiKey = Annotated[
     str, StringConstraints(strip_whitespace=True, max_length=8_000, pattern=r"^[!-~]*$")
 ]
-Value = Annotated[str, Field(max_length=65_536)]
+Value = Annotated[str, Field(max_length=MAX_VALUE_LENGTH)]
 VariableType = Literal["Credential", "Generic"]
 
 

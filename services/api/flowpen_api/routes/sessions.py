@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Depends, Form, Request, Response
 from pydantic import Field
 
 from flowpen.errors import Forbidden
@@ -26,7 +26,15 @@ class PasswordChange(Body):
     new_password: Password
 
 
-@router.post("/login")
+async def _refuse_other_sites(request: Request) -> None:
+    """A page elsewhere could use up its visitors' tries, even at a server on their own machine."""
+    origin, headers = request.headers.get("origin"), request.headers
+    is_ours = headers.get("sec-fetch-site") == "same-origin"
+    if origin and not is_ours and origin.partition("://")[2] != headers.get("host"):
+        raise Forbidden("a page on another site cannot sign in here", code="foreign_origin")
+
+
+@router.post("/login", dependencies=[Depends(_refuse_other_sites)])
 async def sign_in(
     core: TheCore,
     request: Request,
@@ -37,7 +45,7 @@ async def sign_in(
     return Json(await core.sign_in.with_password(username, password, tenant, _address(request)))
 
 
-@router.post("/invitations/accept")
+@router.post("/invitations/accept", dependencies=[Depends(_refuse_other_sites)])
 async def accept_invitation(core: TheCore, body: Acceptance) -> Json:
     return Json(await core.sign_in.accept_invitation(body.invitation, body.password))
 

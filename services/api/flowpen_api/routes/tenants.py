@@ -1,18 +1,16 @@
 """Tenants and their limits: the operator's work."""
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack
 from datetime import date, timedelta
-from typing import IO, Annotated
+from functools import partial
+from typing import Annotated
 
 import msgspec
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
-from starlette.responses import StreamingResponse
 
 from flowpen_api.access import Anyone, ManagedTenant, Operator, TheCore
-from flowpen_api.shapes import Body, Json, Name, as_download
+from flowpen_api.downloads import zip_download
+from flowpen_api.shapes import Body, Json, Name
 from flowpen_core import removal
 from flowpen_core.ids import now
 from flowpen_core.store import audit, retention, usage
@@ -84,13 +82,9 @@ async def delete_tenant(core: TheCore, operator: Operator, tenant: ManagedTenant
 
 @router.get("/tenants/{tenant_id}/export")
 async def export_tenant(core: TheCore, operator: Operator, tenant: ManagedTenant) -> Response:
-    with ExitStack() as cleanup:
-        file = cleanup.enter_context(tempfile.TemporaryFile(dir=core.settings.made_folder()))
-        await write_archive(core, tenant, file)
-        await audit.record(core.db, operator, tenant.id, "tenant.exported")
-        cleanup.pop_all()
-    headers = as_download(f"{tenant.id}.zip")
-    return StreamingResponse(_read_and_close(file), media_type="application/zip", headers=headers)
+    answer = await zip_download(core, f"{tenant.id}.zip", partial(write_archive, core, tenant))
+    await audit.record(core.db, operator, tenant.id, "tenant.exported")
+    return answer
 
 
 @router.patch("/tenants/{tenant_id}/limits")
@@ -139,9 +133,3 @@ async def read_whole_audit_log(
 
 def _start_of_month() -> date:
     return now().date().replace(day=1)
-
-
-def _read_and_close(file: IO[bytes]) -> Iterator[bytes]:
-    with file:
-        file.seek(0)
-        yield from iter(lambda: file.read(1 << 20), b"")

@@ -111,12 +111,12 @@ class _Subject:
         return cls(caller, normalised(code), wish, use, known, None)
 
     async def ask(self, core: Core, question: str, **arguments: Any) -> Described:
-        custom = await in_turn(lambda: runnable_code(self.source))
+        custom = await in_turn(self.caller.tenant, lambda: runnable_code(self.source))
         class_name = custom.choose_class(self.class_name)
         flow = asking(question, self.source, custom, class_name=class_name, **arguments)
         errand = Errand(flow, (self.use,), by_admin=self.caller.role == "admin")
         outputs = await core.errands.perform(self.caller.tenant, errand)
-        return await in_turn(lambda: checked_answer(outputs, self.source)[0])
+        return await in_turn(self.caller.tenant, lambda: checked_answer(outputs, self.source)[0])
 
 
 def _built_in(known: KnownCode) -> Described:

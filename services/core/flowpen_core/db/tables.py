@@ -113,6 +113,7 @@ users = Table(
     _column("password_hash", _TEXT, nullable=True),
     _column("invitation_digest", _TEXT, nullable=True, unique=True),
     _column("invitation_expires_at", Moment, nullable=True),
+    _column("invited_by", _TEXT, nullable=True),
     _column("created_at", Moment),
     UniqueConstraint("tenant_id", "email"),
 )
@@ -166,6 +167,8 @@ variables = Table(
     _column("type", _TEXT),
     _column("sealed", LargeBinary),
     _column("default_fields", JSON),
+    # Only a secret that was typed into a flow has one, and it goes when no flow names it.
+    _column("size", BigInteger, default=0),
     _column("created_at", Moment),
     UniqueConstraint("tenant_id", "name"),
 )
@@ -194,6 +197,7 @@ flow_versions = Table(
     _column("author", _TEXT),
     _column("created_at", Moment),
     _column("code_uses", JSON),
+    _column("variables", JSON),
     _column("size", BigInteger),
     _column("content", LargeBinary),
 )
@@ -234,7 +238,7 @@ runs = Table(
     _column("request_digest", _TEXT, nullable=True),
     _column("size", BigInteger),
     _column("request", LargeBinary),
-    # Apart from the request, because they may hold secrets and are dropped when the run ends.
+    # Apart from the request, because they may hold secrets: sealed, and dropped when the run ends.
     _column("tweaks", LargeBinary, nullable=True),
     _column("result", LargeBinary, nullable=True),
     Index(None, "tenant_id", "id"),
@@ -310,5 +314,6 @@ audit_log = Table(
     _column("actor_key_id", _TEXT),
     _column("action", _TEXT),
     _column("details", JSON),
+    _column("size", BigInteger),
     Index(None, "tenant_id", "id"),
 )

@@ -11,7 +11,7 @@ from flowpen_core.db.tables import keys, users
 from flowpen_core.ids import TenantId, new_id, now
 from flowpen_core.store.changes import Change, change, owned_rows
 from flowpen_core.store.keys import digest_of, new_token
-from flowpen_core.tenant import Actor, Role
+from flowpen_core.tenant import Actor, Caller, Role
 
 INVITATION_LIFETIME = timedelta(days=7)
 MAX_USERS = 10_000
@@ -57,7 +57,10 @@ class Accounts:
         self, actor: Actor, tenant_id: TenantId, user_id: str, role: Role
     ) -> Account:
         def write(change: Change) -> Account:
-            change.audit("user.role_changed", email=change.row(users, user_id).email, role=role)
+            if (user := change.row(users, user_id)).role != role:
+                change.audit("user.role_changed", email=user.email, role=role)
+            if role != "admin":
+                _void_invitations_by(change, user_id)
             change.update(users, user_id, {"role": role})
             sessions = update(keys).filter_by(user_id=user_id, is_session=True)
             change.connection.execute(sessions.values(role=role))
@@ -66,10 +69,11 @@ class Accounts:
         return await change(self._db, actor, tenant_id, write)
 
     async def remove(self, actor: Actor, tenant_id: TenantId, user_id: str) -> None:
-        """Their sessions end, and so do the keys that they made, since they have seen them."""
+        """Their sessions end, and so do the keys and invitations that they made, and have seen."""
 
         def write(change: Change) -> None:
             change.audit("user.removed", email=change.delete(users, user_id).email)
+            _void_invitations_by(change, user_id)
 
         await change(self._db, actor, tenant_id, write)
 
@@ -77,9 +81,15 @@ class Accounts:
 def _invite(change: Change, user_id: str) -> Invited:
     row, token, expiry = change.row(users, user_id), new_token(), now() + INVITATION_LIFETIME
     invitation = {"invitation_digest": digest_of(token), "invitation_expires_at": expiry}
-    change.update(users, user_id, invitation)
+    inviter = change.actor.user_id if isinstance(change.actor, Caller) else None
+    change.update(users, user_id, {**invitation, "invited_by": inviter})
     change.audit("user.invited", email=row.email, role=row.role)
     return Invited(*_shown(row), token, expiry)
+
+
+def _void_invitations_by(change: Change, user_id: str) -> None:
+    theirs = update(users).filter_by(tenant_id=change.tenant_id, invited_by=user_id)
+    change.connection.execute(theirs.values(invitation_digest=None, invitation_expires_at=None))
 
 
 def _shown(row: Row[Any]) -> tuple[str, str, Role, bool, datetime]:

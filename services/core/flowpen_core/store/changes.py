@@ -11,6 +11,7 @@ from flowpen.errors import Conflict, NotFound, TooLarge
 from flowpen_core.db.database import Database, T
 from flowpen_core.db.tables import audit_log, tenants
 from flowpen_core.ids import TenantId, now
+from flowpen_core.store import space
 from flowpen_core.tenant import Actor
 
 
@@ -49,10 +50,14 @@ class Change:
         query = select(table.c.id).where(*same, table.c.id != besides)
         return self.connection.scalar(query) is not None
 
-    def require_room(self, table: Table, most: int) -> None:
+    def require_room(
+        self, table: Table, most: int, among: ColumnElement[bool] | None = None, what: str = ""
+    ) -> None:
         count = select(func.count()).where(table.c.tenant_id == self.tenant_id)
+        if among is not None:
+            count = count.where(among)
         if self.connection.execute(count).scalar_one() >= most:
-            raise TooLarge(f"a tenant can have at most {most:,} {table.name}")
+            raise TooLarge(f"a tenant can have at most {most:,} {what or table.name}")
 
     def require_free(self, table: Table, column: str, value: str, besides: str = "") -> None:
         if self.is_taken(table, column, value, besides):
@@ -74,9 +79,12 @@ def audit(
     connection: Connection, actor: Actor, tenant_id: TenantId | None, action: str, details: Any
 ) -> None:
     who = {"actor": actor.name, "actor_key_id": actor.key_id, "tenant_id": tenant_id}
-    connection.execute(
-        insert(audit_log), {**who, "at": now(), "action": action, "details": details}
-    )
+    size = space.size_of(msgspec.json.encode(details))
+    if tenant_id:
+        # Never refused: a full tenant must still be able to revoke a key, or to delete.
+        space.count(connection, tenant_id, size)
+    entry = {"at": now(), "action": action, "details": details, "size": size}
+    connection.execute(insert(audit_log), who | entry)
 
 
 def owned_row(connection: Connection, tenant_id: TenantId, table: Table, row_id: str) -> Row[Any]:

@@ -24,6 +24,8 @@ from flowpen_core.store import space, usage
 from flowpen_core.store.events import Recorder, Unsaved
 from flowpen_core.store.messages import add_messages, size_of_messages
 from flowpen_core.store.run_rows import THIS_RUN, Ending, run_of
+from flowpen_core.store.sealing import open_tweaks
+from flowpen_core.vault import Vault
 
 _others = runs.alias("others")
 _RUNNING = (
@@ -71,10 +73,11 @@ class Claim:
 
 
 class Claims:
-    def __init__(self, db: Database, queue: RunQueue, feed: Feed) -> None:
+    def __init__(self, db: Database, queue: RunQueue, feed: Feed, vault: Vault) -> None:
         self._db = db
         self._queue = queue
         self._feed = feed
+        self._vault = vault
 
     async def claim(self, run_id: RunId, worker_id: str, claim_id: str) -> Claim | None:
         """None if the run is no longer queued, or its tenant has no room for it."""
@@ -100,7 +103,7 @@ class Claims:
                 owner=row.owner,
                 session_id=row.session_id,
                 request=msgspec.json.decode(row.request, type=RunRequest),
-                tweaks=msgspec.json.decode(row.tweaks),
+                tweaks=open_tweaks(self._vault, tenant.id, row.tweaks),
                 events=Recorder(self._db, self._feed, run_id),
             )
 

@@ -2,22 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
-from sqlalchemy import ColumnElement, Connection, Row, select, update
+from sqlalchemy import ColumnElement, Connection, Row, delete, select, update
 
 from flowpen.errors import Forbidden, NotFound, Problem
 from flowpen_core.db.database import Database
 from flowpen_core.db.tables import custom_code, flow_versions, flows
-from flowpen_core.ids import FlowId, TenantId
+from flowpen_core.ids import FlowId, TenantId, now
 from flowpen_core.policy import CodeUse, Policy, refusals
 from flowpen_core.store import space
 from flowpen_core.store.changes import Change, as_struct, change
 from flowpen_core.tenant import Actor, Caller, Tenant
+
+REVIEW_TIME = timedelta(days=30)
+"""How long, at least, code is kept that was refused for lack of approval."""
 
 
 class CodeRecord(Struct, kw_only=True):
@@ -125,8 +128,14 @@ def record_code(
         if use.name:
             continue
         is_tenants = use.added_in(tenant.library) is None
-        known = select(custom_code.c.digest).where(_this(tenant.id, use.digest))
-        if change.connection.scalar(known) is None:
+        this = _this(tenant.id, use.digest)
+        known_size = change.connection.scalar(select(custom_code.c.size).where(this))
+        if known_size == 0:
+            size = space.require(change.connection, tenant, source.encode())
+            change.connection.execute(
+                update(custom_code).where(this).values(source=source, size=size)
+            )
+        elif known_size is None:
             size = space.require(change.connection, tenant, source.encode())
             place = {"flow_name": flow_name[:255], "node": use.node}
             row = {"digest": use.digest, "source": source, "author": change.actor.name, **place}
@@ -135,6 +144,20 @@ def record_code(
                 change.audit("code.added", digest=use.digest, **place)
         if is_tenants and use.digest in vouched:
             _set_approval(change, use.digest, approve=True)
+
+
+def release_code(change: Change, in_use: Collection[str], just_deleted: Collection[str]) -> None:
+    """Give back the space of code that is in no flow. An approval stays, without the source."""
+    query = select(*custom_code.c["digest", "size", "approved_by", "created_at"])
+    query = query.filter_by(tenant_id=change.tenant_id).where(custom_code.c.size > 0)
+    for row in change.connection.execute(query).all():
+        awaits_review = row.digest not in just_deleted and row.created_at > now() - REVIEW_TIME
+        if row.digest in in_use or awaits_review:
+            continue
+        emptied = update(custom_code).values(source="", size=0)
+        statement = emptied if row.approved_by else delete(custom_code)
+        change.connection.execute(statement.where(_this(change.tenant_id, row.digest)))
+        space.count(change.connection, change.tenant_id, -row.size)
 
 
 def _flows(connection: Connection, tenant_id: TenantId) -> Sequence[Any]:

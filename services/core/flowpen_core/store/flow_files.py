@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self
 
 import msgspec
@@ -20,11 +21,16 @@ from flowpen_core.db.database import Database, T
 from flowpen_core.db.tables import flow_versions
 from flowpen_core.ids import FlowId
 from flowpen_core.prepared import PreparedFlow
+from flowpen_core.tenant import Tenant
+from flowpen_core.turns import Turns
 
 # Measured as the size of the lowered flows in JSON. In memory they take about ten times that.
 _CACHE_BYTES = 16 * 1024 * 1024
 
 _PARSER = ThreadPoolExecutor(max_workers=2, thread_name_prefix="parser")
+_PARSING = Turns()
+# Lowering this much takes a few milliseconds, which is too little to wait for a turn.
+_QUICK_BYTES = 50_000
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,11 @@ class FlowFile:
         weight = len(msgspec.json.encode(prepared.flow)) + sum(map(len, source.code.values()))
         return cls(source, prepared, weight, library.revision if source.named else None)
 
+    def tweaked(self, tweaks: dict[str, Any]) -> tuple[PreparedFlow, int]:
+        """With its weight."""
+        flow, secrets = self.source.lower(tweaks), frozenset(self.source.secrets_in(tweaks))
+        return PreparedFlow(flow, self.prepared.code, secrets), len(msgspec.json.encode(flow))
+
 
 @dataclass(frozen=True)
 class Draft:
@@ -51,13 +62,16 @@ class Draft:
     name: str
     secrets: dict[str, str] = field(repr=False)
     """What was typed into its password fields, by the variable that now stands in its place."""
+    dropped_secrets: list[str]
+    """The password fields that were emptied, because nothing reads them."""
     is_copy: bool = False
     """It repeats a stored version, so whoever saves it is not vouching for its code."""
 
 
-async def in_turn(work: Callable[[], T]) -> T:
+async def in_turn(tenant: Tenant, work: Callable[[], T]) -> T:
     """Do slow parsing beside the event loop. Many threads would starve it."""
-    return await asyncio.get_running_loop().run_in_executor(_PARSER, work)
+    loop = asyncio.get_running_loop()
+    return await _PARSING.take(tenant.id, lambda: loop.run_in_executor(_PARSER, work))
 
 
 class FlowFiles:
@@ -80,25 +94,30 @@ class FlowFiles:
             raise NotFound(f"the flow has no version {version}")
         return zlib.decompress(packed)
 
-    async def get(self, flow_id: FlowId, version: int, library: Library) -> FlowFile:
-        file = self._files.get((flow_id, version))
+    async def get(self, tenant: Tenant, flow_id: FlowId, version: int) -> FlowFile:
+        file, library = self._files.get((flow_id, version)), tenant.library
         if file is None or file.catalog_revision not in (None, library.revision):
             content = await self.content(flow_id, version)
-            file = await in_turn(lambda: FlowFile.of(formats.load(content, library), library))
+            file = await in_turn(
+                tenant, lambda: FlowFile.of(formats.load(content, library), library)
+            )
             self.remember(flow_id, version, file)
         return file
 
     async def prepared(
-        self, flow_id: FlowId, version: int, library: Library, tweaks: dict[str, Any]
+        self, tenant: Tenant, flow_id: FlowId, version: int, tweaks: dict[str, Any]
     ) -> PreparedFlow:
-        file = await self.get(flow_id, version, library)
+        file = await self.get(tenant, flow_id, version)
         if not tweaks:
             return file.prepared
         # Clients tend to send the same tweaks each time, and the worker asks again after the API.
-        digest = hashlib.sha256(msgspec.json.encode(tweaks)).digest()
-        key = (flow_id, version, file.catalog_revision, digest)
+        encoded = msgspec.json.encode(tweaks)
+        key = (flow_id, version, file.catalog_revision, hashlib.sha256(encoded).digest())
         if (prepared := self._tweaked.get(key)) is None:
-            prepared = PreparedFlow(file.source.lower(tweaks), file.prepared.code)
-            if len(msgspec.json.encode(prepared.flow)) < _CACHE_BYTES // 64:
+            # One tweak can reach every node.
+            is_quick = file.weight + len(encoded) * len(file.source.nodes) < _QUICK_BYTES
+            lower = partial(file.tweaked, tweaks)
+            prepared, weight = lower() if is_quick else await in_turn(tenant, lower)
+            if weight < _CACHE_BYTES // 64:
                 self._tweaked[key] = prepared
         return prepared

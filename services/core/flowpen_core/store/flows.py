@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -10,18 +11,19 @@ from typing import Any
 import msgspec
 from cachetools import LRUCache
 from msgspec import Struct
-from sqlalchemy import Connection, Row, insert, select
+from sqlalchemy import ColumnElement, Connection, Row, insert, select, true
 
 from flowpen import formats
 from flowpen.errors import BadInput, Conflict, NotFound
-from flowpen.formats.embedded_secrets import without_secrets
+from flowpen.formats import Source
+from flowpen.formats.embedded_secrets import Cleaned, without_secrets
 from flowpen_core.db.database import Database
 from flowpen_core.db.tables import flow_versions, flows, messages, runs
 from flowpen_core.ids import FlowId, TenantId, new_id, now
 from flowpen_core.prepared import code_in
 from flowpen_core.store import space
 from flowpen_core.store.changes import Change, as_struct, change
-from flowpen_core.store.code import CustomCode, record_code
+from flowpen_core.store.code import CustomCode, record_code, release_code
 from flowpen_core.store.flow_files import Draft, FlowFile, FlowFiles, in_turn
 from flowpen_core.store.secrets import Variables
 from flowpen_core.tenant import Caller
@@ -114,14 +116,23 @@ class Flows:
         self, caller: Caller, content: bytes, *, name: str = "", default_name: str = ""
     ) -> Draft:
         """The one way in for a flow file, whichever route it came by."""
-        library = caller.tenant.library
-        name_for = partial(self._variables.name_for, caller.tenant.id)
-        content, secrets = await in_turn(lambda: without_secrets(content, name_for))
-        source = await in_turn(lambda: formats.load(content, library))
+        tenant, library = caller.tenant, caller.tenant.library
+        clean = partial(without_secrets, content, partial(self._variables.name_for, tenant.id))
+
+        def read(unread: Collection[str] = ()) -> tuple[Cleaned, Source]:
+            cleaned = clean(unread)
+            return cleaned, formats.load(cleaned.content, library)
+
+        cleaned, source = await in_turn(tenant, read)
         name = name or source.name.strip() or default_name or "Untitled"
         await self._code.admit(caller, code_in(source), name)
-        file = await in_turn(lambda: FlowFile.of(source, library))
-        return Draft(file, await in_turn(lambda: zlib.compress(content, level=1)), name, secrets)
+        file = await in_turn(tenant, partial(FlowFile.of, source, library))
+        # Members can read any variable, so a model's key, which no node reads, must not become one.
+        if unread := cleaned.secrets.keys() - file.prepared.variable_names:
+            cleaned, source = await in_turn(tenant, partial(read, unread))
+            file = await in_turn(tenant, partial(FlowFile.of, source, library))
+        packed = await in_turn(tenant, partial(zlib.compress, cleaned.content, level=1))
+        return Draft(file, packed, name, cleaned.secrets, cleaned.dropped)
 
     async def copy_of(self, caller: Caller, flow: FlowRecord, version: int) -> Draft:
         draft = await self.draft(caller, await self.files.content(flow.id, version), name=flow.name)
@@ -129,11 +140,15 @@ class Flows:
 
     async def delete(self, caller: Caller, flow: FlowRecord) -> None:
         def write(change: Change) -> None:
+            its_code, _ = _in_use(change, flows.c.id == flow.id)
             for table in runs, messages, flow_versions:
                 space.delete_rows(
                     change.connection, change.tenant_id, table, table.c.flow_id == flow.id
                 )
             change.audit("flow.deleted", id=flow.id, name=change.delete(flows, flow.id).name)
+            code, variables = _in_use(change, true())
+            release_code(change, in_use=code, just_deleted=its_code)
+            self._variables.release(change, in_use=variables)
 
         await change(self._db, caller, caller.tenant.id, write)
 
@@ -163,10 +178,11 @@ class Flows:
             earlier = {use["digest"] for use in change.connection.scalar(query) or ()}
             vouched = {use.digest for use in code} - earlier
         record_code(change, caller.tenant, code, draft.name, vouched)
-        self._variables.adopt(change, draft.secrets)
+        self._variables.adopt(change, caller.tenant, draft.secrets)
         size = space.require(change.connection, caller.tenant, draft.packed)
         row = {"flow_id": flow_id, "version": version, "author": caller.name, "created_at": now()}
         row |= {"content": draft.packed, "size": size, "code_uses": msgspec.to_builtins(list(code))}
+        row["variables"] = sorted(draft.file.prepared.variable_names)
         change.connection.execute(insert(flow_versions), row)
         change.update(flows, flow_id, {"version": version, "format": draft.file.source.format})
         change.audit("flow.saved", id=flow_id, version=version)
@@ -174,6 +190,16 @@ class Flows:
 
 def _record(row: Row[Any]) -> FlowRecord:
     return as_struct(row, FlowRecord)
+
+
+def _in_use(change: Change, which: ColumnElement[bool]) -> tuple[set[str], set[str]]:
+    """The hashes of the code, and the names of the variables, in all versions of these flows."""
+    query = select(*flow_versions.c["code_uses", "variables"]).join(flows)
+    rows = change.connection.execute(
+        query.where(flows.c.tenant_id == change.tenant_id, which)
+    ).all()
+    code = {use["digest"] for row in rows for use in row.code_uses}
+    return code, {name for row in rows for name in row.variables}
 
 
 def find_flow(connection: Connection, tenant_id: TenantId, name: str) -> FlowRecord | None:

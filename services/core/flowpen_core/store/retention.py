@@ -1,15 +1,19 @@
 """Deletes what is too old, or no longer wanted, a little at a time so that runs go on meanwhile."""
 
+from datetime import timedelta
 from functools import partial
 
 import msgspec
 from sqlalchemy import ColumnElement, Connection, Table, select
 
 from flowpen_core.db.database import Database
-from flowpen_core.db.tables import flows, messages, runs, tenants
+from flowpen_core.db.tables import audit_log, flows, messages, runs, tenants
 from flowpen_core.ids import FlowId, TenantId, first_id_at, now
 from flowpen_core.quotas import Quotas
 from flowpen_core.store import space
+
+AUDIT_KEPT_FOR = timedelta(days=365)
+"""No tenant can shorten this, or an admin could hide what they did."""
 
 _ROWS_AT_ONCE = 200
 
@@ -25,6 +29,8 @@ async def expire(db: Database, tenant_id: TenantId, quotas: Quotas) -> None:
     cutoff = now() - quotas.kept_for
     old = (runs.c.id < first_id_at(cutoff)) & (runs.c.finished_at < cutoff)
     await _delete(db, tenant_id, runs, (runs.c.tenant_id == tenant_id) & old)
+    past = audit_log.c.at < now() - AUDIT_KEPT_FOR
+    await _delete(db, tenant_id, audit_log, (audit_log.c.tenant_id == tenant_id) & past)
 
 
 async def delete_history(

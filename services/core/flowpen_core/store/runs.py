@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, select, update
+from sqlalchemy import ColumnElement, Connection, Row, Select, func, select, update
 
 from flowpen.errors import NotFound, Unavailable
 from flowpen_core.bus import Entry, Feed, RunQueue
@@ -21,6 +22,7 @@ from flowpen_core.tenant import Caller
 _GET = select(*SHOWN).where(THIS_RUN)
 _AWAY_S = 0.5
 _CANCELS_AT_ONCE = 20
+_PAGE_BYTES = 8 * 2**20
 
 
 class Runs:
@@ -46,7 +48,7 @@ class Runs:
         if before:
             query = query.where(runs.c.id < before)
         page = query.where(OF_A_FLOW).order_by(runs.c.id.desc()).limit(limit)
-        return await self._db.read(lambda db: [run_of(row) for row in db.execute(page)])
+        return await self._db.read(lambda db: _within_budget(db, page))
 
     async def wait(self, run: Run) -> Run:
         """The run once it has ended, or as it is when this process stops."""
@@ -115,6 +117,13 @@ class Runs:
             for start in range(0, len(ids), _CANCELS_AT_ONCE):
                 cancels = map(self.cancel, ids[start : start + _CANCELS_AT_ONCE])
                 await asyncio.gather(*cancels, return_exceptions=True)
+
+
+def _within_budget(connection: Connection, page: Select[Any]) -> list[Run]:
+    """A page ends with the run that fills it."""
+    sizes = connection.scalars(page.with_only_columns(func.length(runs.c.result))).all()
+    room = sum(before < _PAGE_BYTES for before in accumulate((n or 0 for n in sizes), initial=0))
+    return [run_of(row) for row in connection.execute(page.limit(min(room, len(sizes))))]
 
 
 def _ids(connection: Connection, query: Any) -> list[RunId]:

@@ -1,10 +1,13 @@
 """Keeps all stored secrets under the key that is in force."""
 
 import base64
+from collections.abc import Mapping
+from typing import Any
 
+import msgspec
 from sqlalchemy import Connection, select, update
 
-from flowpen_core.db.tables import providers, variables, webhooks
+from flowpen_core.db.tables import providers, runs, variables, webhooks
 from flowpen_core.store import server_state
 from flowpen_core.vault import Vault
 
@@ -20,11 +23,14 @@ def adopt_key(connection: Connection, vault: Vault) -> bool:
     if stored:
         # With no secret stored yet, this is what tells a mistyped key from a new one.
         vault.open("", base64.b64decode(stored["probe"]))
-    for table in providers, variables, webhooks:
-        for row in connection.execute(select(*table.c["id", "tenant_id", "sealed"])).all():
-            sealed = vault.seal(row.tenant_id, vault.open(row.tenant_id, row.sealed))
-            unchanged = update(table).filter_by(id=row.id, sealed=row.sealed)
-            connection.execute(unchanged.values(sealed=sealed))
+    for column in providers.c.sealed, variables.c.sealed, webhooks.c.sealed, runs.c.tweaks:
+        table = column.table
+        query = select(table.c.id, table.c.tenant_id, column).where(column.is_not(None))
+        for row_id, owner, old in connection.execute(query).all():
+            unchanged = update(table).where(table.c.id == row_id, column == old)
+            connection.execute(
+                unchanged.values({column: vault.seal(owner, vault.open(owner, old))})
+            )
     probe = base64.b64encode(vault.seal("", "")).decode()
     server_state.put(connection, _STATE, {"fingerprint": fingerprint, "probe": probe})
     return not stored
@@ -32,3 +38,12 @@ def adopt_key(connection: Connection, vault: Vault) -> bool:
 
 def is_set_up(connection: Connection) -> bool:
     return server_state.get(connection, _STATE) is not None
+
+
+def seal_tweaks(vault: Vault, owner: str, tweaks: Mapping[str, Any]) -> bytes | None:
+    """Any of them may be a secret."""
+    return vault.seal(owner, msgspec.json.encode(tweaks).decode()) if tweaks else None
+
+
+def open_tweaks(vault: Vault, owner: str, sealed: bytes | None) -> dict[str, Any]:
+    return msgspec.json.decode(vault.open(owner, sealed), type=dict[str, Any]) if sealed else {}

@@ -1,7 +1,7 @@
 """Passwords and sessions. A session is a short-lived key."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 from functools import cache
@@ -26,6 +26,8 @@ MIN_PASSWORD_LENGTH = 12
 # Failed tries within the window. An office behind one address needs more than one person does.
 WINDOW = timedelta(minutes=15)
 MAX_TRIES = {"account": 10, "address": 100}
+# Any tenant can invite any email, so without a tenant the password picks among the oldest accounts.
+_ACCOUNTS_TRIED = 5
 
 # A hash takes 64 MB and a core, so they are made one at a time.
 _HASHING = ThreadPoolExecutor(max_workers=1, thread_name_prefix="password")
@@ -45,12 +47,9 @@ class SignIn:
     async def with_password(
         self, email: str, password: str, tenant: str | None, address: str
     ) -> Session:
-        query = select(users).where(users.c.email == email.strip().lower())
-        query = query.where(users.c.password_hash.is_not(None))
-        if tenant:
-            query = query.join(tenants).where((tenants.c.name == tenant) | (tenants.c.id == tenant))
-        found = await self._db.read(lambda connection: connection.execute(query.limit(2)).all())
-        user = await self._verify(found[0] if len(found) == 1 else None, email, password, address)
+        email = email.strip().lower()
+        found, scope = await self._db.read(lambda connection: _accounts(connection, email, tenant))
+        user = await self._verify(found, f"{scope} {email}", password, address)
         return await self._start_session(user, None)
 
     async def accept_invitation(self, invitation: str, password: str) -> Session:
@@ -68,24 +67,25 @@ class SignIn:
         found = await self._db.read(lambda connection: connection.execute(query).first())
         if found is None or not caller.is_session:
             raise Forbidden("only a person who has signed in has a password")
-        user = await self._verify(found, found.email, old, address)
+        user = await self._verify([found], f"{found.tenant_id} {found.email}", old, address)
         return await self._start_session(user, await _hash(new))
 
     async def _verify(
-        self, user: Row[Any] | None, email: str, password: str, address: str
+        self, found: Sequence[Row[Any]], account: str, password: str, address: str
     ) -> Row[Any]:
         """Answers alike, and as slowly, whether or not there is such a person."""
-        attempt = {"id": new_id(), "account": digest_of(email.strip().lower()), "address": address}
+        attempt = {"id": new_id(), "account": digest_of(account), "address": address}
         # The try is counted before it is made, so that tries at the same moment count too.
         if refusal := await self._db.write(lambda connection: _count_try(connection, attempt)):
             raise refusal
-        if not await _in_turn(lambda: _matches(user, password)) or user is None:
+        matching = await _in_turn(lambda: _matching(found, password))
+        if len(matching) != 1:
             raise Unauthenticated(
                 "the email or password is wrong; a person in several tenants must also name one"
             )
         forget = delete(sign_in_attempts).filter_by(id=attempt["id"])
         await self._db.write(lambda connection: connection.execute(forget).rowcount)
-        return user
+        return matching[0]
 
     async def _start_session(self, user: Row[Any], new_password_hash: str | None) -> Session:
         session, key_id = Session(new_token(), now() + SESSION_LIFETIME), new_id()
@@ -109,6 +109,19 @@ class SignIn:
 
         await change(self._db, Actor(key_id, user.email), user.tenant_id, write)
         return session
+
+
+def _accounts(
+    connection: Connection, email: str, tenant: str | None
+) -> tuple[Sequence[Row[Any]], str]:
+    """Those that may be meant, and the tenant that a failure counts against, if one is named."""
+    query = select(users).where(users.c.email == email, users.c.password_hash.is_not(None))
+    if tenant:
+        named = select(tenants.c.id).where((tenants.c.name == tenant) | (tenants.c.id == tenant))
+        tenant = connection.scalar(named) or tenant
+        query = query.filter_by(tenant_id=tenant)
+    oldest = query.order_by(users.c.created_at).limit(_ACCOUNTS_TRIED)
+    return connection.execute(oldest).all(), tenant or ""
 
 
 def _credentials(user: Row[Any]) -> tuple[str | None, str | None]:
@@ -135,9 +148,15 @@ async def _hash(password: str) -> str:
     return await _in_turn(lambda: _hasher.hash(password))
 
 
-def _matches(user: Row[Any] | None, password: str) -> bool:
+def _matching(found: Sequence[Row[Any]], password: str) -> list[Row[Any]]:
+    if not found:
+        _matches(_nobodys_hash(), password)
+    return [user for user in found if _matches(user.password_hash, password)]
+
+
+def _matches(password_hash: str, password: str) -> bool:
     try:
-        return _hasher.verify(user.password_hash if user else _nobodys_hash(), password)
+        return _hasher.verify(password_hash, password)
     except VerificationError:
         return False
 

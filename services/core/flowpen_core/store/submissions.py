@@ -17,8 +17,10 @@ from flowpen_core.run import Run, RunRequest
 from flowpen_core.store import space
 from flowpen_core.store.flows import FlowRecord
 from flowpen_core.store.run_rows import SHOWN, run_of
+from flowpen_core.store.sealing import seal_tweaks
 from flowpen_core.store.webhooks import Webhook, Webhooks
 from flowpen_core.tenant import Tenant
+from flowpen_core.vault import Vault
 
 _INSERT = insert(runs)
 _QUEUED = select(func.count()).where(
@@ -49,10 +51,11 @@ class Submission:
 
 
 class Submissions:
-    def __init__(self, db: Database, queue: RunQueue, webhooks: Webhooks) -> None:
+    def __init__(self, db: Database, queue: RunQueue, webhooks: Webhooks, vault: Vault) -> None:
         self._db = db
         self._queue = queue
         self._webhooks = webhooks
+        self._vault = vault
 
     async def earlier(self, tenant: Tenant, owner: str, once: Once) -> Run | None:
         return await self._db.read(lambda connection: _earlier(connection, tenant, owner, once))
@@ -72,7 +75,7 @@ class Submissions:
             "status": "queued",
             "created_at": now(),
         }
-        row = shown | _hidden_columns(submission)
+        row = shown | _hidden_columns(submission, self._vault)
         writing = self._db.write(lambda connection: self._store(connection, submission, row))
         if self._db.keeps_order:
             # A worker's claim then follows this write, and can share its commit.
@@ -106,14 +109,15 @@ class Submissions:
         return None
 
 
-def _hidden_columns(submission: Submission) -> dict[str, Any]:
-    request, tweaks = map(msgspec.json.encode, (submission.request, submission.tweaks))
+def _hidden_columns(submission: Submission, vault: Vault) -> dict[str, Any]:
+    request = msgspec.json.encode(submission.request)
+    tweaks = seal_tweaks(vault, submission.tenant.id, submission.tweaks)
     return {
         "tenant_id": submission.tenant.id,
         "owner": submission.owner,
         "request": request,
         "tweaks": tweaks,
-        "size": space.size_of(request, tweaks),
+        "size": space.size_of(request, tweaks or b""),
         "cancel_requested": False,
         "idempotency_key": submission.once and submission.once.key,
         "request_digest": submission.once and submission.once.digest,

@@ -137,7 +137,8 @@ class Tenants:
             stored = server_state.get(connection, "policy") or {}
             server_state.put(connection, "policy", stored | new)
             connection.execute(update(tenants).values(revision=tenants.c.revision + 1))
-            audit(connection, actor, None, "policy.changed", new)
+            if stored | new != stored:
+                audit(connection, actor, None, "policy.changed", new)
             return self._server_policy(connection)
 
         return await self._db.write(write)
@@ -146,10 +147,11 @@ class Tenants:
         self, actor: Actor, tenant_id: TenantId, column: str, new: dict[str, Any]
     ) -> Tenant:
         def write(change: Change) -> Tenant:
-            merged = getattr(_find(change.connection, tenant_id), column) | new
-            this_tenant = update(tenants).where(tenants.c.id == tenant_id)
-            change.connection.execute(this_tenant.values({column: merged}))
-            change.audit(f"{column}.changed", **new)
+            stored = getattr(_find(change.connection, tenant_id), column)
+            if (merged := stored | new) != stored:
+                this_tenant = update(tenants).where(tenants.c.id == tenant_id)
+                change.connection.execute(this_tenant.values({column: merged}))
+                change.audit(f"{column}.changed", **new)
             return self._load(change.connection, tenant_id)
 
         return await change(self._db, actor, tenant_id, write)

@@ -56,12 +56,12 @@ def read_custom_code(code: str, node_id: str) -> CustomCode:
 
 
 def _written_for_flowpen(tree: ast.Module, node_id: str) -> CustomCode:
-    classes: list[str] = []
+    classes: dict[str, None] = {}
     for each in tree.body:
         if isinstance(each, ast.ClassDef):
             bases = {getattr(base, "attr", None) or getattr(base, "id", "") for base in each.bases}
-            if not bases.isdisjoint(("Component", *classes)):
-                classes.append(each.name)
+            if any(base == "Component" or base in classes for base in bases):
+                classes[each.name] = None
     if not classes:
         raise BadFlow(NO_COMPONENT, code="invalid_code", node=node_id)
     return CustomCode("custom", "", required_packages(tree), tuple(classes), "flowpen")

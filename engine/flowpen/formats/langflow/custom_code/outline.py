@@ -31,13 +31,13 @@ def outline_of(tree: ast.Module) -> Outline:
     imports = [found for statement in tree.body for found in imports_in(statement)]
     imports.sort(key=lambda found: found.name is not None)
     definitions: list[ast.stmt] = [each for each in tree.body if isinstance(each, _DEFINITIONS)]
-    components: list[str] = []
+    components: dict[str, None] = {}
     for each in definitions:
         if isinstance(each, ast.ClassDef):
             bases = [base.id for base in each.bases if isinstance(base, ast.Name)]
             if any("Component" in base or "LC" in base or base in components for base in bases):
-                components.append(each.name)
-    return Outline(imports, definitions, components)
+                components[each.name] = None
+    return Outline(imports, definitions, list(components))
 
 
 def imports_in(statement: ast.AST) -> list[Import]:

@@ -20,6 +20,7 @@ def upgrade() -> None:
         sa.Column("actor_key_id", TEXT, nullable=False),
         sa.Column("action", TEXT, nullable=False),
         sa.Column("details", sa.JSON(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_audit_log")),
     )
     with op.batch_alter_table("audit_log", schema=None) as batch_op:
@@ -141,6 +142,7 @@ def upgrade() -> None:
         sa.Column("password_hash", TEXT, nullable=True),
         sa.Column("invitation_digest", TEXT, nullable=True),
         sa.Column("invitation_expires_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("invited_by", TEXT, nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(
             ["tenant_id"], ["tenants.id"], name=op.f("fk_users_tenant_id"), ondelete="CASCADE"
@@ -160,6 +162,7 @@ def upgrade() -> None:
         sa.Column("type", TEXT, nullable=False),
         sa.Column("sealed", sa.LargeBinary(), nullable=False),
         sa.Column("default_fields", sa.JSON(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(
             ["tenant_id"], ["tenants.id"], name=op.f("fk_variables_tenant_id"), ondelete="CASCADE"
@@ -174,6 +177,7 @@ def upgrade() -> None:
         sa.Column("author", TEXT, nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("code_uses", sa.JSON(), nullable=False),
+        sa.Column("variables", sa.JSON(), nullable=False),
         sa.Column("size", sa.BigInteger(), nullable=False),
         sa.Column("content", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(
