@@ -107,6 +107,22 @@ async def test_a_run_finds_no_file_of_an_earlier_run_even_while_another_goes_on(
         assert await tenants.result(READ, paths=earlier.logs[0].split()) == []
 
 
+async def test_a_run_finds_no_mark_of_an_earlier_run_on_the_folder_around_its_own(tenants):
+    code = """
+        import contextlib, os, shutil
+        def main():
+            found = os.stat("/scratch")
+            marks = [os.listxattr("/scratch"), found.st_mode, found.st_atime == 1234]
+            ways = (os.setxattr, "user.a", b"1"), (os.chmod, 0o741), (os.utime, (1234, 1))
+            for leave, *how in ways:
+                with contextlib.suppress(OSError):
+                    leave("/scratch", *how)
+            shutil.copy2(os.__file__, "copy")
+            return marks
+    """
+    assert await tenants.result(code) == await tenants.result(code)
+
+
 async def test_concurrent_runs_cannot_read_each_others_files(tenants, report):
     skip_without(report, "landlock")
     async with tenants.running(LEAVE_FILES, wait=600) as other:

@@ -148,6 +148,8 @@ class Parent:
         if strangers or self._strangers():
             self._kill_strays()
         scratch.remove(token)
+        if not landlock.IN_FORCE:
+            scratch.remove_all_but(self._tokens.values())
         self._link.send(msgspec.json.encode(Ended(pid, problem or _crash(status))))
 
     def _strangers(self) -> set[int]:

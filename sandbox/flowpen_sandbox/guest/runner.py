@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from flowpen.host import Job, Outcome
 from flowpen.scheduler import execute
-from flowpen_sandbox.guest import SCRATCH_DESCRIPTOR, kernel, landlock, network, printing
+from flowpen_sandbox.guest import SCRATCH_DESCRIPTOR, kernel, landlock, network, printing, scratch
 from flowpen_sandbox.guest.orders import Fork
 from flowpen_sandbox.guest.rehearsal import rehearse
 from flowpen_sandbox.guest.wire import Wire
@@ -39,7 +39,7 @@ async def main(
     gc.enable()
     wire.attach(channel)
     printing.send_to(wire)
-    await _serve(order, wire)
+    await _serve(order, token, wire)
 
 
 def _shut_in(folder: int, ruleset: int | None) -> None:
@@ -55,11 +55,11 @@ def _shut_in(folder: int, ruleset: int | None) -> None:
         kernel.prctl(kernel.SET_DUMPABLE, 1)
 
 
-async def _serve(order: Fork, wire: Wire) -> NoReturn:
+async def _serve(order: Fork, token: str, wire: Wire) -> NoReturn:
     if order.rehearse and not wire.has_job():
         await rehearse(with_code=order.with_code)
     inherited_kb = _peak_kb()
-    while await _run(_receive_job(wire), wire, inherited_kb):
+    while await _run(_receive_job(wire), token, wire, inherited_kb):
         pass
     while _has_children():
         signal.pause()  # They stay this run's until the parent has counted them.
@@ -78,9 +78,11 @@ def _receive_job(wire: Wire) -> Job:
     return work.job
 
 
-async def _run(job: Job, wire: Wire, inherited_kb: int) -> bool:
+async def _run(job: Job, token: str, wire: Wire, inherited_kb: int) -> bool:
     """Returns whether this process can take another job."""
     limits, pid = wire.limits, os.getpid()
+    if has_code := job.flow.graph.has_code():
+        scratch.renew(token, was_guarded=landlock.IN_FORCE)
     outcome = await execute(job, wire)
     if os.getpid() != pid:
         os._exit(0)  # Tenant code forked, and this is the copy.
@@ -91,9 +93,10 @@ async def _run(job: Job, wire: Wire, inherited_kb: int) -> bool:
         outcome = Outcome(error=limits.out_of_memory())
     elif threading.active_count() > limits.max_processes:
         outcome = Outcome(error=limits.out_of_processes())
-    tidy = not _has_children() and _scratch_is_empty()
+    is_contained = landlock.IN_FORCE or not has_code
+    tidy = is_contained and not _has_children() and _scratch_is_empty()
     is_as_new = tidy and not outcome.error and grown_kb < REUSE_BELOW_KB and wire.all_answered
-    stays = is_as_new and not job.flow.graph.has_code()
+    stays = is_as_new and not has_code
     wire.finish(Finished(outcome, tidy, stays))
     return stays
 

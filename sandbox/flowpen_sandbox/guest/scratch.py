@@ -1,6 +1,9 @@
 """Each run's own folder."""
 
 import os
+from collections.abc import Collection
+from contextlib import suppress
+from functools import cache
 from itertools import count
 
 from flowpen_sandbox.guest import SCRATCH
@@ -9,14 +12,39 @@ from flowpen_sandbox.limits import MB, Limits
 
 def create(token: str) -> int:
     """Returns a descriptor of the new folder."""
+    _first_mode()
     os.mkdir(path := f"{SCRATCH}/{token}", 0o700)
     return os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+
+
+def renew(token: str, *, was_guarded: bool) -> None:
+    """Before tenant code runs, undo what earlier code can have changed around its folder."""
+    with suppress(PermissionError):  # Then no run could either.
+        os.chmod(SCRATCH, _first_mode())
+    os.utime(SCRATCH)
+    if not was_guarded:
+        for name in os.listdir(f"{SCRATCH}/{token}"):
+            remove(f"{token}/{name}")
+
+
+def remove_all_but(tokens: Collection[str]) -> None:
+    """Without Landlock, a run can write beside its folder."""
+    for name in set(os.listdir(SCRATCH)).difference(tokens):
+        with suppress(FileNotFoundError):
+            remove(name)
+
+
+@cache
+def _first_mode() -> int:
+    return os.stat(SCRATCH).st_mode
 
 
 def remove(token: str) -> None:
     top = f"{SCRATCH}/{token}"
     try:
         os.rmdir(top)
+    except NotADirectoryError:
+        os.unlink(top)
     except OSError:
         _remove_tree(top)
 

@@ -75,6 +75,14 @@ ABSENT = {
     "io_uring_register": (427, 427),
     "memfd_secret": (447, 447),
 }
+UNSUPPORTED = {
+    # Landlock does not guard extended attributes, which would outlive a run. Programs that copy
+    # files expect file systems without them.
+    "setxattr": (188, 5),
+    "lsetxattr": (189, 6),
+    "fsetxattr": (190, 7),
+}
+_SETXATTRAT = (463, 463)  # Newer than the libseccomp that checks the other numbers.
 ONLY_ON_SELF = {
     # Otherwise a run could slow or cripple the parent, and so every later run.
     "prlimit64": (302, 261),
@@ -102,6 +110,7 @@ _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x54, 0x15, 0
 _ALLOW = (_RETURN, 0, 0, 0x7FFF0000)
 _REFUSE = (_RETURN, 0, 0, 0x50000 | errno.EPERM)
 _NO_SUCH_CALL = (_RETURN, 0, 0, 0x50000 | errno.ENOSYS)
+_NOT_SUPPORTED = (_RETURN, 0, 0, 0x50000 | errno.EOPNOTSUPP)
 _NO_SUCH_FAMILY = (_RETURN, 0, 0, 0x50000 | errno.EAFNOSUPPORT)
 
 
@@ -136,6 +145,7 @@ def _rules(cgroup: bool) -> Iterator[tuple[tuple[int, int], list[Instruction]]]:
         yield INSPECTED["memfd_create"], [_NO_SUCH_CALL]
     yield from ((numbers, [*_require_zero(0), _ALLOW]) for numbers in ONLY_ON_SELF.values())
     yield from ((numbers, [_NO_SUCH_CALL]) for numbers in ABSENT.values())
+    yield from ((numbers, [_NOT_SUPPORTED]) for numbers in (*UNSUPPORTED.values(), _SETXATTRAT))
     yield from ((numbers, [_REFUSE]) for numbers in FORBIDDEN.values())
 
 
