@@ -136,8 +136,9 @@ def test_stored_bytes_are_limited_and_given_back(admin):
     admin.request("DELETE", f"/flows/{flow_id}/messages?session_id=s")
     admin.patch(f"/tenants/{admin.tenant_id}/retention", {"retention_days": 1e-9})
     assert stored_bytes(admin) == with_flow
+    with_code = admin.add(ENDLESS)
     admin.run(flow_id, "x" * 300_000)
-    for each in flow_id, admin.add(ENDLESS):
+    for each in flow_id, with_code:
         admin.request("DELETE", f"/flows/{each}")
     assert stored_bytes(admin) == 0
 
