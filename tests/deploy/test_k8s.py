@@ -76,8 +76,7 @@ def test_sandboxes_have_no_egress_and_admit_only_workers(cluster, pods):
 def test_the_settings_are_valid_and_a_run_outlasts_no_shutdown(cluster, pods, name):
     (container,) = pods[name]["spec"]["containers"]
     shared = cluster.get(f"configmap/{container['envFrom'][0]['configMapRef']['name']}", "flowpen")
-    own = {variable["name"]: variable["value"] for variable in container["env"]}
-    settings = Settings.from_environment(shared["data"] | own)
+    settings = Settings.from_environment(shared["data"])
     assert (settings.sandbox, settings.sandbox_options.namespace) == ("kubernetes", SANDBOXES)
     grace_s = pods[name]["spec"]["terminationGracePeriodSeconds"]
     assert Limits().run_timeout_s < settings.drain_s < grace_s

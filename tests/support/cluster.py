@@ -42,10 +42,9 @@ def cluster():
     """The one that all tests share."""
     if not (PROGRAMS / "kube-apiserver").exists():
         lacking("kube-apiserver and etcd are not installed: run `make kubernetes`")
-    with ExitStack() as cleanup:
-        started = Cluster(cleanup)
-        atexit.register(cleanup.pop_all().close)
-    return started
+    cleanup = ExitStack()
+    atexit.register(cleanup.close)
+    return Cluster(cleanup)
 
 
 def backend(**arguments):

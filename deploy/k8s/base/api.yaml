@@ -28,9 +28,6 @@ spec:
       containers:
         - name: flowpen
           command: [flowpen, serve, --host, 0.0.0.0, --port, "7860"]
-          env:
-            - name: FLOWPEN_DRAIN_S
-              value: "610"
           ports:
             - name: http
               containerPort: 7860

@@ -16,6 +16,7 @@ configMapGenerator:
     namespace: flowpen
     literals:
       - FLOWPEN_DATA_DIR=/tmp/flowpen
+      - FLOWPEN_DRAIN_S=610
       - FLOWPEN_LOG_FORMAT=json
       - FLOWPEN_SANDBOX=kubernetes
       - FLOWPEN_SANDBOX_NAMESPACE=flowpen-sandboxes

@@ -28,9 +28,6 @@ spec:
       containers:
         - name: flowpen
           command: [flowpen, worker, --host, 0.0.0.0, --port, "7861"]
-          env:
-            - name: FLOWPEN_DRAIN_S
-              value: "610"
           ports:
             - name: http
               containerPort: 7861

@@ -158,7 +158,7 @@ async def test_a_deleted_pod_fails_its_runs_and_the_next_run_gets_another(cluste
 
 
 WORKER = """
-import asyncio, sys
+import asyncio, sys, uvloop
 from flowpen_sandbox.backends import Options
 from flowpen_sandbox.backends.kubernetes import Kubernetes
 from flowpen_sandbox.limits import Limits
@@ -170,7 +170,7 @@ async def main():
     print(flush=True)
     await asyncio.Future()
 
-asyncio.run(main())
+uvloop.run(main())
 """
 
 
