@@ -207,8 +207,8 @@ def test_it_executes_in_the_sandbox_and_cannot_swap_its_source(admin, tmp_path):
 
 
 def test_it_is_held_to_the_tenants_limits_and_leaves_no_trace(admin):
-    stored = admin.get(f"/tenants/{admin.tenant_id}")["stored_bytes"]
     admin.limit(run_timeout_s=0.2)
+    stored = admin.get(f"/tenants/{admin.tenant_id}")["stored_bytes"]
 
     refusal = describe(admin, hooked("while True: pass"), 400)
 

@@ -175,6 +175,16 @@ def test_typed_secrets_are_limited_and_go_with_the_last_flow_that_names_them(adm
     assert [variable["name"] for variable in admin.get("/variables/")] == ["KEPT"]
 
 
+def test_typed_secrets_take_none_of_the_admins_room(admin):
+    document = with_key(SECRET)
+    template = document["data"]["nodes"][0]["data"]["node"]["template"]
+    template |= {f"key_{n}": dict(template["api_key"]) for n in range(999)}
+    admin.post("/flows/", document)
+
+    assert "typed into flows" in admin.post("/flows/", with_key("one more"), expect=413)["detail"]
+    admin.post("/variables/", {"name": "TOKEN", "value": SECRET})
+
+
 def test_a_secret_typed_into_a_flow_moves_to_the_secret_store(service, admin):
     document = with_key(SECRET)
 
@@ -195,11 +205,14 @@ def test_the_encryption_key_can_be_rotated(tmp_path):
       n: {use: python, with: {x: "{{ vars.TOKEN }}"}, code: "def main(x): return len(x)"}
     outputs: {length: "{{ n.result }}"}
     """
-    service = Service(tmp_path)
+    service = Service(tmp_path, DRAIN_S=0)
     with service:
         admin = service.tenant()
         admin.post("/variables/", {"name": "TOKEN", "value": SECRET})
         flow_id = admin.add(flow)
+        admin.limit(max_concurrent_runs=1)
+        admin.wait_for(admin.start(admin.add(ENDLESS))["id"], "log")
+        waiting = admin.start(flow_id, tweaks={"n": {"x": "abc"}})["id"]
     key_file = service.data_dir / "secret.key"
     first_key = key_file.read_text()
 
@@ -208,6 +221,7 @@ def test_the_encryption_key_can_be_rotated(tmp_path):
     key_file.unlink()
     service.environment |= {"FLOWPEN_SECRET_KEY": "third", "FLOWPEN_OLD_SECRET_KEYS": second_key}
     with service:
+        assert admin.events(waiting)[-1].data["outputs"] == {"length": 3}
         del service.environment["FLOWPEN_OLD_SECRET_KEYS"]
         service.restart()
 

@@ -1,0 +1,36 @@
+import asyncio
+
+from flowpen.host import ChatRequest, ModelChoice, Turn
+from flowpen_core.providers import Provider
+from flowpen_worker import models
+from flowpen_worker.broker import Broker
+from flowpen_worker.conversation import Conversation
+from flowpen_worker.egress import tenants_guard
+from tests.support.model_server import Gate, Reply
+
+
+async def test_a_tenants_model_calls_past_its_share_wait_and_others_do_not(model, monkeypatch):
+    monkeypatch.setattr(models, "MAX_CALLS_A_TENANT", 2)
+    model.script(*[Reply("first last", gate=(gate := Gate()))] * 2)
+    texts = asyncio.Queue()
+
+    def ask(tenant):
+        broker = Broker(
+            emit=print,
+            conversation=Conversation(),
+            tenant_id=tenant,
+            providers=[Provider("p", model.base_url, model.api_key, "small", True)],
+            models=client,
+            guard=tenants_guard(tenant, (model.address,)),
+        )
+        return broker.call(ChatRequest(ModelChoice(), [Turn("user", tenant)]), texts.put_nowait)
+
+    async with models.ModelClient() as client:
+        calls = asyncio.gather(*(ask("ann") for _ in range(3)))
+        await texts.get(), await texts.get()
+        await ask("bob")
+        gate.release()
+        await calls
+
+    askers = [each.body["messages"][0]["content"] for each in model.requests]
+    assert askers == ["ann", "ann", "bob", "ann"]
