@@ -1,10 +1,17 @@
 BIN := .venv/bin
+COMPOSE := docker compose
+WORKERS := 1
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: run test lint docs peers bench images kubernetes lock setup
+.PHONY: up programs run test lint docs peers bench images kubernetes lock setup
 
 run: setup
 	FLOWPEN_DATA_DIR=$${FLOWPEN_DATA_DIR:-.data} $(BIN)/flowpen serve examples
+
+up:
+	$(COMPOSE) up --detach --wait --scale worker=$(WORKERS)
+	@echo "Flowpen is ready at http://$$($(COMPOSE) port api 7860). Get the operator's key with:"
+	@echo "  $(COMPOSE) exec api cat /secrets/admin_key"
 
 test: setup
 	$(BIN)/pytest
@@ -30,6 +37,12 @@ kubernetes: .tools/kubernetes/bin/kube-apiserver
 .tools/kubernetes/bin/kube-apiserver:
 	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools/kubernetes" --channel conda-forge \
 		kubernetes-server=1.34 kubernetes-client=1.34 etcd
+
+programs: .tools/programs/bin/minio
+
+.tools/programs/bin/minio:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools/programs" --channel conda-forge \
+		minio-server docker-compose=5
 
 docs: setup
 	$(BIN)/python scripts/component_reference.py

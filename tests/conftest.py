@@ -2,6 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.model_server import ModelServer
+from tests.support.s3 import S3
 from tests.support.servers import Postgres, Redis, scaled
 from tests.support.service import Service, require_sandbox
 
@@ -27,6 +28,12 @@ def redis():
         yield server
 
 
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    with S3(tmp_path_factory.mktemp("s3")) as server:
+        yield server
+
+
 @pytest.fixture(scope="session", params=["one machine", "scaled out"])
 def deployment(request):
     """Gives the settings of a new installation of each kind."""
@@ -34,7 +41,8 @@ def deployment(request):
         require_sandbox()
         return dict
     servers = request.getfixturevalue("postgres"), request.getfixturevalue("redis")
-    return lambda: {"workers": 1, **scaled(*servers, docker=True)}
+    s3 = request.getfixturevalue("s3")
+    return lambda: {"workers": 1, **scaled(*servers, docker=True), **s3.new_store()}
 
 
 @pytest.fixture(scope="session")

@@ -17,6 +17,7 @@ ALLOWED = [
         "runner member admin",
     ),
     (r"\w+ /flows/|GET /(variables/|providers)$", "member admin"),
+    (r"\w+ /api/v2/files", "member admin"),
     (r"GET /all$|POST /(validate/code|custom_component)", "member admin"),
     (r"\w+ /(variables|providers)", "admin"),
     (r"GET /tenants/{tenant_id}$", "admin operator"),
@@ -52,6 +53,7 @@ def furnish(admin):
         "flow_id": flow_id,
         "version": "1",
         "run_id": run_id,
+        "file_id": admin.add_file("a.txt", b"a")["id"],
         "key_id": admin.colleague("runner").key_id,
         "user_id": admin.post(f"{base}/users", {"email": "a@example.com", "role": "member"})["id"],
         "digest": admin.get(f"{base}/code")[0]["digest"],
@@ -110,7 +112,7 @@ def test_another_tenants_ids_are_not_found(service, admin, guarded):
             assert call(stranger, route, in_own_tenant).status_code == 404, route
 
     assert admin.get(f"/tenants/{admin.tenant_id}/audit") == before
-    for path in "/flows/", "/runs", "/variables/", "/providers":
+    for path in "/flows/", "/runs", "/variables/", "/providers", stranger.files:
         assert stranger.get(path) == []
 
 

@@ -23,3 +23,22 @@ def test_policy_is_also_read_under_langflows_names_and_ours_win():
 def test_a_bad_setting_is_refused(name):
     with pytest.raises(BadInput, match="perhaps"):
         Settings.from_environment({f"FLOWPEN_{name}": "perhaps"})
+
+
+def test_a_setting_can_come_from_a_file(tmp_path):
+    (path := tmp_path / "key").write_text("from a file\n")
+    variables = {"FLOWPEN_SECRET_KEY_FILE": str(path)}
+
+    assert Settings.from_environment(variables).secret_key == "from a file"
+    with pytest.raises(BadInput, match="FLOWPEN_SECRET_KEY is set too"):
+        Settings.from_environment(variables | {"FLOWPEN_SECRET_KEY": "another"})
+    for spoil, cause in (lambda: path.write_text(""), "empty"), (path.unlink, "No such file"):
+        spoil()
+        with pytest.raises(BadInput, match=f"FLOWPEN_SECRET_KEY_FILE: .*{cause}"):
+            Settings.from_environment(variables)
+
+
+@pytest.mark.parametrize("url", ["/srv/files", "gs://bucket", "s3://", "s3://bucket/../other"])
+def test_a_file_store_that_is_not_s3_is_refused(url):
+    with pytest.raises(BadInput, match="FLOWPEN_FILES_URL"):
+        Settings(files_url=url).check_for_serving()

@@ -142,6 +142,13 @@ class Client:
     def add(self, flow):
         return self.upload(flow)[0]["id"]
 
+    @property
+    def files(self):
+        return f"{self.service.address}/api/v2/files"
+
+    def add_file(self, name, content, **options):
+        return self.post(self.files, files={"file": (name, content)}, **options)
+
     def start(self, flow_id, text=None, *, expect=202, **fields):
         body = {"flow_id": flow_id, "input_value": text, **fields}
         return self.post("/runs", body, expect=expect)
@@ -172,6 +179,8 @@ class Client:
         return self.service.http.stream(method, self._url(path), headers=headers, **options)
 
     def _url(self, path):
+        if "://" in path:
+            return path
         return f"{self.service.apis[self.api].address}/api/v1{path}"
 
 

@@ -12,6 +12,7 @@ from flowpen_api.access import RequireKey
 from flowpen_api.doorway import Doorway
 from flowpen_api.routes import (
     catalog,
+    files,
     flows,
     health,
     keys,
@@ -64,6 +65,7 @@ def create_app(core: Core, sandboxes: Sandboxes | None = None) -> FastAPI:
     app = create_probes(core, sandboxes)
     for module in _ROUTES:
         app.include_router(module.router, prefix=_PREFIX)
+    app.include_router(files.router, prefix="/api/v2")
     return app
 
 

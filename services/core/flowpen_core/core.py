@@ -18,6 +18,7 @@ from flowpen_core.store.accounts import Accounts
 from flowpen_core.store.claims import Claims
 from flowpen_core.store.code import CustomCode
 from flowpen_core.store.errands import Errands
+from flowpen_core.store.files import Files
 from flowpen_core.store.flows import Flows
 from flowpen_core.store.keys import Keys
 from flowpen_core.store.leases import BEATS_A_LEASE, Watch
@@ -47,6 +48,7 @@ class Core:
         self.sign_in = SignIn(db)
         self.code = CustomCode(db)
         self.flows = Flows(db, self.code, self.variables)
+        self.files = Files(db, settings)
         self.webhooks = Webhooks(db, vault)
         self.submissions = Submissions(db, self.queue, self.webhooks, vault)
         self.runs = Runs(db, self.queue, feed)

@@ -21,7 +21,7 @@ class Quotas(Struct, frozen=True):
     max_requests_per_s: int = 1_000
     """In each API process, and more than one can serve. A large body counts as several."""
     max_stored_mb: int = 10_240
-    """Flows, code, runs, events and chat history: about five million short runs."""
+    """Flows, code, files, runs, events and chat history: about five million short runs."""
     max_retention_days: float = 30.0
     """How long ended runs and their events are kept."""
     retention_days: float | None = None

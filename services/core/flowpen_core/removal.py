@@ -25,4 +25,5 @@ async def delete_tenant(core: Core, operator: Actor, tenant: Tenant) -> None:
         raise Conflict(f"the tenant '{DEFAULT_TENANT}' can be suspended, but not deleted")
     await suspend_tenant(core, operator, tenant)
     await retention.delete_bulk(core.db, tenant.id)
+    await core.files.delete_all(tenant.id)
     await core.tenants.delete(operator, tenant)

@@ -35,6 +35,8 @@ class Settings(Struct, frozen=True):
     """For each process. PostgreSQL allows 100 in all by default."""
     redis_url: str = ""
     """With it, `serve` leaves runs to workers."""
+    files_url: str = ""
+    """Of an S3-compatible store. Empty means the data folder, or with PostgreSQL no files."""
     lease_s: Annotated[float, Meta(ge=1)] = 18.0
     """A worker that is silent for this long is dead. It is found within a third more."""
     sandbox: Literal["auto", "bubblewrap", "docker", "kubernetes"] = "auto"
@@ -70,7 +72,7 @@ class Settings(Struct, frozen=True):
         for field in msgspec.structs.fields(cls):
             prefixes = ["LANGFLOW", "FLOWPEN"] if field.name in _ALSO_LANGFLOW else ["FLOWPEN"]
             for variable in (f"{prefix}_{field.name.upper()}" for prefix in prefixes):
-                if text := environment.get(variable, "").strip():
+                if text := _given(environment, variable):
                     values[field.name] = _cast(variable, text, field.type)
         settings = cls(**values)
         parse_allowed(settings.allowed_hosts)
@@ -80,6 +82,9 @@ class Settings(Struct, frozen=True):
         """Processes that share a database must share its keys, so none may make its own."""
         if self.database_url and not re.match(r"postgres(ql)?(\+asyncpg)?://", self.database_url):
             message = "FLOWPEN_DATABASE_URL must start with postgresql://, or be unset for SQLite"
+            raise BadInput(message, code="invalid_setting")
+        if self.files_url and not re.fullmatch(r"s3://[\w.-]+(/[\w=-][\w.=-]*)*/?", self.files_url):
+            message = "FLOWPEN_FILES_URL must look like s3://bucket/prefix"
             raise BadInput(message, code="invalid_setting")
         if self.metrics_key and self.metrics_key == self.admin_key:
             message = "FLOWPEN_METRICS_KEY must differ from FLOWPEN_ADMIN_KEY"
@@ -143,6 +148,20 @@ class Settings(Struct, frozen=True):
     @property
     def policy(self) -> Policy:
         return Policy(*(getattr(self, name) for name in Policy.__struct_fields__))
+
+
+def _given(environment: Mapping[str, str], variable: str) -> str:
+    """NAME_FILE names a file that holds the value, as container platforms mount secrets."""
+    text = environment.get(variable, "").strip()
+    if not (path := environment.get(f"{variable}_FILE")):
+        return text
+    try:
+        if not text and (held := Path(path).read_text().strip()):
+            return held
+        cause = f"{variable} is set too" if text else "the file is empty"
+    except (OSError, UnicodeError) as error:
+        cause = getattr(error, "strerror", "it is not text")
+    raise BadInput(f"cannot use {variable}_FILE: {cause}", code="invalid_setting")
 
 
 def _cast(variable: str, text: str, kind: Any) -> Any:

@@ -9,6 +9,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import msgspec
 from sqlalchemy import Column, Row, Select, select
 
+from flowpen.errors import NotFound, Unavailable
 from flowpen.formats.documents import is_json
 from flowpen_core.core import Core
 from flowpen_core.db.tables import (
@@ -21,6 +22,7 @@ from flowpen_core.db.tables import (
     runs,
 )
 from flowpen_core.store.changes import as_dict
+from flowpen_core.store.files import FileRecord
 from flowpen_core.store.run_rows import OF_A_FLOW, run_of
 from flowpen_core.tenant import Tenant
 
@@ -42,6 +44,8 @@ async def write_archive(core: Core, tenant: Tenant, file: IO[bytes]) -> None:
         archive.writestr("tenant.json", msgspec.json.encode(summary))
         exporter = _Exporter(core, tenant, archive)
         await exporter.flow_files()
+        whole = [file for file in await core.files.all(tenant.id) if await exporter.upload(file)]
+        archive.writestr("files.jsonl", msgspec.json.Encoder().encode_lines(whole))
         for name, records in (
             ("flows", exporter.records(flows.c.id)),
             ("code", exporter.records(custom_code.c.digest)),
@@ -68,6 +72,18 @@ class _Exporter:
                 content = zlib.decompress(row.content)
                 name = f"flows/{flow.id}/{row.version}.{'json' if is_json(content) else 'yaml'}"
                 await asyncio.to_thread(self._archive.writestr, name, content)
+
+    async def upload(self, file: FileRecord) -> bool:
+        """False if it has been deleted meanwhile."""
+        try:
+            with self._archive.open(f"files/{file.id}", "w") as entry:
+                async for piece in self._core.files.content(file):
+                    await asyncio.to_thread(entry.write, piece)
+        except NotFound:
+            if file in await self._core.files.all(self._tenant_id):
+                raise Unavailable(f"the file store lacks {file.key}") from None
+            return False
+        return True
 
     async def records(self, key: Column[Any]) -> AsyncIterator[Any]:
         async for row in self._owned(key):

@@ -47,6 +47,7 @@ class Worker:
             every(beat_s, self._offer_waiting),
             every(_WEBHOOKS_EVERY_S, webhooks.send_due),
             every(_EXPIRE_EVERY_S, partial(retention.expire_all, core.db)),
+            every(_EXPIRE_EVERY_S, core.files.sweep),
         ):
             try:
                 yield

@@ -216,6 +216,19 @@ custom_code = Table(
     _column("source", _TEXT),
 )
 
+files = Table(
+    "files",
+    metadata,
+    _id(),
+    _belongs_to("tenant", index=True),
+    _column("name", _TEXT),
+    _column("length", BigInteger),
+    _column("size", BigInteger),
+    _column("created_at", Moment),
+    # Until all of its bytes are in the file store.
+    _column("uploading_since", Moment, nullable=True, index=True),
+)
+
 runs = Table(
     "runs",
     metadata,

@@ -41,7 +41,8 @@ def require(connection: Connection, tenant: Tenant, content: bytes) -> int:
 def exhausted(tenant: Tenant) -> TooLarge:
     return TooLarge(
         f"the tenant would store more than {tenant.quotas.max_stored_mb:,} MB, which is "
-        "max_stored_mb; delete flows or chat history, shorten retention, or ask the operator",
+        "max_stored_mb; delete flows, files or chat history, shorten retention, "
+        "or ask the operator",
         code="storage_limit",
     )
 

@@ -84,6 +84,26 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("tenant_id", "digest", name=op.f("pk_custom_code")),
     )
     op.create_table(
+        "files",
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("tenant_id", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("length", sa.BigInteger(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("uploading_since", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["tenant_id"], ["tenants.id"], name=op.f("fk_files_tenant_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_files")),
+    )
+    with op.batch_alter_table("files", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_files_tenant_id"), ["tenant_id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_files_uploading_since"), ["uploading_since"], unique=False
+        )
+
+    op.create_table(
         "flows",
         sa.Column("id", TEXT, nullable=False),
         sa.Column("tenant_id", TEXT, nullable=False),

@@ -1,0 +1,158 @@
+"""Tenants' files. Each is a row, and bytes under a key that is made of ids alone.
+
+The row comes first and goes last, so there are never bytes that no row leads to.
+"""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from datetime import datetime, timedelta
+from functools import cached_property, partial
+from typing import IO, TYPE_CHECKING
+
+from msgspec import Struct
+from sqlalchemy import ColumnElement, Connection, select, update
+
+from flowpen.errors import Forbidden, NotFound, TooLarge, Unavailable
+from flowpen_core.db.database import Database
+from flowpen_core.db.tables import files, tenants
+from flowpen_core.ids import TenantId, new_id, now
+from flowpen_core.settings import Settings
+from flowpen_core.store import space
+from flowpen_core.store.changes import Change, as_struct
+from flowpen_core.tenant import Caller
+
+if TYPE_CHECKING:
+    from flowpen_core.blobs import Blobs
+
+MAX_UPLOAD_BYTES = 100 * 2**20
+MAX_FILES = 10_000
+FOLDER = "files"
+
+_PIECE_BYTES = 4 * 2**20
+_DELETES_AT_ONCE = 20
+_GIVEN_UP_AFTER = timedelta(hours=1)
+_WHOLE = files.c.uploading_since.is_(None)
+
+
+class FileRecord(Struct):
+    id: str
+    tenant_id: TenantId
+    name: str
+    length: int
+    created_at: datetime
+
+    @property
+    def key(self) -> str:
+        return f"{self.tenant_id}/{self.id}"
+
+
+class Files:
+    def __init__(self, db: Database, settings: Settings) -> None:
+        self._db = db
+        self._settings = settings
+
+    def require_store(self) -> None:
+        """Processes that share a database may not share a disk."""
+        if self._settings.database_url and not self._settings.files_url:
+            message = "files need FLOWPEN_FILES_URL, an S3-compatible store, beside PostgreSQL"
+            raise Unavailable(message, code="files_not_configured")
+
+    @cached_property
+    def blobs(self) -> "Blobs":
+        self.require_store()
+        from flowpen_core.blobs import Bucket, Folder
+
+        url = self._settings.files_url
+        return Bucket(url) if url else Folder(self._settings.made_folder() / FOLDER)
+
+    async def add(self, caller: Caller, name: str, content: IO[bytes]) -> FileRecord:
+        blobs = self.blobs
+        file = FileRecord(new_id(), caller.tenant.id, name, content.seek(0, os.SEEK_END), now())
+        if file.length > MAX_UPLOAD_BYTES:
+            raise TooLarge(f"a file can have at most {MAX_UPLOAD_BYTES // 2**20} MiB")
+        content.seek(0)
+        await self._db.write(partial(_reserve, caller=caller, file=file))
+        try:
+            await blobs.put(file.key, content)
+        except Unavailable:
+            with suppress(Unavailable):  # Then it is left for `sweep`.
+                await self._remove(file)
+            raise
+        if not await self._db.write(partial(_publish, caller=caller, file=file)):
+            await blobs.delete(file.key)
+            raise NotFound("the file was deleted while it was being stored")
+        return file
+
+    async def all(self, tenant_id: TenantId | None) -> list[FileRecord]:
+        """Of one tenant, or of all."""
+        return await self._find(_WHOLE & (files.c.tenant_id == tenant_id) if tenant_id else _WHOLE)
+
+    async def get(self, tenant_id: TenantId, file_id: str) -> FileRecord:
+        self.require_store()
+        this = (files.c.tenant_id == tenant_id) & (files.c.id == file_id)
+        if found := await self._find(this & _WHOLE):
+            return found[0]
+        raise NotFound(f"there is no file '{file_id}'")
+
+    async def content(self, file: FileRecord) -> AsyncIterator[bytes]:
+        """Each piece is a request of its own, so a slow reader holds nothing open in the store."""
+        for start in range(0, file.length, _PIECE_BYTES):
+            yield await self.blobs.read(file.key, start, min(start + _PIECE_BYTES, file.length))
+
+    async def delete(self, caller: Caller, file: FileRecord) -> None:
+        def write(connection: Connection) -> None:
+            if _forget(connection, file):
+                change = Change(connection, caller, file.tenant_id)
+                change.audit("file.deleted", id=file.id, name=file.name)
+
+        await self.blobs.delete(file.key)
+        await self._db.write(write)
+
+    async def delete_all(self, tenant_id: TenantId) -> None:
+        """For a suspended tenant, which can add no more."""
+        await self._remove_all(files.c.tenant_id == tenant_id)
+
+    async def sweep(self) -> None:
+        """Removes what is left of uploads whose process died."""
+        await self._remove_all(files.c.uploading_since < now() - _GIVEN_UP_AFTER)
+
+    async def _find(self, which: ColumnElement[bool]) -> list[FileRecord]:
+        query = select(files).where(which).order_by(files.c.id)
+        rows = await self._db.read(lambda connection: connection.execute(query).all())
+        return [as_struct(row, FileRecord) for row in rows]
+
+    async def _remove_all(self, which: ColumnElement[bool]) -> None:
+        found = await self._find(which)
+        for start in range(0, len(found), _DELETES_AT_ONCE):
+            await asyncio.gather(*map(self._remove, found[start : start + _DELETES_AT_ONCE]))
+
+    async def _remove(self, file: FileRecord) -> None:
+        await self.blobs.delete(file.key)
+        await self._db.write(partial(_forget, file=file))
+
+
+def _reserve(connection: Connection, caller: Caller, file: FileRecord) -> None:
+    if not space.reserve(connection, caller.tenant, size := space.size_of() + file.length):
+        raise space.exhausted(caller.tenant)
+    # The key was checked before the upload, and a deletion may have begun since.
+    if connection.scalar(select(tenants.c.suspended).filter_by(id=file.tenant_id)):
+        raise Forbidden("the operator has suspended this tenant", code="tenant_suspended")
+    change = Change(connection, caller, file.tenant_id)
+    change.require_room(files, MAX_FILES)
+    times = dict.fromkeys(["created_at", "uploading_since"], file.created_at)
+    change.insert(files, id=file.id, name=file.name, length=file.length, size=size, **times)
+
+
+def _publish(connection: Connection, caller: Caller, file: FileRecord) -> bool:
+    space.count(connection, file.tenant_id, 0)  # The tenant's row is always locked first.
+    whole = update(files).filter_by(id=file.id).values(uploading_since=None)
+    if is_there := bool(connection.execute(whole).rowcount):
+        change = Change(connection, caller, file.tenant_id)
+        change.audit("file.uploaded", id=file.id, name=file.name)
+    return is_there
+
+
+def _forget(connection: Connection, file: FileRecord) -> int:
+    return space.delete_rows(connection, file.tenant_id, files, files.c.id == file.id)

@@ -1,0 +1,9 @@
+"""Programs from conda-forge, which `make programs` installs."""
+
+from tests.support.service import ROOT, missing
+
+
+def program(name):
+    if not (path := ROOT / ".tools/programs/bin" / name).exists():
+        missing(f"there is no {name}; run `make programs`")
+    return path
