@@ -11,8 +11,10 @@ from pathlib import Path
 
 from bench import flows, lfx_process, peers, report
 from bench.loopback import loopback_only
-from bench.measures import FULL, MEASURES, QUICK, Measure, Trial
-from bench.systems import SYSTEMS, Flowpen
+from bench.measures import MEASURES, SYSTEMS, Measure
+from bench.scaled import ScaledOut
+from bench.trial import FULL, QUICK, Trial
+from tests.support.images import has_docker
 
 
 def main() -> int:
@@ -43,20 +45,21 @@ def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     systems, measures = list(SYSTEMS), [measure.name for measure in MEASURES]
     for flag, names in (("--systems", systems), ("--measures", measures)):
-        parser.add_argument(
-            flag, nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names)
-        )
+        parser.add_argument(flag, nargs="+", choices=names, metavar="NAME", help=", ".join(names))
     parser.add_argument("--quick", action="store_true", help="few calls, for a rough figure")
     parser.add_argument("--json", type=Path, default=peers.HOME / "bench.json", metavar="FILE")
     parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
-    return parser.parse_args()
+    options = parser.parse_args()
+    # Scaling out needs Docker, which not every machine has.
+    usual = [name for name in systems if name != ScaledOut.name or has_docker()]
+    options.systems, options.measures = options.systems or usual, options.measures or measures
+    return options
 
 
 def _install_and_go_offline(systems: Sequence[str]) -> None:
     peers.LFX.install()  # The flow files are built from it.
     for name in systems:
-        if peer := SYSTEMS[name].peer:
-            peer.install()
+        SYSTEMS[name].install()
     command = loopback_only([sys.executable, "-m", "bench", "--inside", *sys.argv[1:]])
     os.execvp(command[0], command)
 
@@ -65,7 +68,7 @@ def _take(measures: Sequence[Measure], trial: Trial, figures: report.Figures) ->
     """Take the measures that apply to one system. A failure leaves a gap, and the rest go on."""
     system, sound = trial.system, True
     for measure in measures:
-        if system.name != Flowpen.name and system.name not in measure.targets:
+        if system.name not in (measure.subject, *measure.targets):
             continue
         print(f"{system.name}: {measure.title}: ", end="", flush=True)
         try:

@@ -9,9 +9,9 @@ from typing import Any
 import psutil
 from tabulate import tabulate
 
-from bench.measures import Effort, Measure
+from bench.measures import Measure
 from bench.peers import VERSION
-from bench.systems import Flowpen
+from bench.trial import Effort
 
 Figures = dict[str, dict[str, float]]
 """By measure, then by system."""
@@ -29,7 +29,7 @@ def summarise(measures: Sequence[Measure], figures: Figures, effort: Effort) -> 
 
 
 def table(summary: dict[str, Any]) -> str:
-    results = summary["results"]
+    results = [result for result in summary["results"] if result["figures"]]
     systems = dict.fromkeys(name for result in results for name in result["figures"])
     rows = [[result["title"], *(_cell(result, name) for name in systems)] for result in results]
     return tabulate(rows, ["", *systems], tablefmt="github")
@@ -38,11 +38,11 @@ def table(summary: dict[str, Any]) -> str:
 def _result(measure: Measure, figures: dict[str, float]) -> dict[str, Any]:
     against = {}
     for peer, target in measure.targets.items():
-        if Flowpen.name in figures and peer in figures:
-            ratio = measure.ratio(figures[Flowpen.name], figures[peer])
+        if measure.subject in figures and peer in figures:
+            ratio = measure.ratio(figures[measure.subject], figures[peer])
             against[peer] = {"ratio": ratio, "target": target, "met": target and ratio >= target}
     names = {"name": measure.name, "title": measure.title, "unit": measure.unit}
-    names |= {"at_most": measure.at_most}
+    names |= {"at_most": measure.at_most, "at_least": measure.at_least}
     return names | {"figures": figures, "against": against}
 
 
@@ -52,6 +52,8 @@ def _cell(result: dict[str, Any], system: str) -> str:
     text = f"{result['figures'][system]:,.1f} {result['unit']}"
     if most := result["at_most"]:
         text += f" ({'within' if result['figures'][system] <= most else 'OVER'} {most})"
+    if least := result["at_least"]:
+        text += f" ({'meets' if result['figures'][system] >= least else 'MISSES'} {least})"
     if against := result["against"].get(system):
         text += f": {against['ratio']:.1f}x"
         if against["target"]:

@@ -33,6 +33,12 @@ class System(ABC):
         self._process: subprocess.Popen[bytes] | None = None
         self._http = httpx2.Client(trust_env=False, timeout=START_TIMEOUT_S)
 
+    @classmethod
+    def install(cls) -> None:
+        """Fetch what it needs, while there is still a network."""
+        if cls.peer:
+            cls.peer.install()
+
     @abstractmethod
     def serve_command(self, cases: Sequence[Case]) -> list[str]:
         """Serve on `self.port`. The cases are for a system that takes its flows as it starts."""

@@ -1,4 +1,4 @@
-"""The systems under comparison. To add one, subclass `System`, list it here and give it targets."""
+"""The systems under comparison. To add one, subclass `System`, and list it in `measures`."""
 
 import secrets
 import sys
@@ -30,10 +30,10 @@ class LangflowApi(System):
         key, file = key or self.key, case.file(self.flows)
         upload = {"file": (file.name, file.read_bytes(), "application/json")}
         (flow,) = self.request("POST", "/api/v1/flows/upload/", key, files=upload)
-        return Target(case, self.port, f"/api/v1/run/{flow['id']}", key, self._reply_in)
+        return Target(case, self.port, f"/api/v1/run/{flow['id']}", key, self.reply_in)
 
     @staticmethod
-    def _reply_in(answer: Any) -> str:
+    def reply_in(answer: Any) -> str:
         return answer["outputs"][0]["outputs"][0]["results"]["message"]["text"]
 
 
@@ -115,6 +115,3 @@ class Lfx(System):
 
     def run_command(self, file: Path, text: str) -> list[str]:
         return [LFX.program("lfx"), "run", str(file), text, "--format", "text"]
-
-
-SYSTEMS: dict[str, type[System]] = {system.name: system for system in (Flowpen, Lfx, Langflow)}

@@ -26,6 +26,10 @@ BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 os.environ.setdefault("TESTCONTAINERS_RYUK_DISABLED", "true")
 
 
+def has_docker():
+    return not _obstacle()
+
+
 def require_docker():
     if reason := _obstacle():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)

@@ -16,7 +16,7 @@ from flowpen_core.db.database import T, Work, conflict
 logger = logging.getLogger("flowpen.database")
 
 _CONNECT_S = 3.0
-_FIND_S = 5.0
+_SILENCE_S = 3.0
 _TRIES = 3
 
 # A process that hangs or vanishes must not keep a tenant's row locked.
@@ -44,6 +44,7 @@ class PostgresDatabase:
             hide_parameters=True,
         )
         self._reader = self._engine.execution_options(isolation_level="AUTOCOMMIT")
+        self._answers = 0
         self._under_way: set[asyncio.Task[Any]] = set()
 
     async def check(self) -> None:
@@ -63,11 +64,17 @@ class PostgresDatabase:
         return self._start(attempt)
 
     async def find(self, query: Select[Any], values: dict[str, Any]) -> Row[Any] | None:
+        """Every request starts with this, so it gives up on a database that is silent."""
+        finding = asyncio.ensure_future(self.read(lambda db: db.execute(query, values).first()))
         try:
-            async with asyncio.timeout(_FIND_S):
-                return await self.read(lambda db: db.execute(query, values).first())
-        except TimeoutError as error:
-            raise _away(error) from None
+            answers = None
+            while answers != self._answers:  # One that is only busy answers others meanwhile.
+                answers = self._answers
+                if (await asyncio.wait([finding], timeout=_SILENCE_S))[0]:
+                    return finding.result()
+            raise _away(TimeoutError())
+        finally:
+            finding.cancel()
 
     def write(self, work: Work[T]) -> Awaitable[T]:
         async def attempt(committing: Callable[[], None]) -> T:
@@ -92,8 +99,8 @@ class PostgresDatabase:
 
     def _forget(self, task: asyncio.Task[Any]) -> None:
         self._under_way.discard(task)
-        if not task.cancelled():
-            task.exception()
+        if not task.cancelled() and not task.exception():
+            self._answers += 1
 
 
 async def _with_retries(attempt: Callable[[Callable[[], None]], Awaitable[T]]) -> T:

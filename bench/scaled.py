@@ -1,0 +1,116 @@
+"""Flowpen scaled out on this one machine: an API, workers, PostgreSQL, Redis and Docker.
+
+The benchmark has no network but its own loopback, so the two servers are reached by Unix sockets.
+"""
+
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import docker
+import psutil
+
+from bench.flows import Case
+from bench.peers import clean_environment
+from bench.systems import SECRET, Flowpen
+from tests.support import images
+
+_READY = {"postgres": ["pg_isready", "-h", "/run/shared"], "redis": ["test", "-S", "/run/shared/r"]}
+
+
+class ScaledOut(Flowpen):
+    name = "scaled"
+
+    def __init__(self, home: Path, flows: Path) -> None:
+        super().__init__(home, flows)
+        self.worker_settings: list[dict[str, str]] = [{}]
+        """One entry for each worker of the next start."""
+        self._workers: list[subprocess.Popen[bytes]] = []
+        self._engine = docker.from_env()
+        self._sockets = tempfile.TemporaryDirectory()
+        Path(self._sockets.name).chmod(0o777)
+        self._servers = [
+            self._server("postgres", images.postgres_image(), ["-k", "/run/shared"]),
+            self._server(
+                "redis",
+                images.redis_image(),
+                ["--save", "", "--unixsocket", "/run/shared/r", "--unixsocketperm", "777"],
+            ),
+        ]
+
+    @classmethod
+    def install(cls) -> None:
+        for image in images.postgres_image, images.redis_image, images.sandbox_image:
+            image()
+
+    def settings(self) -> dict[str, str]:
+        return super().settings() | {
+            "FLOWPEN_DATABASE_URL": f"postgresql://postgres@/postgres?host={self._sockets.name}",
+            "FLOWPEN_REDIS_URL": f"unix://{self._sockets.name}/r",
+            "FLOWPEN_SECRET_KEY": SECRET,
+            "FLOWPEN_SANDBOX": "docker",
+            "FLOWPEN_SANDBOX_IMAGE": images.sandbox_image(),
+        }
+
+    def start(self, cases: Sequence[Case]) -> float:
+        seconds = super().start(cases)
+        with self.log.open("ab") as log:
+            for own in self.worker_settings:
+                command = [self.program, "worker", "--port", "0"]
+                environment = clean_environment(self.home) | self.settings() | own
+                self._workers.append(
+                    subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, env=environment)
+                )
+        if not all(worker.stdout and worker.stdout.readline() for worker in self._workers):
+            raise RuntimeError("a worker did not start")
+        return seconds
+
+    def stop(self) -> None:
+        for worker in self._workers:
+            worker.terminate()
+        for worker in self._workers:
+            worker.communicate()
+        self._workers.clear()
+        super().stop()
+
+    def close(self) -> None:
+        super().close()
+        for server in self._servers:
+            server.remove(force=True, v=True)
+        self._engine.close()
+        self._sockets.cleanup()
+
+    def memory_mb(self) -> float:
+        """With each container, and the process that Docker keeps for it."""
+        tenants = {tenant["id"] for tenant in self.request("GET", "/api/v1/tenants", SECRET)}
+        sandboxes = self._engine.containers.list(filters={"label": "flowpen.tenant"})
+        ours = [each for each in sandboxes if each.labels["flowpen.tenant"] in tenants]
+        pids = [
+            self._engine.api.inspect_container(each.id)["State"]["Pid"]
+            for each in ours + self._servers
+        ]
+        heads = [psutil.Process(pid).parent() for pid in pids]
+        heads += [psutil.Process(worker.pid) for worker in self._workers]
+        total = 0
+        for process in (each for head in heads for each in (head, *head.children(recursive=True))):
+            with suppress(psutil.NoSuchProcess):
+                total += process.memory_full_info().pss
+        return super().memory_mb() + total / 1e6
+
+    def _server(
+        self, name: str, image: str, arguments: list[str]
+    ) -> docker.models.containers.Container:
+        container = self._engine.containers.run(
+            image,
+            arguments,
+            detach=True,
+            network_mode="none",
+            environment={"POSTGRES_HOST_AUTH_METHOD": "trust"},
+            volumes=[f"{self._sockets.name}:/run/shared"],
+        )
+        while container.exec_run(_READY[name]).exit_code:
+            time.sleep(0.2)
+        return container
