@@ -124,9 +124,9 @@ def test_an_outage_gives_503_and_spares_the_runs_under_way(cluster, admin, model
     with admin.via(1).follow(run_id, after=seen[-1].id) as events:
         server.stop()
         try:
+            until(lambda: {status_of(each, "/health/ready") for each in processes} == {503})
             refused = admin.request("POST", "/runs", {"flow_id": admin.flow_id}, expect=503)
             assert {status_of(process, "/health") for process in processes} == {200}
-            assert {status_of(process, "/health/ready") for process in processes} == {503}
             gate.release()
         finally:
             server.start()
@@ -154,6 +154,7 @@ def test_a_dead_workers_run_fails_and_the_queued_one_starts_elsewhere(cluster, a
     assert admin.events(queued)[-1].data["text"] == "You said: next"
     assert len(model.requests) == 2
     worker.start()
+    until(lambda: {status_of(api, "/health/ready") for api in cluster.apis} == {200})
 
 
 def test_sigterm_lets_a_workers_runs_end_and_gives_it_no_more(cluster, admin, model):

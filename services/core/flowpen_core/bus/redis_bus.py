@@ -14,6 +14,7 @@ from flowpen.errors import BadInput, Unavailable
 from flowpen_core.bus import SILENCE_S, Feed, RunQueue
 from flowpen_core.bus.redis_feed import RedisFeed
 from flowpen_core.bus.redis_queue import RedisQueue
+from flowpen_core.chores import doing
 
 _OPTIONS: dict[str, Any] = {
     "protocol": 2,
@@ -42,4 +43,5 @@ async def open_redis_bus(url: str) -> AsyncIterator[tuple[RunQueue, Feed]]:
             await client.ping()
         except (redis.RedisError, TypeError) as error:
             raise Unavailable(f"cannot use FLOWPEN_REDIS_URL: {error}") from None
-        yield queue, feed
+        async with doing(queue.watch()):
+            yield queue, feed

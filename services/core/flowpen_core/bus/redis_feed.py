@@ -21,9 +21,15 @@ from flowpen_core.run import Run
 
 # The database has all that is more than a second old. These leave room for it to be away a while.
 _KEPT_BATCHES = 1_000
-_KEPT_S = 120
-_KEPT_AFTER_END_S = 30
+_KEPT_S = 60
+_KEPT_AFTER_END_S = 15
 _BATCHES_A_READ = 100
+
+# Less than a screen's frame. Events gather this long, so a short run sends only its end.
+_GATHER_S = 0.01
+# A larger one is left for its caller to read from the database.
+_LARGEST_RUN = 64 * 1024
+_RUN: msgspec.json.Decoder[Run | None] = msgspec.json.Decoder(Run | None)
 
 
 class RedisFeed:
@@ -31,7 +37,8 @@ class RedisFeed:
         self._client = client
         self._events: defaultdict[RunId, list[Struct]] = defaultdict(list)
         self._last_ids: dict[RunId, int] = {}
-        self._ended: list[RunId] = []
+        self._ended: dict[RunId, bytes] = {}
+        self._due: asyncio.TimerHandle | None = None
         self._sending: asyncio.Task[None] | None = None
 
     async def close(self) -> None:
@@ -41,13 +48,18 @@ class RedisFeed:
     def publish(self, run_id: RunId, event_id: int, event: Struct) -> None:
         self._events[run_id].append(event)
         self._last_ids[run_id] = event_id
-        self._send_soon()
+        if not self._due:
+            self._due = asyncio.get_running_loop().call_later(_GATHER_S, self._send_soon)
 
     def stored(self, run_id: RunId, last_id: int) -> None:
         pass
 
     def end(self, run_id: RunId, run: Run | None = None) -> None:
-        self._ended.append(run_id)
+        # The database has all its events now.
+        self._events.pop(run_id, None)
+        self._last_ids.pop(run_id, None)
+        encoded = msgspec.json.encode(run)
+        self._ended[run_id] = encoded if len(encoded) < _LARGEST_RUN else b"null"
         self._send_soon()
 
     async def read(self, run_id: RunId, after: int) -> list[Entry]:
@@ -64,7 +76,8 @@ class RedisFeed:
         return entries
 
     async def wait(self, run_id: RunId) -> Run | None:
-        await self._await({_end(run_id): "0-0"})
+        for entries in (await self._await({_end(run_id): "0-0"})).values():
+            return _RUN.decode(entries[-1][1][b"run"])
         return None
 
     async def _await(self, streams: dict[Any, Any]) -> dict[bytes, Any]:
@@ -76,6 +89,9 @@ class RedisFeed:
             return {}
 
     def _send_soon(self) -> None:
+        if self._due:
+            self._due.cancel()
+            self._due = None
         if not self._sending or self._sending.done():
             self._sending = asyncio.create_task(self._send())
 
@@ -88,10 +104,9 @@ class RedisFeed:
                 batch = msgspec.json.encode(events)
                 pipeline.xadd(key, {"events": batch}, entry_id, maxlen=_KEPT_BATCHES)
                 pipeline.expire(key, _KEPT_S)
-            for run_id in self._ended:
-                pipeline.xadd(_end(run_id), {"ended": ""})
-                for key in _end(run_id), _events(run_id):
-                    pipeline.expire(key, _KEPT_AFTER_END_S)
+            for run_id, run in self._ended.items():
+                pipeline.xadd(_end(run_id), {"run": run})
+                pipeline.expire(_end(run_id), _KEPT_AFTER_END_S)
             self._events.clear()
             self._ended.clear()
             with suppress(RedisError):

@@ -24,7 +24,8 @@ QUEUE = "flowpen"
 RETRY_S = 0.5
 _CANCELS = "flowpen:cancels"
 _POLL_S = 1
-_CHECK_S = 2.0
+_RECHECK_S = 0.1
+_NOTHING = "flowpen:nothing"
 
 # A job that was taken by a worker that then died blocks a new offer of its run for this long.
 _OFFER_TTL_S = 20
@@ -34,6 +35,7 @@ class RedisQueue:
     def __init__(self, blocking: redis.Redis, client: Redis) -> None:
         self._queue = Queue(QUEUE, connection=blocking, serializer="json")
         self._client = client
+        self._is_up = True
         self._cancels = client.pubsub(ignore_subscribe_messages=True)
         # RQ is synchronous. These threads are its own, so that nothing else can hold it up.
         self._threads = ThreadPoolExecutor(max_workers=3, thread_name_prefix="rq")
@@ -43,12 +45,22 @@ class RedisQueue:
         await asyncio.to_thread(self._threads.shutdown, cancel_futures=True)
 
     async def check(self) -> None:
-        try:
-            async with asyncio.timeout(_CHECK_S):
-                await self._client.ping()
-        except (redis.RedisError, TimeoutError) as error:
-            logger.warning("Redis does not answer: %r", error)
-            raise Unavailable("the queue cannot be reached; try again shortly") from None
+        if not self._is_up:
+            raise Unavailable("the queue cannot be reached; try again shortly")
+
+    async def watch(self) -> None:
+        """Keeps a call waiting at Redis, and so learns at once when it goes away."""
+        while True:
+            try:
+                await (
+                    self._client.blpop([_NOTHING], _POLL_S) if self._is_up else self._client.ping()
+                )
+                self._is_up = True
+            except redis.RedisError as error:
+                if self._is_up:
+                    logger.warning("Redis does not answer: %r", error)
+                self._is_up = False
+                await asyncio.sleep(_RECHECK_S)
 
     async def push(self, run_id: RunId) -> None:
         with suppress(DuplicateJobError, redis.RedisError):
@@ -60,8 +72,7 @@ class RedisQueue:
                 loop = asyncio.get_running_loop()
                 if run_id := await loop.run_in_executor(self._threads, self._dequeue):
                     return run_id
-            except redis.RedisError as error:
-                logger.warning("Cannot take runs from Redis, and will try again: %r", error)
+            except redis.RedisError:
                 await asyncio.sleep(RETRY_S)
 
     async def cancel(self, run_id: RunId) -> None:

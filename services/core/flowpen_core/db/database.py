@@ -27,7 +27,7 @@ class Database(Protocol):
         """Do the work whole or not at all, and answer once it is durable.
 
         The work may be called more than once, so it must have no effect outside the database. It is
-        under way when this returns, awaited or not. Work that locks a tenant's row does so first.
+        under way when this returns, awaited or not.
         """
 
     async def close(self) -> None: ...

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 import asyncpg
@@ -33,17 +34,20 @@ class PostgresDatabase:
     def __init__(self, url: str, connections: int) -> None:
         # asyncpg reads the address itself, so `sslmode` and `sslrootcert` work as in psql.
         dsn = re.sub(r"^postgresql\+asyncpg:", "postgresql:", url)
-        self._engine = create_async_engine(
+        connect = partial(
+            create_async_engine,
             "postgresql+asyncpg://",
             async_creator=lambda: asyncpg.connect(
                 dsn, timeout=_CONNECT_S, server_settings=_SESSION
             ),
-            pool_size=connections,
+            pool_size=connections // 2,
             max_overflow=0,
             pool_timeout=30,
             hide_parameters=True,
         )
-        self._reader = self._engine.execution_options(isolation_level="AUTOCOMMIT")
+        # With a pool of their own, reads never wait behind writes that wait for a lock.
+        self._engine = connect()
+        self._reader = connect(isolation_level="AUTOCOMMIT", pool_reset_on_return=None)
         self._answers = 0
         self._under_way: set[asyncio.Task[Any]] = set()
 
@@ -89,6 +93,7 @@ class PostgresDatabase:
         if self._under_way:
             await asyncio.wait(self._under_way, timeout=_CONNECT_S)
         await self._engine.dispose()
+        await self._reader.dispose()
 
     def _start(self, attempt: Callable[[Callable[[], None]], Awaitable[T]]) -> Awaitable[T]:
         # Cancelling a query would cost its connection, so the work goes on if its caller has gone.

@@ -100,6 +100,8 @@ tenants = Table(
     _column("quotas", JSON),
     _column("suspended", Boolean),
     _column("stored_bytes", BigInteger),
+    # Whether a run has found no room, so that the end of another must offer it again.
+    _column("has_waiting", Boolean),
     _column("created_at", Moment),
 )
 

@@ -1,6 +1,6 @@
 """Runs as workers meet them: claimed by one, within the tenant's limit, and then finished.
 
-Both steps first lock the tenant's row, so the limit holds across all workers. A run that finds no
+Both steps lock the tenant's row, so the limit holds across all workers. A run that finds no
 room stays queued, and is offered again when one of its tenant's runs ends. Either step can be
 repeated when it is not known whether its commit went through.
 """
@@ -34,7 +34,7 @@ _RUNNING = (
     .scalar_subquery()
 )
 _LOCK_TENANT = (
-    select(tenants.c.id, tenants.c.revision, tenants.c.quotas)
+    select(tenants.c.id, tenants.c.revision, tenants.c.quotas, tenants.c.has_waiting)
     .where(tenants.c.id == select(runs.c.tenant_id).where(THIS_RUN).scalar_subquery())
     .with_for_update(key_share=True)
 )
@@ -93,6 +93,8 @@ class Claims:
                 "started_at": now(),
             }
             if not (row := connection.execute(_CLAIM, room | mine).first()):
+                if not tenant.has_waiting:
+                    _set_waiting(connection, tenant.id, has_waiting=True)
                 return None
             return Claim(
                 run_id=run_id,
@@ -131,7 +133,7 @@ class Claims:
             with_queued = select(runs.c.tenant_id).filter_by(status="queued")
             query = select(tenants.c.id, tenants.c.quotas).where(tenants.c.id.in_(with_queued))
             found = connection.execute(query).all()
-            return [run_id for tenant in found for run_id in _startable(connection, *tenant)]
+            return [run_id for tenant in found for run_id in _startable(connection, *tenant)[0]]
 
         for run_id in sorted(await self._db.read(read)):
             await self._queue.push(run_id)
@@ -145,22 +147,33 @@ def _finish(
     said: Sequence[ChatMessage],
     result: Result,
 ) -> tuple[Row[Any] | None, list[RunId]]:
-    run_size = len(ending.encoded) + claim.events.saved_bytes + events.size
-    size = run_size + size_of_messages(said)
-    quotas = space.count(connection, claim.tenant_id, size)
-    if row := ending.write(connection, run_size):
+    size = len(ending.encoded) + claim.events.saved_bytes + events.size
+    if row := ending.write(connection, size):
         events.write(connection, again=claim.events.in_doubt)
         add_messages(connection, claim.flow_id, claim.owner, said)
         usage.add(connection, row, result.usage)
-    else:
-        space.count(connection, claim.tenant_id, -size)
-    return row, _startable(connection, claim.tenant_id, quotas or {})
+    # All the tenant's runs wait for its row, so it is locked as late as can be.
+    tenant = space.count(connection, claim.tenant_id, size + size_of_messages(said) if row else 0)
+    if not tenant or not tenant.has_waiting:
+        return row, []
+    next_ids, more = _startable(connection, claim.tenant_id, tenant.quotas)
+    if not more:
+        _set_waiting(connection, claim.tenant_id, has_waiting=False)
+    return row, next_ids
 
 
-def _startable(connection: Connection, tenant_id: TenantId, quotas: dict[str, Any]) -> list[RunId]:
+def _set_waiting(connection: Connection, tenant_id: TenantId, *, has_waiting: bool) -> None:
+    connection.execute(update(tenants).filter_by(id=tenant_id).values(has_waiting=has_waiting))
+
+
+def _startable(
+    connection: Connection, tenant_id: TenantId, quotas: dict[str, Any]
+) -> tuple[list[RunId], bool]:
+    """The oldest queued runs that there is room for, and whether more are queued."""
     limit = _limit(quotas)
-    rows = connection.execute(_WAITING, {"tenant": tenant_id, "limit": limit}).all()
-    return [run_id for place, (run_id, running) in enumerate(rows) if running + place < limit]
+    rows = connection.execute(_WAITING, {"tenant": tenant_id, "limit": limit + 1}).all()
+    ids = [run_id for place, (run_id, running) in enumerate(rows) if running + place < limit]
+    return ids, len(ids) < len(rows)
 
 
 def _limit(quotas: dict[str, Any]) -> int:

@@ -14,8 +14,8 @@ _ROW_BYTES = 400
 
 _GROWN = tenants.c.stored_bytes + bindparam("size")
 _GROW = update(tenants).where(tenants.c.id == bindparam("tenant")).values(stored_bytes=_GROWN)
-_COUNT = _GROW.returning(tenants.c.quotas)
-_RESERVE = _GROW.where(bindparam("most") >= _GROWN)
+_COUNT = _GROW.returning(tenants.c.quotas, tenants.c.has_waiting)
+RESERVE = _GROW.where(bindparam("most") >= _GROWN)
 
 
 def size_of(*contents: bytes) -> int:
@@ -23,17 +23,17 @@ def size_of(*contents: bytes) -> int:
 
 
 def count(connection: Connection, tenant_id: TenantId, size: int) -> Any:
-    """For what must be stored even past the limit. Gives the quotas in the row that it locked."""
-    return connection.scalar(_COUNT, {"tenant": tenant_id, "size": size})
+    """For what must be stored even past the limit. Gives some of the row that it locked."""
+    return connection.execute(_COUNT, {"tenant": tenant_id, "size": size}).first()
 
 
-def reserve(connection: Connection, tenant: Tenant, size: int) -> bool:
-    values = {"tenant": tenant.id, "size": size, "most": tenant.quotas.max_stored_mb * 2**20}
-    return bool(connection.execute(_RESERVE, values).rowcount)
+def reservation(tenant: Tenant, size: int) -> dict[str, Any]:
+    """The values for `RESERVE`, which changes no row if there is no room."""
+    return {"tenant": tenant.id, "size": size, "most": tenant.quotas.max_stored_mb * 2**20}
 
 
 def require(connection: Connection, tenant: Tenant, content: bytes) -> int:
-    if not reserve(connection, tenant, size := size_of(content)):
+    if not connection.execute(RESERVE, reservation(tenant, size := size_of(content))).rowcount:
         raise exhausted(tenant)
     return size
 
@@ -51,7 +51,6 @@ def delete_rows(
     connection: Connection, tenant_id: TenantId, table: Table, which: ColumnElement[bool]
 ) -> int:
     """Delete rows of this tenant and give their space back. Returns how many there were."""
-    count(connection, tenant_id, 0)  # The tenant's row is always locked first.
     sizes = connection.scalars(delete(table).where(which).returning(table.c.size)).all()
     count(connection, tenant_id, -sum(sizes))
     return len(sizes)

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, bindparam, func, insert, select
+from sqlalchemy import Connection, bindparam, delete, func, insert, select
 
 from flowpen.errors import BadInput, Overloaded, Refusal
 from flowpen.formats import Tweaks
 from flowpen_core.bus import RunQueue
-from flowpen_core.db.database import Database
+from flowpen_core.db.database import Database, take_turns
 from flowpen_core.db.tables import runs
 from flowpen_core.ids import RunId, new_id, now
 from flowpen_core.run import Run, RunRequest
@@ -24,8 +24,9 @@ from flowpen_core.vault import Vault
 
 _INSERT = insert(runs)
 _QUEUED = select(func.count()).where(
-    runs.c.status == "queued", runs.c.tenant_id == bindparam("tenant_id")
+    runs.c.status == "queued", runs.c.tenant_id == bindparam("tenant")
 )
+_MAKE_ROOM = space.RESERVE.where(_QUEUED.scalar_subquery() <= bindparam("most_queued"))
 
 
 @dataclass(frozen=True)
@@ -91,19 +92,19 @@ class Submissions:
         self, connection: Connection, submission: Submission, row: dict[str, Any]
     ) -> Run | Refusal | None:
         """Refusals are returned, since raising would undo the others that share this commit."""
-        tenant, once = submission.tenant, submission.once
-        if not space.reserve(connection, tenant, row["size"]):
-            return space.exhausted(tenant)
-        instead: Run | Refusal | None = None
-        if once:
-            instead = _earlier(connection, tenant, submission.owner, once)
-        queued = connection.execute(_QUEUED, {"tenant_id": tenant.id}).scalar_one()
-        if not instead and queued >= tenant.quotas.max_queued_runs:
-            instead = Overloaded(f"{queued:,} runs are waiting, which is max_queued_runs")
-        if instead:
-            space.count(connection, tenant.id, -row["size"])
-            return instead
+        tenant, most = submission.tenant, submission.tenant.quotas.max_queued_runs
+        if once := submission.once:
+            take_turns(connection, f"{tenant.id} {once.key}")
+            if earlier := _earlier(connection, tenant, submission.owner, once):
+                return earlier
         connection.execute(_INSERT, row)
+        # All the tenant's runs wait for its row, so it is locked as late as can be.
+        values = space.reservation(tenant, row["size"]) | {"most_queued": most}
+        if not connection.execute(_MAKE_ROOM, values).rowcount:
+            connection.execute(delete(runs).filter_by(id=row["id"]))
+            if connection.execute(_QUEUED, {"tenant": tenant.id}).scalar_one() < most:
+                return space.exhausted(tenant)
+            return Overloaded(f"{most:,} runs are waiting, which is max_queued_runs")
         if submission.webhook:
             self._webhooks.add(connection, tenant.id, row["id"], submission.webhook)
         return None

@@ -200,7 +200,13 @@ def add_tenant(connection: Connection, actor: Actor, name: str) -> TenantRecord:
 
 
 def _insert(connection: Connection, record: TenantRecord) -> None:
-    row = {**msgspec.structs.asdict(record), "revision": 0, "policy": {}, "quotas": {}}
+    row = {
+        **msgspec.structs.asdict(record),
+        "revision": 0,
+        "has_waiting": False,
+        "policy": {},
+        "quotas": {},
+    }
     connection.execute(insert(tenants), row)
 
 

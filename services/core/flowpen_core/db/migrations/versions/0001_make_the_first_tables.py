@@ -56,6 +56,7 @@ def upgrade() -> None:
         sa.Column("quotas", sa.JSON(), nullable=False),
         sa.Column("suspended", sa.Boolean(), nullable=False),
         sa.Column("stored_bytes", sa.BigInteger(), nullable=False),
+        sa.Column("has_waiting", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_tenants")),
         sa.UniqueConstraint("name", name=op.f("uq_tenants_name")),
