@@ -52,9 +52,11 @@ def _throughput(**targets: float | None) -> Measure:
 
 
 _SCALED = (
+    Measure("memory", "one more warm tenant", "MB", Trial.tenant_mb, {}),
     _latency(flows.THREE_NODES, "3 nodes", langflow=6),
     _latency(flows.CUSTOM, "custom component", langflow=None),
     _throughput(langflow=10),
+    Measure("costs", "CPU for a run, in all", "ms", scaled_measures.cpu_ms, {}),
     Measure(
         "docker-run",
         "warm run against `docker run`",

@@ -7,11 +7,12 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import docker
 import psutil
+from docker.models.containers import Container
+from redis import Redis
 
 from bench.flows import Case
 from bench.peers import clean_environment
@@ -19,6 +20,7 @@ from bench.systems import SECRET, Flowpen
 from tests.support import images
 
 _READY = {"postgres": ["pg_isready", "-h", "/run/shared"], "redis": ["test", "-S", "/run/shared/r"]}
+_TOTALS = "select txid_current(), pg_current_wal_lsn() - '0/0', pg_database_size('postgres')"
 
 
 class ScaledOut(Flowpen):
@@ -32,14 +34,14 @@ class ScaledOut(Flowpen):
         self._engine = docker.from_env()
         self._sockets = tempfile.TemporaryDirectory()
         Path(self._sockets.name).chmod(0o777)
-        self._servers = [
-            self._server("postgres", images.postgres_image(), ["-k", "/run/shared"]),
-            self._server(
+        self._servers = {
+            "postgres": self._server("postgres", images.postgres_image(), ["-k", "/run/shared"]),
+            "redis": self._server(
                 "redis",
                 images.redis_image(),
                 ["--save", "", "--unixsocket", "/run/shared/r", "--unixsocketperm", "777"],
             ),
-        ]
+        }
 
     @classmethod
     def install(cls) -> None:
@@ -78,31 +80,44 @@ class ScaledOut(Flowpen):
 
     def close(self) -> None:
         super().close()
-        for server in self._servers:
+        for server in self._servers.values():
             server.remove(force=True, v=True)
         self._engine.close()
         self._sockets.cleanup()
 
-    def memory_mb(self) -> float:
-        """With each container, and the process that Docker keeps for it."""
+    def parts(self) -> dict[str, list[psutil.Process]]:
+        """The processes of each part. A container's include the one that Docker keeps for it."""
         tenants = {tenant["id"] for tenant in self.request("GET", "/api/v1/tenants", SECRET)}
         sandboxes = self._engine.containers.list(filters={"label": "flowpen.tenant"})
         ours = [each for each in sandboxes if each.labels["flowpen.tenant"] in tenants]
-        pids = [
-            self._engine.api.inspect_container(each.id)["State"]["Pid"]
-            for each in ours + self._servers
-        ]
-        heads = [psutil.Process(pid).parent() for pid in pids]
-        heads += [psutil.Process(worker.pid) for worker in self._workers]
-        total = 0
-        for process in (each for head in heads for each in (head, *head.children(recursive=True))):
-            with suppress(psutil.NoSuchProcess):
-                total += process.memory_full_info().pss
-        return super().memory_mb() + total / 1e6
+        heads = {name: [self._keeper(server)] for name, server in self._servers.items()}
+        heads["sandboxes"] = [self._keeper(sandbox) for sandbox in ours]
+        heads["workers"] = [psutil.Process(worker.pid) for worker in self._workers]
+        return {"api": self.processes()} | {
+            name: [each for head in found for each in (head, *head.children(recursive=True))]
+            for name, found in heads.items()
+        }
 
-    def _server(
-        self, name: str, image: str, arguments: list[str]
-    ) -> docker.models.containers.Container:
+    def footprint(self) -> list[psutil.Process]:
+        return [process for part in self.parts().values() for process in part]
+
+    def counters(self) -> dict[str, float]:
+        """Running totals of what runs cost."""
+        query = ["psql", "-h", "/run/shared", "-U", "postgres", "-At", "-F", " ", "-c", _TOTALS]
+        totals = map(float, self._servers["postgres"].exec_run(query).output.split())
+        counters = dict(zip(("commits", "bytes of WAL", "bytes stored"), totals, strict=True))
+        with Redis(unix_socket_path=f"{self._sockets.name}/r") as redis:
+            counters["Redis commands"] = redis.info("stats")["total_commands_processed"]
+        return counters | {
+            f"ms of CPU in {name}": 1000 * sum(sum(each.cpu_times()[:4]) for each in part)
+            for name, part in self.parts().items()
+        }
+
+    def _keeper(self, container: Container) -> psutil.Process:
+        pid = self._engine.api.inspect_container(container.id)["State"]["Pid"]
+        return psutil.Process(pid).parent()
+
+    def _server(self, name: str, image: str, arguments: list[str]) -> Container:
         container = self._engine.containers.run(
             image,
             arguments,

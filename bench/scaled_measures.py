@@ -4,6 +4,7 @@ import asyncio
 import json
 import subprocess
 import time
+from functools import partial
 from statistics import median
 
 import uvloop
@@ -14,7 +15,7 @@ from bench.load import Target, drive
 from bench.scaled import ScaledOut
 from bench.slow_model import WORD, slow_model
 from bench.systems import SECRET
-from bench.trial import Trial
+from bench.trial import CALLERS, Trial
 from tests.support import images
 
 STREAMS = 500
@@ -62,6 +63,18 @@ def against_docker_run(trial: Trial) -> float:
         return (time.perf_counter() - start) * 1000
 
     return median(once_ms() for _ in range(trial.effort.calls)) / trial.latency_ms(case)
+
+
+def cpu_ms(trial: Trial) -> float:
+    """Also prints each cost of a three-node run that sizing needs."""
+    system = _started(trial, [{}])
+    load = partial(drive, system.deploy(flows.THREE_NODES), callers=CALLERS, calls=CALLERS)
+    load(seconds=trial.effort.warm_up_s)
+    before = system.counters()
+    runs = len(load(seconds=trial.effort.seconds).calls_s)
+    costs = {name: (total - before[name]) / runs for name, total in system.counters().items()}
+    print(f"({'; '.join(f'{cost:,.1f} {name}' for name, cost in costs.items())}) ", end="")
+    return sum(cost for name, cost in costs.items() if "CPU" in name)
 
 
 def streaming_mb(trial: Trial) -> float:

@@ -105,10 +105,14 @@ class System(ABC):
         server = psutil.Process(self._process.pid)
         return [server, *server.children(recursive=True)]
 
+    def footprint(self) -> list[psutil.Process]:
+        """All processes that count as the system's."""
+        return self.processes()
+
     def memory_mb(self) -> float:
-        """The proportional set size of the server and all that it started."""
+        """Their proportional set size."""
         total = 0
-        for process in self.processes():
+        for process in self.footprint():
             with suppress(psutil.NoSuchProcess):
                 total += process.memory_full_info().pss
         return total / 1e6

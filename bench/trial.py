@@ -106,7 +106,7 @@ class Trial:
         """The mean growth in MB for each new tenant, and the median ms to its first answer."""
         assert isinstance(self.system, Flowpen)
         self._warm(flows.CUSTOM)
-        before_mb, processes = self._settled_mb(), len(self.system.processes())
+        before_mb, processes = self._settled_mb(), len(self.system.footprint())
         first_runs_s = []
         for _ in range(self.effort.tenants):
             key = self.system.new_key()
@@ -117,7 +117,7 @@ class Trial:
             first_runs_s.append(time.perf_counter() - start)
             drive(target, calls=self.effort.calls)
         growth_mb = self._settled_mb() - before_mb
-        if len(self.system.processes()) < processes + self.effort.tenants:
+        if len(self.system.footprint()) < processes + self.effort.tenants:
             raise RuntimeError("some tenants' sandboxes were gone before they were weighed")
         return growth_mb / self.effort.tenants, median(first_runs_s) * 1000
 
