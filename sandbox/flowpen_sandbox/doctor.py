@@ -61,10 +61,17 @@ async def diagnose(options: Options) -> Report:
         await sandbox.close()
     if outcome.error:
         return Report(False, name, f"A sandbox started, but could not run a flow: {outcome.error}")
-    checks = _walls(sandbox.instance, outcome.outputs["facts"], limits)
-    if name == "docker":
+    facts = outcome.outputs["facts"]
+    checks = [_network(name, facts), *_walls(sandbox.instance, facts, limits)]
+    if name != "bubblewrap":
         checks.append(Check("cpu", True, f"at most {options.cpus:g} cores for each tenant"))
     return Report(True, name, None, checks + _between_runs(sandbox.ready.result().landlock_abi))
+
+
+def _network(backend: str, facts: dict[str, Any]) -> Check:
+    if backend == "kubernetes":  # A pod has routes, and serves only once it has passed.
+        return Check("network", True, "closed by NetworkPolicy, as the canary check found")
+    return Check("network", not facts["routes"], "no route; connections go through the worker")
 
 
 def _walls(instance: Instance, facts: dict[str, Any], limits: Limits) -> list[Check]:
@@ -83,7 +90,6 @@ def _walls(instance: Instance, facts: dict[str, Any], limits: Limits) -> list[Ch
             f"uid {instance.host_uid}, with no capabilities",
         ),
         Check("files", facts["read_only"], "a read-only root, and a scratch folder for each run"),
-        Check("network", not facts["routes"], "no route; connections go through the worker"),
         Check("seccomp", facts["seccomp"], "a deny-list of system calls"),
         Check("time", True, f"{limits.run_timeout_s:g} s for each run, by the worker"),
         Check("memory", True, f"{limits.memory_mb} MB {watched} and RLIMIT_DATA"),
