@@ -131,12 +131,12 @@ def record_code(
         this = _this(tenant.id, use.digest)
         known_size = change.connection.scalar(select(custom_code.c.size).where(this))
         if known_size == 0:
-            size = space.require(change.connection, tenant, source.encode())
+            size = space.require(change.connection, tenant, len(source.encode()))
             change.connection.execute(
                 update(custom_code).where(this).values(source=source, size=size)
             )
         elif known_size is None:
-            size = space.require(change.connection, tenant, source.encode())
+            size = space.require(change.connection, tenant, len(source.encode()))
             place = {"flow_name": flow_name[:255], "node": use.node}
             row = {"digest": use.digest, "source": source, "author": change.actor.name, **place}
             change.insert(custom_code, size=size, **row)

@@ -134,8 +134,7 @@ class Files:
 
 
 def _reserve(connection: Connection, caller: Caller, file: FileRecord) -> None:
-    if not space.reserve(connection, caller.tenant, size := space.size_of() + file.length):
-        raise space.exhausted(caller.tenant)
+    size = space.require(connection, caller.tenant, file.length)
     # The key was checked before the upload, and a deletion may have begun since.
     if connection.scalar(select(tenants.c.suspended).filter_by(id=file.tenant_id)):
         raise Forbidden("the operator has suspended this tenant", code="tenant_suspended")

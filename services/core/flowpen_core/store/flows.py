@@ -179,7 +179,7 @@ class Flows:
             vouched = {use.digest for use in code} - earlier
         record_code(change, caller.tenant, code, draft.name, vouched)
         self._variables.adopt(change, caller.tenant, draft.secrets)
-        size = space.require(change.connection, caller.tenant, draft.packed)
+        size = space.require(change.connection, caller.tenant, len(draft.packed))
         row = {"flow_id": flow_id, "version": version, "author": caller.name, "created_at": now()}
         row |= {"content": draft.packed, "size": size, "code_uses": msgspec.to_builtins(list(code))}
         row["variables"] = sorted(draft.file.prepared.variable_names)

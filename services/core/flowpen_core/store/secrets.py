@@ -123,7 +123,7 @@ class Variables(_SecretRows):
                 change.require_room(
                     variables, MAX_PER_TENANT, _IS_TYPED, "secrets typed into flows"
                 )
-                size = space.require(change.connection, tenant, value.encode())
+                size = space.require(change.connection, tenant, len(value.encode()))
                 fields = {"type": "Credential", "default_fields": [], "size": size}
                 self._add(change, {"name": name, "value": value, **fields})
 

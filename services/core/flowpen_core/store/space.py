@@ -32,8 +32,9 @@ def reservation(tenant: Tenant, size: int) -> dict[str, Any]:
     return {"tenant": tenant.id, "size": size, "most": tenant.quotas.max_stored_mb * 2**20}
 
 
-def require(connection: Connection, tenant: Tenant, content: bytes) -> int:
-    if not connection.execute(RESERVE, reservation(tenant, size := size_of(content))).rowcount:
+def require(connection: Connection, tenant: Tenant, length: int) -> int:
+    """Count a row with so many bytes of content, or refuse it. Returns its size."""
+    if not connection.execute(RESERVE, reservation(tenant, size := _ROW_BYTES + length)).rowcount:
         raise exhausted(tenant)
     return size
 
