@@ -62,8 +62,11 @@ class Map(Component):
             async with asyncio.TaskGroup() as tasks:
                 for _ in range(min(self.concurrency, len(items))):
                     tasks.create_task(work())
-        except* RunError as errors:
-            raise errors.exceptions[0] from None
+        except ExceptionGroup as errors:
+            # Before Python 3.11.4, what `except*` raises is wrapped in a group again.
+            if all(isinstance(error, RunError) for error in errors.exceptions):
+                raise errors.exceptions[0] from None
+            raise
         return {name: self._collected(name, rounds) for name in names}
 
     def _collected(self, name: str, rounds: list[Outputs]) -> list[Any]:

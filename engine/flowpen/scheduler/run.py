@@ -90,8 +90,11 @@ class _Run:
         try:
             async with asyncio.TaskGroup() as tasks:
                 start_ready()
-        except* RunError as errors:
-            raise errors.exceptions[0] from None
+        except ExceptionGroup as errors:
+            # Before Python 3.11.4, what `except*` raises is wrapped in a group again.
+            if all(isinstance(error, RunError) for error in errors.exceptions):
+                raise errors.exceptions[0] from None
+            raise
 
     async def _run_node(self, frame: Frame, node: Node) -> None:
         self.host.notify(NodeStarted(node.id, frame.round))
