@@ -3,6 +3,7 @@
 import base64
 import json
 import queue
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -91,6 +92,22 @@ def test_a_cancelled_run_is_reported_too_and_410_ends_the_tries(admin, receiver)
 
     assert json.loads(receiver.calls.get(timeout=PATIENCE_S)[2])["data"]["status"] == "cancelled"
     assert state_when(admin, run_id, lambda state: state["status"] == "failed")["attempts"] == 1
+
+
+def test_a_tenant_whose_receiver_hangs_holds_up_no_other(service, admin, receiver):
+    slow = service.tenant()
+    with socket.create_server(("127.0.0.1", 0), backlog=64) as silent:
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        slow.limit(egress_allow=[address])
+        flow_id, webhook = slow.add(HELLO), {"url": f"http://{address}", "secret": SECRET}
+        stuck = [slow.run(flow_id, "hi", webhook=webhook)["id"] for _ in range(25)]
+        admin.limit(egress_allow=[receiver.address])
+
+        run = admin.run(admin.add(HELLO), "hi", webhook=receiver.webhook)
+
+        assert json.loads(receiver.calls.get(timeout=PATIENCE_S)[2])["data"] == run
+        assert slow.get(f"/runs/{stuck[-1]}/webhook")["status"] == "pending"
+        service.operator.request("DELETE", f"/tenants/{slow.tenant_id}")
 
 
 def test_a_webhook_goes_through_the_guard_and_needs_a_real_secret(admin, receiver):

@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from redis import Redis
 
 from flowpen.events import Token
 from flowpen_core.bus.local import LocalFeed, LocalQueue
@@ -51,3 +52,31 @@ async def test_a_reader_gets_the_very_next_events_or_none(bus):
     assert await feed.read("b", 2) == []
     feed.end("a")
     assert await feed.read("a", 3) == []
+
+
+async def test_any_number_of_readers_share_a_few_connections(redis):
+    async with open_redis_bus(redis.new_database()) as (_, feed):
+        readers = [asyncio.create_task(read_on(feed, str(run))) for run in range(500)]
+        for run in range(500):
+            feed.publish(str(run), 1, Token(str(run)))
+
+        assert await asyncio.gather(*readers) == [{"text": str(run)} for run in range(500)]
+        with Redis.from_url(redis.url()) as client:
+            assert len(client.client_list()) < 250
+
+
+async def test_redis_keeps_no_large_batch_and_nothing_of_an_ended_run(redis):
+    async with open_redis_bus(url := redis.new_database()) as (_, feed):
+        feed.publish("large", 1, Token("x" * 100_000))
+        feed.publish("small", 1, Token("x"))
+        await read_on(feed, "small")
+        feed.end("small")
+
+    with Redis.from_url(url) as client:
+        assert client.keys() == []
+
+
+async def read_on(feed, run_id):
+    while not (entries := await feed.read(run_id, 0)):
+        pass
+    return entries[0].data

@@ -1,5 +1,6 @@
 import asyncio
 
+import asyncpg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -11,7 +12,7 @@ from flowpen_core.db.opening import upgraded
 from flowpen_core.db.postgres import PostgresDatabase
 from flowpen_core.db.sqlite import SqliteDatabase
 from flowpen_core.db.tables import metadata
-from flowpen_core.store import server_state
+from flowpen_core.store import leases, server_state
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -19,7 +20,8 @@ async def db(request, tmp_path):
     if request.param == "sqlite":
         database = SqliteDatabase(tmp_path / "test.db")
     else:
-        database = PostgresDatabase(request.getfixturevalue("postgres").new_database(), 4)
+        database = PostgresDatabase(url := request.getfixturevalue("postgres").new_database(), 4)
+        database.url = url
     async with upgraded(database):
         yield database
 
@@ -60,3 +62,17 @@ async def test_a_full_database_gives_a_clear_error_and_works_again_after(db):
     await db.write(lambda c: server_state.put(c, "small", 1))
 
     assert await db.read(lambda c: server_state.get(c, "small")) == 1
+
+
+@pytest.mark.parametrize("db", ["postgres"], indirect=True)
+async def test_a_worker_beats_while_all_other_writes_wait_for_a_lock(db):
+    lock = text("SELECT pg_advisory_xact_lock(1)")
+    outsider = await asyncpg.connect(db.url)
+    await outsider.execute("SELECT pg_advisory_lock(1)")
+    stuck = asyncio.gather(*(db.write(lambda c: c.execute(lock)) for _ in range(5)))
+
+    assert await leases.beat(db, "ann") == {}
+
+    assert not stuck.done()
+    await outsider.close()
+    await stuck

@@ -46,9 +46,8 @@ class Tenants:
         """Run a `Flow` or the code of a `python` node. Returns the host, with the outcome."""
         lowered = code if isinstance(code, Flow) else python_flow(code, **values)
         host = host or ScriptedHost()
-        host.outcome = await self.pool.execute(
-            tenant, job(lowered, text), host, limits=limits or Limits(), dial=self.dial
-        )
+        async with self.pool.held(tenant, limits := limits or Limits()) as sandbox:
+            host.outcome = await sandbox.execute(job(lowered, text), host, limits, self.dial)
         return host
 
     async def result(self, code, **options):

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import datetime
 
 import docker
 import httpx2
@@ -114,6 +115,18 @@ def test_a_tenants_limit_holds_across_workers(cluster, admin, model):
             each for each in runs if each["started_at"] <= run["started_at"] < each["finished_at"]
         ]
         assert (run["status"], len(beside) <= 3) == ("succeeded", True)
+
+
+def test_waiting_runs_start_in_the_order_that_they_came(admin, model):
+    admin.limit(max_concurrent_runs=1)
+    _, gate, _ = held_run(admin, model)
+    ids = [admin.start(admin.flow_id, str(number))["id"] for number in range(10)]
+    gate.release()
+    ids += [admin.start(admin.flow_id, str(number))["id"] for number in range(10, 30)]
+
+    starts = [admin.events(run_id)[-1].data["started_at"] for run_id in ids]
+
+    assert starts == sorted(starts, key=datetime.fromisoformat)
 
 
 @pytest.mark.parametrize("part", ["redis", "postgres"])

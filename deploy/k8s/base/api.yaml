@@ -32,15 +32,16 @@ spec:
             - name: http
               containerPort: 7860
           startupProbe:
-            httpGet: {path: /health, port: http}
+            httpGet: {path: /health/ready, port: http}
             periodSeconds: 2
             failureThreshold: 150
           livenessProbe:
             httpGet: {path: /health, port: http}
             timeoutSeconds: 5
             failureThreshold: 6
+          # All pods would fail /health/ready together, and then nobody could answer with a 503.
           readinessProbe:
-            httpGet: {path: /health/ready, port: http}
+            httpGet: {path: /health, port: http}
             periodSeconds: 5
             timeoutSeconds: 5
           lifecycle:

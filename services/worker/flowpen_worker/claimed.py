@@ -16,6 +16,7 @@ from flowpen_core.store.claims import Claim
 from flowpen_core.store.messages import newest_messages
 from flowpen_core.tenant import Tenant
 from flowpen_core.turns import Turns
+from flowpen_sandbox.sandbox import Sandbox
 from flowpen_worker.conversation import Conversation
 from flowpen_worker.egress import tenants_guard
 from flowpen_worker.executor import Assignment, Executor, Interrupt
@@ -29,7 +30,7 @@ _HISTORY_READS = Turns()
 
 
 async def carry_out(
-    core: Core, executor: Executor, claim: Claim, interrupt: Interrupt
+    core: Core, executor: Executor, claim: Claim, interrupt: Interrupt, sandbox: Sandbox | None
 ) -> tuple[Result, list[ChatMessage]]:
     """The result, and the messages to store with it. Whatever goes wrong is in the result."""
     ids: tracing.Attributes = {
@@ -38,14 +39,19 @@ async def carry_out(
         "flowpen.flow.id": claim.flow_id,
     }
     with tracing.span("run", "consumer", claim.request.traceparent, ids) as span:
-        result, said = await _carry_out(core, executor, claim, interrupt, span.traceparent)
+        result, said = await _carry_out(core, executor, claim, interrupt, sandbox, span.traceparent)
         if result.error:
             span.fail(codes.known(result.error.code))
     return result, said
 
 
 async def _carry_out(
-    core: Core, executor: Executor, claim: Claim, interrupt: Interrupt, traceparent: str
+    core: Core,
+    executor: Executor,
+    claim: Claim,
+    interrupt: Interrupt,
+    sandbox: Sandbox | None,
+    traceparent: str,
 ) -> tuple[Result, list[ChatMessage]]:
     errand = claim.request.errand
     new_session = claim.session_id if claim.request.new_session else None
@@ -69,6 +75,7 @@ async def _carry_out(
                 model_guard=guard,
                 interrupt=interrupt,
                 traceparent=traceparent,
+                sandbox=sandbox,
             )
         )
     except FlowpenError as error:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,7 @@ from flowpen_core.run import Result
 from flowpen_core.settings import Settings
 from flowpen_core.tenant import Tenant
 from flowpen_sandbox.backends import choose_backend
+from flowpen_sandbox.sandbox import Sandbox
 from flowpen_worker.broker import Broker
 from flowpen_worker.conversation import Conversation
 from flowpen_worker.egress import Guard
@@ -63,6 +64,8 @@ class Assignment:
     model_guard: Guard
     interrupt: Interrupt = field(default_factory=Interrupt)
     traceparent: str = ""
+    sandbox: Sandbox | None = None
+    """The tenant's, if the caller already holds it."""
 
 
 @dataclass(frozen=True)
@@ -90,11 +93,10 @@ class Executor:
             traceparent=run.traceparent,
         )
         limits = run.tenant.quotas.for_sandbox()
+        held = nullcontext(run.sandbox) if run.sandbox else self.pool.held(run.tenant.id, limits)
         try:
-            async with run.interrupt.scope():
-                outcome = await self.pool.execute(
-                    run.tenant.id, job, broker, limits=limits, dial=run.code_guard.dial
-                )
+            async with run.interrupt.scope(), held as sandbox:
+                outcome = await sandbox.execute(job, broker, limits, run.code_guard.dial)
         except TimeoutError:
             outcome = Outcome(error=run.interrupt.cause or limits.out_of_time())
         except Unavailable as error:

@@ -1,7 +1,8 @@
 """Keeps a warm sandbox for each active tenant. None is ever used for a second tenant."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from contextvars import Context
 from dataclasses import dataclass
 from typing import Self
@@ -9,8 +10,6 @@ from typing import Self
 from msgspec.structs import replace
 
 from flowpen.errors import Unavailable
-from flowpen.host import Host, Job, Outcome
-from flowpen_sandbox import Dial
 from flowpen_sandbox.backends import Backend
 from flowpen_sandbox.backends.automatic import Automatic
 from flowpen_sandbox.limits import Limits
@@ -74,21 +73,21 @@ class SandboxPool:
     def __len__(self) -> int:
         return len(self._slots)
 
-    async def execute(
-        self, tenant: str, job: Job, host: Host, *, limits: Limits, dial: Dial
-    ) -> Outcome:
-        """Run a job in the tenant's sandbox. Raises `Unavailable` if none can start."""
-        slot = await self._enter(tenant, limits)
-        try:
-            return await (await self._started(slot)).execute(job, host, limits, dial)
-        finally:
-            self._leave(slot)
-
     async def warm(self, tenant: str, limits: Limits) -> None:
         """Start the tenant's sandbox ahead of need."""
+        async with self.held(tenant, limits):
+            pass
+
+    def is_warm(self, tenant: str, limits: Limits) -> bool:
+        slot = self._current.get(tenant)
+        return bool(slot and slot.sandbox and slot.serves(limits))
+
+    @asynccontextmanager
+    async def held(self, tenant: str, limits: Limits) -> AsyncIterator[Sandbox]:
+        """The tenant's sandbox, which is not evicted meanwhile. Raises `Unavailable` for none."""
         slot = await self._enter(tenant, limits)
         try:
-            await self._started(slot)
+            yield await self._started(slot)
         finally:
             self._leave(slot)
 

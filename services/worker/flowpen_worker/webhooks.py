@@ -51,17 +51,18 @@ class WebhookSender:
 
     async def _start_some(self) -> bool:
         """Returns whether any call is under way."""
-        full = {tenant for tenant, count in self._load().items() if count >= _AT_ONCE_FOR_A_TENANT}
-        due = await self._core.webhooks.due(full, _AT_ONCE - len(self._under_way))
-        load = self._load()
-        for run_id, tenant_id in due:
-            if run_id not in self._under_way and load[tenant_id] < _AT_ONCE_FOR_A_TENANT:
-                load[tenant_id] += 1
-                self._under_way[run_id] = tenant_id, asyncio.create_task(self._deliver(run_id))
-        return bool(self._under_way)
-
-    def _load(self) -> Counter[TenantId]:
-        return Counter(tenant_id for tenant_id, _ in self._under_way.values())
+        full: set[TenantId] = set()
+        while True:
+            due = await self._core.webhooks.due(full, _AT_ONCE - len(self._under_way))
+            load = Counter(tenant_id for tenant_id, _ in self._under_way.values())
+            for run_id, tenant_id in due:
+                if run_id not in self._under_way and load[tenant_id] < _AT_ONCE_FOR_A_TENANT:
+                    load[tenant_id] += 1
+                    self._under_way[run_id] = tenant_id, asyncio.create_task(self._deliver(run_id))
+            # A tenant's backlog can fill the whole page, so ask again without it.
+            if not (filled := {id for _, id in due if load[id] >= _AT_ONCE_FOR_A_TENANT}):
+                return bool(self._under_way)
+            full |= filled
 
     async def _deliver(self, run_id: RunId) -> None:
         webhooks = self._core.webhooks

@@ -2,11 +2,11 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
-from flowpen.errors import Unavailable
+from flowpen.errors import Problem, Unavailable
 from flowpen.host import ChatMessage
 from flowpen_core.chores import doing, every, patiently
 from flowpen_core.core import Core
@@ -14,8 +14,10 @@ from flowpen_core.ids import RunId, new_id
 from flowpen_core.monitoring import logs
 from flowpen_core.run import CANCELLED, INTERNAL_ERROR, WORKER_LOST, Result
 from flowpen_core.store import leases, retention
-from flowpen_core.store.claims import Claim
+from flowpen_core.store.claims import Claim, Place
+from flowpen_sandbox.sandbox import Sandbox
 from flowpen_worker.claimed import carry_out
+from flowpen_worker.cold_starts import ColdStarts
 from flowpen_worker.executor import Executor, Interrupt
 from flowpen_worker.webhooks import WebhookSender
 
@@ -33,7 +35,8 @@ class Worker:
         self.draining = False
         self._core = core
         self._room = asyncio.Semaphore(core.settings.max_runs)
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._cold_starts = ColdStarts(core, executor.pool)
+        self._tasks: dict[asyncio.Task[None], RunId] = {}
         self._held: dict[RunId, Interrupt] = {}
 
     @asynccontextmanager
@@ -62,6 +65,7 @@ class Worker:
         if not self.draining:
             self.draining = True
             self._taking.cancel()
+            self._cold_starts.stop()
             await self._wait_for_runs(self._core.settings.drain_s)
             for interrupt in self._held.values():
                 interrupt(WORKER_LOST)
@@ -83,6 +87,8 @@ class Worker:
         for run_id, interrupt in held.items():
             if own.get(run_id, True):
                 interrupt(CANCELLED if run_id in own else WORKER_LOST)
+        for run_id in own.keys() - held.keys() - set(self._tasks.values()):
+            await self._core.watch.give_up(run_id)  # Not even its failure could be stored.
 
     async def _offer_waiting(self) -> None:
         await self._core.catalog.ready.wait()
@@ -92,29 +98,48 @@ class Worker:
     async def _take_runs(self) -> None:
         while True:
             await self._room.acquire()
-            task = asyncio.create_task(self._see_to(await self._core.queue.take()))
-            self._tasks.add(task)
+            run_id = await self._core.queue.take()
+            task = asyncio.create_task(self._see_to(run_id))
+            self._tasks[task] = run_id
             task.add_done_callback(self._make_room)
 
     def _make_room(self, task: asyncio.Task[None]) -> None:
-        self._tasks.discard(task)
+        del self._tasks[task]
         self._room.release()
 
     async def _see_to(self, run_id: RunId) -> None:
-        logs.subject.set(ids := {"run_id": str(run_id)})
+        logs.subject.set({"run_id": run_id})
         try:
-            if claim := await patiently(
-                partial(self._core.claims.claim, run_id, self.id, new_id())
-            ):
-                ids["tenant_id"] = claim.tenant_id
-                await self._hold(claim)
+            found = await self._claim(run_id, self._cold_starts.is_warm)
+            if isinstance(found, Claim):
+                await self._hold(found, Interrupt())
+            elif found:
+                await self._start_cold(run_id, found)
         except Exception:
             logger.exception("Run %s could not be stored", run_id)
 
-    async def _hold(self, claim: Claim) -> None:
-        self._held[claim.run_id] = interrupt = Interrupt()
+    async def _start_cold(self, run_id: RunId, place: Place) -> None:
+        async with self._cold_starts.sandbox_for(run_id, place) as got:
+            if got is None:
+                return
+            # If its limits have changed meanwhile, it needs another sandbox and is offered again.
+            if isinstance(claim := await self._claim(run_id, place.__eq__), Claim):
+                interrupt = Interrupt()
+                if isinstance(got, Problem):
+                    interrupt(got)
+                await self._hold(claim, interrupt, got if isinstance(got, Sandbox) else None)
+
+    async def _claim(self, run_id: RunId, is_warm: Callable[[Place], bool]) -> Claim | Place | None:
+        return await patiently(partial(self._core.claims.claim, run_id, self.id, new_id(), is_warm))
+
+    async def _hold(
+        self, claim: Claim, interrupt: Interrupt, sandbox: Sandbox | None = None
+    ) -> None:
+        logs.subject.set({"run_id": claim.run_id, "tenant_id": claim.tenant_id})
+        self._held[claim.run_id] = interrupt
         try:
-            await self._finish(claim, *await carry_out(self._core, self.executor, claim, interrupt))
+            ending = await carry_out(self._core, self.executor, claim, interrupt, sandbox)
+            await self._finish(claim, *ending)
         finally:
             del self._held[claim.run_id]
 

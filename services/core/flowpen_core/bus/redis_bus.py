@@ -6,6 +6,7 @@ from typing import Any
 
 import redis
 import redis.asyncio
+from redis.asyncio import BlockingConnectionPool
 from redis.asyncio.retry import Retry as AsyncRetry
 from redis.backoff import NoBackoff
 from redis.retry import Retry
@@ -20,8 +21,7 @@ _OPTIONS: dict[str, Any] = {
     "protocol": 2,
     "socket_connect_timeout": 2,
     "socket_timeout": SILENCE_S + 2,
-    # Each reader that waits holds one. Redis itself allows 10,000 clients by default.
-    "max_connections": 10_000,
+    "max_connections": 32,
 }
 # One more try replaces a connection that a restart has closed. More would only delay a 503.
 _RETRY = (NoBackoff(), 1, (redis.ConnectionError,))
@@ -31,9 +31,10 @@ _RETRY = (NoBackoff(), 1, (redis.ConnectionError,))
 async def open_redis_bus(url: str) -> AsyncIterator[tuple[RunQueue, Feed]]:
     try:
         blocking = redis.Redis.from_url(url, retry=Retry(*_RETRY), **_OPTIONS)
-        client = redis.asyncio.Redis.from_url(url, retry=AsyncRetry(*_RETRY), **_OPTIONS)
+        pool = BlockingConnectionPool.from_url(url, retry=AsyncRetry(*_RETRY), **_OPTIONS)
     except ValueError as error:
         raise BadInput(f"FLOWPEN_REDIS_URL: {error}", code="invalid_setting") from None
+    client = redis.asyncio.Redis.from_pool(pool)
     queue, feed = RedisQueue(blocking, client), RedisFeed(client)
     async with AsyncExitStack() as stack:
         stack.callback(blocking.close)

@@ -1,7 +1,7 @@
 """Live events on Redis Streams.
 
-A run's stream has an entry for each batch, under the id of the batch's last event. A second stream
-gets one entry when the run ends, so that a caller who wants only the result is woken only once.
+A run's stream has an entry for each batch, under the id of the batch's last event. Nobody blocks on
+a stream, which would take a connection for each reader: `Notices` says when there is more.
 """
 
 import asyncio
@@ -14,36 +14,35 @@ from msgspec import Struct
 from redis import RedisError
 from redis.asyncio import Redis
 
-from flowpen_core.bus import SILENCE_S, Entry, entries_of
+from flowpen_core.bus import Entry, entries_of
+from flowpen_core.bus.redis_notices import ENDED, Notices
 from flowpen_core.bus.redis_queue import RETRY_S
 from flowpen_core.ids import RunId
 from flowpen_core.run import Run
 
-# The database has all that is more than a second old. These leave room for it to be away a while.
-_KEPT_BATCHES = 1_000
-_KEPT_S = 60
-_KEPT_AFTER_END_S = 15
-_BATCHES_A_READ = 100
-
 # Less than a screen's frame. Events gather this long, so a short run sends only its end.
 _GATHER_S = 0.01
-# A larger one is left for its caller to read from the database.
-_LARGEST_RUN = 64 * 1024
-_RUN: msgspec.json.Decoder[Run | None] = msgspec.json.Decoder(Run | None)
+
+# The database has all that is more than a second old, and readers get the rest there too.
+_KEPT_BATCHES = 200
+_KEPT_S = 60
+_LARGEST_BATCH = 32 * 1024
 
 
 class RedisFeed:
     def __init__(self, client: Redis) -> None:
         self._client = client
+        self._notices = Notices(client)
         self._events: defaultdict[RunId, list[Struct]] = defaultdict(list)
         self._last_ids: dict[RunId, int] = {}
-        self._ended: dict[RunId, bytes] = {}
+        self._ended: dict[RunId, Run | None] = {}
         self._due: asyncio.TimerHandle | None = None
         self._sending: asyncio.Task[None] | None = None
 
     async def close(self) -> None:
         if self._sending:
             await self._sending
+        await self._notices.close()
 
     def publish(self, run_id: RunId, event_id: int, event: Struct) -> None:
         self._events[run_id].append(event)
@@ -58,35 +57,34 @@ class RedisFeed:
         # The database has all its events now.
         self._events.pop(run_id, None)
         self._last_ids.pop(run_id, None)
-        encoded = msgspec.json.encode(run)
-        self._ended[run_id] = encoded if len(encoded) < _LARGEST_RUN else b"null"
+        self._ended[run_id] = run
         self._send_soon()
 
     async def read(self, run_id: RunId, after: int) -> list[Entry]:
-        found = await self._await({_events(run_id): f"{after}-0", _end(run_id): "0-0"})
-        entries: list[Entry] = []
-        for entry_id, fields in found.get(_events(run_id).encode(), ()):
-            last_id = int(entry_id.partition(b"-")[0])
-            batch = entries_of(msgspec.json.decode(fields[b"events"]), last_id, after)
-            if batch[0].id != after + len(entries) + 1:
-                if not entries:  # Some were lost here, and are on their way to the database.
-                    await asyncio.sleep(RETRY_S)
-                break
-            entries += batch
+        if not self._notices.head(run_id) and (entries := await self._fetch(run_id, after)):
+            return entries
+        await self._notices.until(run_id, after + 1)
+        if (head := self._notices.head(run_id)) == ENDED:
+            return []
+        if not (entries := await self._fetch(run_id, after)) and head > after:
+            # They are not here, and are on their way to the database.
+            await self._notices.until(run_id, ENDED, RETRY_S)
         return entries
 
     async def wait(self, run_id: RunId) -> Run | None:
-        for entries in (await self._await({_end(run_id): "0-0"})).values():
-            return _RUN.decode(entries[-1][1][b"run"])
-        return None
+        return await self._notices.until(run_id, ENDED)
 
-    async def _await(self, streams: dict[Any, Any]) -> dict[bytes, Any]:
-        try:
-            found: Any = await self._client.xread(streams, _BATCHES_A_READ, int(SILENCE_S * 1000))
-            return dict(found)
-        except RedisError:
-            await asyncio.sleep(RETRY_S)
-            return {}
+    async def _fetch(self, run_id: RunId, after: int) -> list[Entry]:
+        entries: list[Entry] = []
+        with suppress(RedisError):
+            found: Any = await self._client.xrange(_stream(run_id), f"{after + 1}-0")
+            for entry_id, fields in found:
+                last_id = int(entry_id.partition(b"-")[0])
+                batch = entries_of(msgspec.json.decode(fields[b"events"]), last_id, after)
+                if batch[0].id != after + len(entries) + 1:
+                    break
+                entries += batch
+        return entries
 
     def _send_soon(self) -> None:
         if self._due:
@@ -100,22 +98,18 @@ class RedisFeed:
         while self._events or self._ended:
             pipeline = self._client.pipeline(transaction=False)
             for run_id, events in self._events.items():
-                key, entry_id = _events(run_id), f"{self._last_ids.pop(run_id)}-0"
-                batch = msgspec.json.encode(events)
-                pipeline.xadd(key, {"events": batch}, entry_id, maxlen=_KEPT_BATCHES)
-                pipeline.expire(key, _KEPT_S)
-            for run_id, run in self._ended.items():
-                pipeline.xadd(_end(run_id), {"run": run})
-                pipeline.expire(_end(run_id), _KEPT_AFTER_END_S)
-            self._events.clear()
-            self._ended.clear()
+                if len(batch := msgspec.json.encode(events)) <= _LARGEST_BATCH:
+                    key, entry_id = _stream(run_id), f"{self._last_ids[run_id]}-0"
+                    pipeline.xadd(key, {"events": batch}, entry_id, maxlen=_KEPT_BATCHES)
+                    pipeline.expire(key, _KEPT_S)
+            self._notices.announce(pipeline, self._last_ids, self._ended)
+            if self._ended:
+                pipeline.unlink(*map(_stream, self._ended))
+            for sent in self._events, self._last_ids, self._ended:
+                sent.clear()
             with suppress(RedisError):
                 await pipeline.execute(raise_on_error=False)
 
 
-def _events(run_id: RunId) -> str:
+def _stream(run_id: RunId) -> str:
     return f"flowpen:events:{run_id}"
-
-
-def _end(run_id: RunId) -> str:
-    return f"flowpen:end:{run_id}"

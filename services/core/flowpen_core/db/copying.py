@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, NullPool, Table, create_engine, func, insert, select
+from sqlalchemy import URL, Connection, NullPool, Table, create_engine, func, insert, select, text
 
 from flowpen.errors import Conflict
 from flowpen_core.db.tables import metadata, tenants
@@ -15,6 +15,7 @@ def copy_all(path: Path, target: Connection) -> dict[str, int]:
     """Returns how many rows each table has."""
     if target.scalar(select(func.count()).select_from(tenants)):
         raise Conflict("the PostgreSQL database has been used already; move into a new one")
+    target.execute(text("SET LOCAL idle_in_transaction_session_timeout = 0"))
     engine = create_engine(URL.create("sqlite", database=str(path)), poolclass=NullPool)
     with engine.connect() as source:
         return {table.name: _copy(table, source, target) for table in metadata.sorted_tables}

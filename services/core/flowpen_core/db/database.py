@@ -30,6 +30,11 @@ class Database(Protocol):
         under way when this returns, awaited or not.
         """
 
+    def write_apart(self, work: Work[T]) -> Awaitable[T]:
+        """For statements that each stand alone, on rows that nobody else locks. They are not held
+        up by other writes that wait for a lock.
+        """
+
     async def close(self) -> None: ...
 
 

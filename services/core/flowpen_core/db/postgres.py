@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+import socket
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
@@ -21,7 +22,10 @@ _SILENCE_S = 3.0
 _TRIES = 3
 
 # A process that hangs or vanishes must not keep a tenant's row locked.
-_SESSION = {"application_name": "flowpen", "idle_in_transaction_session_timeout": "30s"}
+_SESSION = {"application_name": "flowpen", "idle_in_transaction_session_timeout": "10s"}
+
+# A server that vanishes, as in a failover, is given up after 15 s. A slow query is not.
+_KEEPALIVE = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 2, "TCP_KEEPCNT": 5, "TCP_USER_TIMEOUT": 15_000}
 
 # Connection faults, a lack of resources, shutdowns, and a standby that cannot be written.
 _AWAY = re.compile(r"08|53|57|58|25006|25P03")
@@ -37,9 +41,7 @@ class PostgresDatabase:
         connect = partial(
             create_async_engine,
             "postgresql+asyncpg://",
-            async_creator=lambda: asyncpg.connect(
-                dsn, timeout=_CONNECT_S, server_settings=_SESSION
-            ),
+            async_creator=partial(_connect, dsn),
             pool_size=connections // 2,
             max_overflow=0,
             pool_timeout=30,
@@ -66,6 +68,8 @@ class PostgresDatabase:
                 return await connection.run_sync(work)
 
         return self._start(attempt)
+
+    write_apart = read
 
     async def find(self, query: Select[Any], values: dict[str, Any]) -> Row[Any] | None:
         """Every request starts with this, so it gives up on a database that is silent."""
@@ -106,6 +110,18 @@ class PostgresDatabase:
         self._under_way.discard(task)
         if not task.cancelled() and not task.exception():
             self._answers += 1
+
+
+async def _connect(dsn: str) -> Any:
+    connection: Any = await asyncpg.connect(dsn, timeout=_CONNECT_S, server_settings=_SESSION)
+    # asyncpg has none of libpq's keepalive settings, nor a public way to its socket.
+    link = connection._transport.get_extra_info("socket")
+    if link.family != socket.AF_UNIX:
+        link.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        for option, value in _KEEPALIVE.items():
+            if hasattr(socket, option):  # macOS has only some.
+                link.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), value)
+    return connection
 
 
 async def _with_retries(attempt: Callable[[Callable[[], None]], Awaitable[T]]) -> T:

@@ -54,6 +54,8 @@ class SqliteDatabase:
     def write(self, work: Work[T]) -> asyncio.Future[T]:
         return self._writer.submit(work)
 
+    write_apart = write
+
     async def close(self) -> None:
         self._peeker.close()
         self._reader.close()

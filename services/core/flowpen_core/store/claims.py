@@ -5,7 +5,7 @@ room stays queued, and is offered again when one of its tenant's runs ends. Eith
 repeated when it is not known whether its commit went through.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,6 +57,14 @@ _WAITING = (
 
 
 @dataclass(frozen=True)
+class Place:
+    """The sandbox that a run needs."""
+
+    tenant_id: TenantId
+    quotas: Quotas
+
+
+@dataclass(frozen=True)
 class Claim:
     """A run that one worker now holds."""
 
@@ -79,13 +87,24 @@ class Claims:
         self._feed = feed
         self._vault = vault
 
-    async def claim(self, run_id: RunId, worker_id: str, claim_id: str) -> Claim | None:
-        """None if the run is no longer queued, or its tenant has no room for it."""
+    async def claim(
+        self, run_id: RunId, worker_id: str, claim_id: str, is_warm: Callable[[Place], bool]
+    ) -> Claim | Place | None:
+        """None if the run is no longer queued, or its turn has not come. A `Place` says that it is
+        left queued until the worker has that sandbox.
+        """
 
-        def write(connection: Connection) -> Claim | None:
+        def write(connection: Connection) -> Claim | Place | None:
             if not (tenant := connection.execute(_LOCK_TENANT, {"run_id": run_id}).first()):
                 return None
-            room = {"tenant": tenant.id, "limit": _limit(tenant.quotas)}
+            place = Place(tenant.id, msgspec.convert(tenant.quotas, Quotas))
+            room = {"tenant": tenant.id, "limit": place.quotas.max_concurrent_runs}
+            if (is_cold := not is_warm(place)) or tenant.has_waiting:
+                # A new run must not take the room of one that has waited.
+                if run_id not in _startable(connection, tenant.id, tenant.quotas)[0]:
+                    room["limit"] = 0
+                elif is_cold:
+                    return place
             mine = {
                 "run_id": run_id,
                 "worker_id": worker_id,
@@ -170,11 +189,7 @@ def _startable(
     connection: Connection, tenant_id: TenantId, quotas: dict[str, Any]
 ) -> tuple[list[RunId], bool]:
     """The oldest queued runs that there is room for, and whether more are queued."""
-    limit = _limit(quotas)
+    limit = msgspec.convert(quotas, Quotas).max_concurrent_runs
     rows = connection.execute(_WAITING, {"tenant": tenant_id, "limit": limit + 1}).all()
     ids = [run_id for place, (run_id, running) in enumerate(rows) if running + place < limit]
     return ids, len(ids) < len(rows)
-
-
-def _limit(quotas: dict[str, Any]) -> int:
-    return msgspec.convert(quotas, Quotas).max_concurrent_runs

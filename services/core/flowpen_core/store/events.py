@@ -8,7 +8,6 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import Connection, delete, insert, select
 
-from flowpen.errors import FlowpenError
 from flowpen_core.bus import Entry, Feed, entries_of
 from flowpen_core.db.database import Database
 from flowpen_core.db.tables import run_events
@@ -84,7 +83,7 @@ class Recorder:
 
     async def _save(self) -> None:
         unsaved, again, self.in_doubt = self._unsaved(), self.in_doubt, True
-        with suppress(FlowpenError):  # They are kept for the next try.
+        with suppress(Exception):  # They are kept for the next try, and the last one reports.
             await self._db.write(lambda connection: unsaved.write(connection, again=again))
             del self._events[: unsaved.last_id - self._saved]
             self._saved, self.in_doubt = unsaved.last_id, False

@@ -4,7 +4,6 @@ A watcher times the silence on its own clock, and only while it can reach the da
 neither clocks that differ nor a database that was away make a live worker look dead.
 """
 
-from functools import partial
 from time import monotonic
 from typing import Any
 
@@ -37,7 +36,8 @@ async def beat(db: Database, worker_id: str) -> dict[RunId, bool]:
         rows = connection.execute(own.filter_by(status="running", worker_id=worker_id))
         return {row.id: row.cancel_requested for row in rows}
 
-    return await db.write(write)
+    # A dead process's locks can hold up other writes, and must not make this one look dead.
+    return await db.write_apart(write)
 
 
 class Watch:
@@ -74,21 +74,23 @@ class Watch:
             await self.bury(worker_id)
 
     async def bury(self, worker_id: str) -> None:
-        """Fail the runs that a worker had started. They are never run again."""
+        held = select(runs.c.id).filter_by(status="running", worker_id=worker_id)
+        for run_id in await self._db.read(lambda connection: connection.scalars(held).all()):
+            await self.give_up(run_id)
+        await self._db.write(lambda db: db.execute(delete(workers).filter_by(id=worker_id)).close())
 
+    async def give_up(self, run_id: RunId) -> None:
+        """Fail a run that had started and that nobody holds. It is never run again."""
         result = Result(error=WORKER_LOST)
 
-        def write(connection: Connection, run_id: RunId) -> Row[Any] | None:
+        def write(connection: Connection) -> Row[Any] | None:
             if row := Ending(run_id, "running", result, _AFTER_LOST_EVENTS).write(connection):
                 usage.add(connection, row, result.usage, timed=False)
             return row
 
-        held = select(runs.c.id).filter_by(status="running", worker_id=worker_id)
-        for run_id in await self._db.read(lambda connection: connection.scalars(held).all()):
-            if ended := await self._db.write(partial(write, run_id=run_id)):
-                endings.note(ended, result, timed=False)
+        if ended := await self._db.write(write):
+            endings.note(ended, result, timed=False)
             self._feed.end(run_id)
-        await self._db.write(lambda db: db.execute(delete(workers).filter_by(id=worker_id)).close())
 
 
 def _beats(connection: Connection) -> dict[str, int | None]:

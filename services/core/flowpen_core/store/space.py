@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, update
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, select, update
 
 from flowpen.errors import TooLarge
 from flowpen_core.db.tables import tenants
@@ -30,6 +30,11 @@ def count(connection: Connection, tenant_id: TenantId, size: int) -> Any:
 def reservation(tenant: Tenant, size: int) -> dict[str, Any]:
     """The values for `RESERVE`, which changes no row if there is no room."""
     return {"tenant": tenant.id, "size": size, "most": tenant.quotas.max_stored_mb * 2**20}
+
+
+def has_room(connection: Connection, tenant: Tenant, size: int) -> bool:
+    query = select(bindparam("most") >= _GROWN).where(tenants.c.id == bindparam("tenant"))
+    return bool(connection.scalar(query, reservation(tenant, size)))
 
 
 def require(connection: Connection, tenant: Tenant, length: int) -> int:

@@ -102,7 +102,7 @@ class Submissions:
         values = space.reservation(tenant, row["size"]) | {"most_queued": most}
         if not connection.execute(_MAKE_ROOM, values).rowcount:
             connection.execute(delete(runs).filter_by(id=row["id"]))
-            if connection.execute(_QUEUED, {"tenant": tenant.id}).scalar_one() < most:
+            if not space.has_room(connection, tenant, row["size"]):
                 return space.exhausted(tenant)
             return Overloaded(f"{most:,} runs are waiting, which is max_queued_runs")
         if submission.webhook:
