@@ -77,7 +77,8 @@ class RedisFeed:
     async def _fetch(self, run_id: RunId, after: int) -> list[Entry]:
         entries: list[Entry] = []
         with suppress(RedisError):
-            found: Any = await self._client.xrange(_stream(run_id), f"{after + 1}-0")
+            # Unshielded, redis-py can swallow the cancellation of a reader that has gone.
+            found: Any = await asyncio.shield(self._client.xrange(_stream(run_id), f"{after + 1}"))
             for entry_id, fields in found:
                 last_id = int(entry_id.partition(b"-")[0])
                 batch = entries_of(msgspec.json.decode(fields[b"events"]), last_id, after)

@@ -16,6 +16,7 @@ from redis.asyncio.client import Pipeline
 
 from flowpen_core.bus import SILENCE_S
 from flowpen_core.bus.redis_queue import RETRY_S
+from flowpen_core.chores import stop
 from flowpen_core.ids import RunId
 from flowpen_core.run import Run
 
@@ -46,8 +47,7 @@ class Notices:
 
     async def close(self) -> None:
         if self._listening:
-            self._listening.cancel()
-            await asyncio.wait([self._listening])
+            await stop(self._listening)
 
     def announce(
         self, pipeline: Pipeline, heads: Mapping[RunId, int], ended: Mapping[RunId, Run | None]
@@ -74,7 +74,8 @@ class Notices:
 
     async def _listen(self) -> None:
         while True:
-            with suppress(RedisError):
+            # A notice that cannot be read is from another release. The database has its news too.
+            with suppress(RedisError, msgspec.DecodeError):
                 async with self._client.pubsub(ignore_subscribe_messages=True) as channel:
                     await channel.subscribe(self._channel)
                     self._is_heard = True

@@ -54,7 +54,7 @@ def run_of(row: Row[Any], result: Result | None = None) -> Run:
     return Run(
         **msgspec.structs.asdict(result),
         id=row.id,
-        flow_id=row.flow_id,
+        flow_id=row.flow_id or FlowId(""),
         flow_version=row.flow_version,
         session_id=row.session_id,
         status=row.status,
