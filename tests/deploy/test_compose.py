@@ -22,9 +22,13 @@ class Stack:
         # On the host's network, a build reaches the package indexes in the way that the host does.
         services = {name: {"build": {"network": "host"}} for name in BUILT}
         for name in "api", "worker":  # The developer's own settings stay out.
-            services[name]["env_file"] = "RESET"
+            services[name]["env_file"] = "OURS"
+        self.settings = folder / "flowpen.env"
+        self.settings.touch()
         override = folder / "override.yml"
-        override.write_text(json.dumps({"services": services}).replace('"RESET"', "!reset []"))
+        override.write_text(
+            json.dumps({"services": services}).replace('"OURS"', f'!override ["{self.settings}"]')
+        )
         self._program = program("docker-compose")
         self._environment = os.environ | {
             "COMPOSE_PROJECT_NAME": self.name,
@@ -90,9 +94,12 @@ def test_one_command_brings_up_a_service_that_runs_flows_and_keeps_its_data(stac
     log = stack.compose("logs")
     assert (run["id"] in log, key in log) == (True, False)
 
+    old = stack.secret("secret_key")
+    stack.settings.write_text(f"FLOWPEN_OLD_SECRET_KEYS={old}\n")
+    stack.compose("run", "--rm", "--entrypoint", "rm", "secrets", "/secrets/flowpen/secret_key")
     stack.compose("down")
     stack.up(workers=2)
-    assert stack.secret("admin_key") == key
+    assert (stack.secret("admin_key"), stack.secret("secret_key") != old) == (key, True)
     assert admin.get("/variables/")[0]["value"] == "sealed"
     assert admin.run(run["flow_id"], "again")["text"] == "You said: again"
 

@@ -49,6 +49,10 @@ def worker_of(cluster, run_id):
     return next(worker for worker in cluster.workers if worker_id in worker.welcome)
 
 
+def stored_events(cluster, run_id):
+    return cluster.sql(f"SELECT batch FROM run_events WHERE run_id = '{run_id}'")
+
+
 def assert_whole(events):
     assert [event.id for event in events] == list(range(1, len(events) + 1))
     assert "".join(event.data["text"] for event in events if event.name == "token") == WORDS
@@ -157,6 +161,7 @@ def test_a_dead_workers_run_fails_and_the_queued_one_starts_elsewhere(cluster, a
     run_id, _, seen = held_run(admin, model)
     queued = admin.start(admin.flow_id, "next")["id"]
     worker = worker_of(cluster, run_id)
+    until(lambda: b'"token"' in b"".join(batch for (batch,) in stored_events(cluster, run_id)))
 
     worker.stop(kill=True)
     cluster.redis.stop()
@@ -164,6 +169,7 @@ def test_a_dead_workers_run_fails_and_the_queued_one_starts_elsewhere(cluster, a
 
     lost = admin.events(run_id, after=seen[-1].id)[-1].data
     assert (lost["status"], lost["error"]["code"]) == ("failed", "worker_lost")
+    assert lost["text"] == seen[-1].data["text"]
     assert admin.events(queued)[-1].data["text"] == "You said: next"
     assert len(model.requests) == 2
     worker.start()

@@ -1,6 +1,7 @@
 """Reads the `Idempotency-Key` of a request that starts a run."""
 
 import hashlib
+import hmac
 
 from starlette.requests import Request
 
@@ -15,5 +16,7 @@ async def once_of(request: Request) -> Once | None:
         return None
     if not 0 < len(key) <= _MAX_LENGTH:
         raise BadInput(f"an Idempotency-Key has 1 to {_MAX_LENGTH} characters")
-    digest = hashlib.sha256(request.url.path.encode() + b"\n" + await request.body())
-    return Once(key, digest.hexdigest())
+    # The body may hold a password, which nobody can guess at without the caller's key.
+    digest = hmac.new(key.encode(), request.url.path.encode() + b"\n", "sha256")
+    digest.update(await request.body())
+    return Once(hashlib.sha256(key.encode()).hexdigest(), digest.hexdigest())

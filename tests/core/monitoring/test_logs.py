@@ -40,8 +40,8 @@ def test_a_higher_level_leaves_runs_out_and_a_librarys_warning_is_json_too(tmp_p
     assert (line["level"], line["logger"]) == ("warning", "uvicorn.error")
 
 
-def test_an_error_has_its_ids_types_and_stack_but_not_its_text(caplog):
-    caplog.handler.setFormatter(logs.JsonLines())
+def test_an_error_has_its_ids_types_and_stack_but_not_its_text(caplog, monkeypatch):
+    monkeypatch.setattr(caplog.handler, "formatter", logs.JsonLines())
     before = logs.subject.set({"run_id": "r", "tenant_id": "t"})
     try:
         try:

@@ -48,6 +48,7 @@ _CLAIM = (
     .values(status="running", claim_id=bindparam("claim"))
     .returning(*runs.c["flow_id", "flow_version", "owner", "session_id", "request", "tweaks"])
 )
+_IS_QUEUED = select(runs.c.status == "queued").where(THIS_RUN)
 _WAITING = (
     select(runs.c.id, _RUNNING)
     .where(runs.c.status == "queued", runs.c.tenant_id == bindparam("tenant"))
@@ -112,7 +113,8 @@ class Claims:
                 "started_at": now(),
             }
             if not (row := connection.execute(_CLAIM, room | mine).first()):
-                if not tenant.has_waiting:
+                # A repeated offer is no sign of waiting. Taken for one, it would bring on more.
+                if not tenant.has_waiting and connection.scalar(_IS_QUEUED, {"run_id": run_id}):
                     _set_waiting(connection, tenant.id, has_waiting=True)
                 return None
             return Claim(

@@ -12,6 +12,7 @@ from flowpen_core.bus import Entry, Feed, entries_of
 from flowpen_core.db.database import Database
 from flowpen_core.db.tables import run_events
 from flowpen_core.ids import RunId
+from flowpen_core.store.run_rows import lock_running
 
 # A reader of a live run gets each event at once. This is how much a crash can lose.
 _SAVE_EVERY_S = 1.0
@@ -83,8 +84,14 @@ class Recorder:
 
     async def _save(self) -> None:
         unsaved, again, self.in_doubt = self._unsaved(), self.in_doubt, True
+
+        def write(connection: Connection) -> None:
+            # Others may have given the run up, and its history must then stay as they left it.
+            if lock_running(connection, self._run_id):
+                unsaved.write(connection, again=again)
+
         with suppress(Exception):  # They are kept for the next try, and the last one reports.
-            await self._db.write(lambda connection: unsaved.write(connection, again=again))
+            await self._db.write(write)
             del self._events[: unsaved.last_id - self._saved]
             self._saved, self.in_doubt = unsaved.last_id, False
             self.saved_bytes += unsaved.size
@@ -99,6 +106,14 @@ class Recorder:
             batch = self._events[start : start + _EVENTS_A_ROW]
             batches[self._saved + start + len(batch)] = msgspec.json.encode(batch)
         return Unsaved(self._run_id, self._saved, self._saved + len(self._events), batches)
+
+
+def streamed_text(connection: Connection, run_id: RunId) -> str:
+    pieces, after = [], 0
+    while entries := next_batch(connection, run_id, after):
+        pieces += [entry.data["text"] for entry in entries if entry.name == "token"]
+        after = entries[-1].id
+    return "".join(pieces)
 
 
 def next_batch(connection: Connection, run_id: RunId, after: int) -> list[Entry]:

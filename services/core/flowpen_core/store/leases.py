@@ -17,7 +17,8 @@ from flowpen_core.ids import RunId, now
 from flowpen_core.monitoring import endings
 from flowpen_core.run import WORKER_LOST, Result
 from flowpen_core.store import usage
-from flowpen_core.store.run_rows import Ending
+from flowpen_core.store.events import streamed_text
+from flowpen_core.store.run_rows import Ending, lock_running
 
 BEATS_A_LEASE = 6
 
@@ -84,6 +85,8 @@ class Watch:
         result = Result(error=WORKER_LOST)
 
         def write(connection: Connection) -> Row[Any] | None:
+            lock_running(connection, run_id)
+            result.text = streamed_text(connection, run_id)
             if row := Ending(run_id, "running", result, _AFTER_LOST_EVENTS).write(connection):
                 usage.add(connection, row, result.usage, timed=False)
             return row

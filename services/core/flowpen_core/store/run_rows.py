@@ -3,7 +3,7 @@
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, update
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, select, update
 
 from flowpen_core.db.tables import runs
 from flowpen_core.ids import FlowId, RunId, TenantId, now
@@ -15,6 +15,9 @@ OF_A_FLOW = runs.c.flow_id.is_not(None)
 THIS_RUN = runs.c.id == bindparam("run_id")
 SHOWN = [column for column in runs.c if column.name not in ("request", "tweaks")]
 
+_LOCK_RUNNING = (
+    select(runs.c.id).where(THIS_RUN, runs.c.status == "running").with_for_update(key_share=True)
+)
 _END = (
     update(runs)
     .where(THIS_RUN, runs.c.status == bindparam("was"))
@@ -38,6 +41,11 @@ class Ending:
         """None if the run no longer has the status that it had."""
         values = {**self._values, "added": added_bytes, "finished_at": now()}
         return connection.execute(_END, values).first()
+
+
+def lock_running(connection: Connection, run_id: RunId) -> bool:
+    """Whether the run is running. If so, it cannot end before this transaction does."""
+    return connection.execute(_LOCK_RUNNING, {"run_id": run_id}).first() is not None
 
 
 def of_flow(flow_id: FlowId) -> ColumnElement[bool]:
