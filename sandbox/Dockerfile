@@ -12,7 +12,7 @@ COPY requirements.txt /tmp/
 RUN python3 -m venv /tmp/uv && /tmp/uv/bin/pip install --quiet --no-cache-dir uv==0.14.0 \
  && python3 -m venv --without-pip /opt/python \
  && /tmp/uv/bin/uv pip install --quiet --no-cache --python /opt/python -c /tmp/requirements.txt \
-      httpx msgspec numpy orjson pandas pydantic pyyaml requests tabulate tzdata \
+      httpx httpx2 msgspec numpy orjson pandas pydantic pyyaml requests tabulate tzdata \
  && packages=$(echo /opt/python/lib/python3*/site-packages) \
  && find $packages -type d -name tests -prune -exec rm -r {} + \
  && echo /opt/packages > $packages/flowpen.pth \

@@ -18,13 +18,15 @@ from flowpen_core.providers import OPENAI_URL, Provider, checked_base_url
 from flowpen_core.run import Run
 from flowpen_core.settings import Settings
 from flowpen_core.tenant import Tenant, Variable
+from flowpen_worker.assignment import Assignment
 from flowpen_worker.conversation import Conversation
 from flowpen_worker.egress import Guard
-from flowpen_worker.executor import Assignment, Executor
+from flowpen_worker.executor import Executor
 
 _REMEDIES = Remedies(
     model="set OPENAI_API_KEY, and OPENAI_BASE_URL for a server other than OpenAI's",
     variable="give it with --var NAME=VALUE",
+    stored="that takes a server: see `flowpen serve`",
 )
 
 

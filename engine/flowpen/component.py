@@ -5,14 +5,19 @@ from collections.abc import Awaitable, Collection, Iterable
 from contextvars import ContextVar
 from copy import deepcopy
 from functools import partial
-from typing import Any, ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 import msgspec
 from msgspec import Meta, Struct, StructMeta
 
 from flowpen.errors import RunError
 from flowpen.flow import Node
-from flowpen.host import Host, Job, ModelChoice
+from flowpen.host import Host, Job
+from flowpen.tools.spec import Offer
+
+if TYPE_CHECKING:
+    from flowpen.lifetime import Lifetime
+    from flowpen.needs import Need
 
 Outputs = dict[str, Any]
 
@@ -34,10 +39,24 @@ class Context(Protocol):
         """State that all nodes of this run share."""
 
     @property
+    def state(self) -> dict[str, Any]:
+        """The flow's `state`. Replace a value, and never change it in place."""
+
+    @property
+    def lifetime(self) -> "Lifetime": ...
+
+    @property
+    def arguments(self) -> Outputs:
+        """What the model gave, while the node runs as a tool."""
+
+    @property
     def wanted(self) -> set[str]:
         """The outputs of this node that the flow cannot do without."""
 
     def log(self, message: str) -> None: ...
+
+    def progress(self, message: str, done: float | None = None, total: float | None = None) -> None:
+        """Gives `tool.progress` while the node runs as a tool, and otherwise `log`."""
 
     def stream(self, output: str, text: str) -> None:
         """Give the next piece of a text output. The pieces, joined, must start its final value."""
@@ -75,9 +94,19 @@ class Component(Struct, metaclass=_KeywordFields, forbid_unknown_fields=True):
     """Whether it may leave an output out, and so skip the nodes that depend on it."""
     has_body: ClassVar[bool] = False
     has_code: ClassVar[bool] = False
+    tool_outputs: ClassVar[tuple[str, ...]] = ()
+    """The outputs that become tools in tool mode, if not all."""
+    literal_fields: ClassVar[tuple[str, ...]] = ()
+    """Fields that cannot hold references, because they decide what a run is granted."""
+    libraries: ClassVar[tuple[str, ...]] = ()
+    """For a built-in, the modules that the sandbox should have loaded before it runs."""
 
     def run(self, context: Context) -> Outputs | Awaitable[Outputs]:
         raise NotImplementedError(f"{type(self).__name__} has no run method")
+
+    async def offers(self, context: Context) -> tuple[Offer, ...]:
+        """For a component with code, the tools that its node gives in tool mode."""
+        raise NotImplementedError
 
     def log(self, message: object) -> None:
         current_context.get().log(str(message))
@@ -100,14 +129,17 @@ class Component(Struct, metaclass=_KeywordFields, forbid_unknown_fields=True):
         return ()
 
     @classmethod
-    def models(cls, node: Node) -> Iterable[ModelChoice]:
-        """The models that this node will call, so that a run can be refused beforehand."""
+    def needs(cls, node: Node) -> Iterable["Need"]:
+        """What this node will ask the tenant for, so that a run can be refused beforehand."""
         return ()
 
 
-def doc(description: str, **constraints: Any) -> Meta:
-    """Describes a field: `size: Annotated[int, doc("How many.", ge=1)] = 10`."""
-    return Meta(description=description, **constraints)
+def doc(description: str, *, tool: bool = False, **constraints: Any) -> Meta:
+    """Describes a field: `size: Annotated[int, doc("How many.", ge=1)] = 10`.
+
+    `tool` lets a model fill it when the node is in tool mode.
+    """
+    return Meta(description=description, extra={"tool_mode": True} if tool else None, **constraints)
 
 
 _MISMATCH = re.compile(r"Expected `(?P<wanted>[^`]+)`(?:, got `(?P<got>[^`]+)`)?")

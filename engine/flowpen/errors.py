@@ -94,6 +94,12 @@ class Unavailable(FlowpenError):
     default_code = "unavailable"
 
 
+class UpstreamFailed(FlowpenError):
+    """A server or a tool that was called for the caller failed."""
+
+    default_code = "upstream_failed"
+
+
 class RunError(FlowpenError):
     """A node, or a run as a whole, failed."""
 

@@ -1,5 +1,6 @@
 """Turns whatever a component raised into an error that names the node, the cause and the line."""
 
+import asyncio
 import errno
 import linecache
 import traceback
@@ -15,6 +16,13 @@ _CODES_BY_ERRNO = {
     errno.ENOSPC: "disk_limit",
     errno.EFBIG: "disk_limit",
 }
+
+
+def is_cancellation(error: BaseException) -> bool:
+    """Tenant code can raise anything, SystemExit and CancelledError among it."""
+    task = asyncio.current_task()
+    is_cancelled = isinstance(error, asyncio.CancelledError) and task and task.cancelling()
+    return bool(is_cancelled) or isinstance(error, GeneratorExit)
 
 
 def failure_of(error: BaseException, node_id: str) -> RunError:

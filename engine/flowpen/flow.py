@@ -6,13 +6,19 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from flowpen.rendering import PLAIN, Style
+from flowpen.tools.spec import ToolMode
 
 # Names that references use like nodes. No real node's id starts with "$".
 INPUTS = "$inputs"
 VARIABLES = "$variables"
 RUN = "$run"
+STATE = "$state"
+"""Values that nodes may change. A reference reads the one that is there when its node starts."""
+ARGUMENTS = "$arguments"
+"""For a node in tool mode, what the model gave."""
 
 ERROR_PORT = "error"
+TOOLS_PORT = "tools"
 
 
 class _Part(Struct, frozen=True, omit_defaults=True):
@@ -83,6 +89,8 @@ class Node(_Part, frozen=True):
     on_error: Literal["fail", "default", "route"] = "fail"
     defaults: dict[str, Any] = {}
     """The node's outputs when it fails and `on_error` is "default"."""
+    tool_mode: ToolMode | None = None
+    """Its retries and time limit then hold for each call."""
 
 
 class Edge(_Part, frozen=True):
@@ -149,6 +157,14 @@ class OutputSpec(_Part, frozen=True):
     title: str = ""
 
 
+class StateSpec(_Part, frozen=True):
+    """A value that nodes read as `Ref(STATE, name)`, and change through `Context.state`."""
+
+    name: str
+    default: Any = None
+    lasts: Literal["run", "conversation"] = "conversation"
+
+
 class Flow(_Part, frozen=True):
     graph: Graph
     inputs: tuple[InputSpec, ...] = ()
@@ -158,6 +174,7 @@ class Flow(_Part, frozen=True):
     """By node, the top-level modules that its code needs, apart from the standard library."""
     objects_as_text: bool = False
     """Whether an object with no JSON form is written as its text, instead of being an error."""
+    state: tuple[StateSpec, ...] = ()
 
 
 def refs_in(binding: Binding | str) -> Iterator[Ref]:

@@ -5,15 +5,15 @@ which implements the same protocol.
 """
 
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, Protocol
+from typing import Annotated, Any, Protocol
 
 from msgspec import Meta, Struct, structs
 
 from flowpen.errors import Problem
 from flowpen.events import Event
 from flowpen.flow import Flow
-
-Name = Annotated[str, Meta(max_length=255)]
+from flowpen.llm import ChatRequest, Name
+from flowpen.tools.grants import Fetch, Grant, ReadContent, TakeTurn
 
 
 class Job(Struct):
@@ -25,6 +25,17 @@ class Job(Struct):
     variables: dict[str, str] = {}
     secrets: list[str] = []
     """The values that are masked in all that the run reports."""
+    grants: dict[str, Grant] = {}
+    """The tool providers that it may use, by `grant_key`."""
+    state: dict[str, Any] = {}
+    """What the conversation's earlier runs left."""
+    reaches_code: bool = False
+    """Whether tenant code can run for it that is not in its own flow, such as a plugin."""
+    libraries: tuple[str, ...] = ()
+    """Modules that the server's own code will import for it."""
+
+    def has_code(self) -> bool:
+        return self.reaches_code or self.flow.graph.has_code()
 
 
 class Outcome(Struct):
@@ -32,30 +43,8 @@ class Outcome(Struct):
 
     outputs: dict[str, Any] = {}
     error: Problem | None = None
-
-
-class ModelChoice(Struct, frozen=True, omit_defaults=True):
-    """What a node says of its model. It selects a stored provider, and never carries a key."""
-
-    name: Name = ""
-    provider: Name = ""
-    base_url: Annotated[str, Meta(max_length=2000)] = ""
-
-
-class Turn(Struct):
-    role: Literal["system", "user", "assistant"]
-    content: str
-
-
-class ChatRequest(Struct, tag="chat", omit_defaults=True):
-    """Its parts are pieces of text as the model writes them. Its result is the finish reason."""
-
-    model: ModelChoice
-    messages: list[Turn]
-    options: dict[str, Any] = {}
-    """Further fields of OpenAI's request body, such as `temperature`."""
-    retries: Annotated[int, Meta(ge=0)] = 2
-    timeout_s: Annotated[float, Meta(gt=0)] | None = None
+    state: dict[str, Any] = {}
+    """The values that it changed, of those that last for the conversation."""
 
 
 class ChatMessage(Struct, tag="message"):
@@ -93,7 +82,7 @@ class HistoryRequest(Struct, tag="history"):
         return all(getattr(message, name) == value for name, value in self.filters().items())
 
 
-Request = ChatRequest | HistoryRequest
+Request = ChatRequest | HistoryRequest | Fetch | ReadContent | TakeTurn
 Notice = Event | ChatMessage
 
 

@@ -13,7 +13,15 @@ from urllib.parse import quote, quote_plus
 from msgspec.structs import replace
 
 from flowpen.errors import Problem
-from flowpen.events import Log, NodeFinished, Token
+from flowpen.events import (
+    Log,
+    NodeFinished,
+    Thought,
+    Token,
+    ToolFinished,
+    ToolProgress,
+    ToolStarted,
+)
 from flowpen.host import ChatMessage, Notice, Outcome
 from flowpen.values import CUT
 
@@ -36,14 +44,19 @@ class Masker:
         """None for a token that is held back whole."""
         match notice:
             case Token():
-                return Token(text) if (text := self._piece(notice.text)) else None
-            case ChatMessage():
+                return Token(text) if (text := self.piece(notice.text)) else None
+            case ChatMessage() | Thought():
                 return replace(notice, text=self.value(notice.text))
-            case Log():
+            case Log() | ToolProgress():
                 return replace(notice, message=_masked(notice.message, self._log_forms))
             case NodeFinished():
                 outputs, error = self.value((notice.outputs, notice.error))
                 return replace(notice, outputs=outputs, error=error)
+            case ToolStarted():
+                return replace(notice, arguments=self.value(notice.arguments))
+            case ToolFinished():
+                result, error = self.value((notice.result, notice.error))
+                return replace(notice, result=result, error=error)
         return notice
 
     def rest(self) -> str:
@@ -68,7 +81,7 @@ class Masker:
                 return masked if MASK in (masked := self.value(str(value))) else value
         return value
 
-    def _piece(self, piece: str) -> str:
+    def piece(self, piece: str) -> str:
         """The next piece of the reply. An end that may begin a secret is held back."""
         text = _masked(self._held + piece, self._forms)
         ready = len(text) - _begun(text, self._forms)

@@ -1,30 +1,37 @@
 """What a flow needs from the tenant that runs it."""
 
+from collections.abc import Collection
 from typing import Literal
 
 from msgspec import Struct
 
 from flowpen import registry
 from flowpen.flow import VARIABLES, Flow
-from flowpen.host import ModelChoice
+from flowpen.llm import ModelChoice
+
+NeedKind = Literal["model", "variable", "package", "tool", "flow", "knowledge"]
 
 
 class Need(Struct, frozen=True, omit_defaults=True):
-    kind: Literal["model", "variable", "package"]
+    kind: NeedKind
     name: str
     node: str | None
     model: ModelChoice | None = None
     enters_code: bool = False
-    """Whether custom code is given the variable's value."""
+    """Whether custom code is given the secret."""
     optional: bool = False
+    credential: str = ""
+    """Which of a tool provider's credentials, if not the default."""
 
 
-def needs_of(flow: Flow, installed: frozenset[str]) -> list[Need]:
+def model_need(choice: ModelChoice, node_id: str) -> Need:
+    return Need("model", choice.name or choice.provider or "default", node_id, choice)
+
+
+def needs_of(flow: Flow, installed: Collection[str]) -> list[Need]:
     """`installed` names the modules that the sandbox has."""
     needs = [
-        Need("model", choice.name or choice.provider or "default", node.id, choice)
-        for node in flow.graph.walk()
-        for choice in registry.load(node.component).models(node)
+        need for node in flow.graph.walk() for need in registry.load(node.component).needs(node)
     ]
     needs += [
         Need(

@@ -56,6 +56,8 @@ class Plan:
         return wanted
 
     def _speaks(self, node: Node) -> bool:
+        if node.tool_mode:
+            return False
         return bool(self.bodies[node.id].speakers) if node.body else node.component == REPLY
 
     def cycle(self) -> list[str]:

@@ -3,9 +3,12 @@
 import importlib
 import pkgutil
 from functools import cache
+from typing import TypeVar
 
 from flowpen import components
 from flowpen.component import Component
+
+T = TypeVar("T")
 
 
 @cache
@@ -16,16 +19,16 @@ def names() -> frozenset[str]:
 @cache
 def load(name: str) -> type[Component]:
     module = importlib.import_module(f"{components.__name__}.{name}")
-    (component,) = defined_in(vars(module))
+    (component,) = defined_in(vars(module), Component)
     return component
 
 
-def defined_in(namespace: dict[str, object]) -> list[type[Component]]:
-    """The components that a module defines, as opposed to those that it imports."""
+def defined_in(namespace: dict[str, object], base: type[T]) -> list[type[T]]:
+    """The subclasses that a module defines, as opposed to those that it imports."""
     return [
         value
         for value in namespace.values()
         if isinstance(value, type)
-        and issubclass(value, Component)
+        and issubclass(value, base)
         and value.__module__ == namespace["__name__"]
     ]

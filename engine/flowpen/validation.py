@@ -13,9 +13,12 @@ from flowpen import limits, registry
 from flowpen.component import Component, explain
 from flowpen.errors import BadFlow, Problem, TooLarge
 from flowpen.flow import (
+    ARGUMENTS,
     ERROR_PORT,
     INPUTS,
     RUN,
+    STATE,
+    TOOLS_PORT,
     VARIABLES,
     Binding,
     Flow,
@@ -57,7 +60,13 @@ def _problems(flow: Flow, nodes: list[Node], added: Collection[str]) -> Iterator
         yield from chain([first], loose)
         return
     ids = {node.id for node in nodes}
-    outside = {INPUTS: {spec.name for spec in flow.inputs}, VARIABLES: None, RUN: RUN_FACTS}
+    outside = {
+        INPUTS: {spec.name for spec in flow.inputs},
+        STATE: {spec.name for spec in flow.state},
+        RUN: RUN_FACTS,
+        VARIABLES: None,
+        ARGUMENTS: None,
+    }
 
     def reach(ref: Ref) -> str | None:
         if ref.node in outside:
@@ -159,6 +168,8 @@ def _field_problems(node: Node, component: type[Component]) -> Iterator[str]:
     for name, field in fields.items():
         if field.required and name not in given:
             yield f"the field '{name}' is required"
+        elif name in node.inputs and name in component.literal_fields:
+            yield f"the field '{name}' cannot hold a reference"
         elif name in node.params:
             try:
                 msgspec.convert(node.params[name], field.type, strict=False)
@@ -176,7 +187,7 @@ def _loose_ends(graph: Graph) -> Iterator[Problem]:
 
 
 def _outputs_of(node: Node) -> Collection[str] | None:
-    names = registry.load(node.component).output_names(node)
+    names = [TOOLS_PORT] if node.tool_mode else registry.load(node.component).output_names(node)
     if names is None:
         return None
     return set(names) if node.on_error == "fail" else {*names, ERROR_PORT}

@@ -3,6 +3,7 @@
 GUEST_MODULES = frozenset(
     {
         "httpx",
+        "httpx2",
         "msgspec",
         "numpy",
         "orjson",
@@ -19,9 +20,11 @@ GUEST_MODULES = frozenset(
         "dateutil",
         "h11",
         "httpcore",
+        "httpcore2",
         "idna",
         "pydantic_core",
         "pytz",
+        "truststore",
         "typing_extensions",
         "typing_inspection",
         "tzdata",

@@ -72,7 +72,7 @@ class Sandbox:
             return Outcome(error=LOST)
         self._preload(job)
         channel = self._mux.open(next(self._run_ids))
-        self._mux.send(Start(channel.id, job.flow.graph.has_code()))
+        self._mux.send(Start(channel.id, job.has_code()))
         self._runs[channel.id] = run = Run(channel, host, limits, dial)
         try:
             finished = await run.serve(job, self._bytecode)
@@ -90,7 +90,7 @@ class Sandbox:
         return Outcome(error=overrun) if _outranks(overrun, finished.outcome) else finished.outcome
 
     def _preload(self, job: Job) -> None:
-        named = {name for names in job.flow.packages.values() for name in names}
+        named = {name for names in (*job.flow.packages.values(), job.libraries) for name in names}
         if new := (named & PRELOADABLE) - self._preloaded:
             self._preloaded |= new
             self._mux.send(Preload(sorted(new)))

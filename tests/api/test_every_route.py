@@ -19,7 +19,8 @@ ALLOWED = [
     (r"\w+ /flows/|GET /(variables/|providers)$", "member admin"),
     (r"\w+ /api/v2/files", "member admin"),
     (r"GET /all$|POST /(validate/code|custom_component)", "member admin"),
-    (r"\w+ /(variables|providers)", "admin"),
+    (r"GET /(tools|bindings)|POST /tools/providers/{tool_provider}/(test|call)", "member admin"),
+    (r"\w+ /(variables|providers|tools|bindings)", "admin"),
     (r"GET /tenants/{tenant_id}$", "admin operator"),
     (r"\w+ /tenants/{tenant_id}/(keys|users|policy|code|audit|retention|usage)", "admin operator"),
     (r"\w+ /(tenants|policy|usage|audit|catalog|metrics)", "operator"),
@@ -28,6 +29,8 @@ ALLOWED = [
 # Bodies that pass validation, so that a request gets as far as looking its ids up.
 BODIES = {
     "POST /runs": {"flow_id": "{flow_id}"},
+    "POST /tools/providers/{tool_provider}/call": {"tool": "a"},
+    "POST /tools/providers/{tool_provider}/credentials": {"secret": {}},
     "POST /flows/download/": ["{flow_id}"],
     "PATCH /tenants/{tenant_id}/users/{user_id}": {"role": "admin"},
 }
@@ -56,6 +59,8 @@ def furnish(admin):
         "file_id": admin.add_file("a.txt", b"a")["id"],
         "key_id": admin.colleague("runner").key_id,
         "user_id": admin.post(f"{base}/users", {"email": "a@example.com", "role": "member"})["id"],
+        "tool_provider": "none",
+        "credential": "none",
         "digest": admin.get(f"{base}/code")[0]["digest"],
         "variable_id": admin.post("/variables/", {"name": "A", "value": "a"})["id"],
         "provider_id": admin.post("/providers", {"name": "a", "base_url": "https://a.example"})[

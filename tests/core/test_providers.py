@@ -1,6 +1,6 @@
 import pytest
 
-from flowpen.host import ModelChoice
+from flowpen.llm import ModelChoice
 from flowpen_core.providers import OPENAI_URL, Provider, choose
 
 WORK = Provider("work", OPENAI_URL, "key-1")

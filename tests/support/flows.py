@@ -7,8 +7,9 @@ import msgspec
 
 from flowpen import formats
 from flowpen.events import Log, NodeFinished, Token
-from flowpen.host import ChatMessage, ChatRequest, HistoryRequest, Job, Outcome
+from flowpen.host import ChatMessage, HistoryRequest, Job, Outcome
 from flowpen.inputs import bind_inputs
+from flowpen.llm import Answer, ChatRequest
 from flowpen.scheduler import execute
 
 
@@ -55,7 +56,8 @@ class ScriptedHost:
     async def call(self, request, on_part):
         self.requests.append(request := _through_json(request))
         if isinstance(request, ChatRequest):
-            return await self.model(request, on_part)
+            answer = await self.model(request, on_part)
+            return msgspec.to_builtins(Answer(answer) if isinstance(answer, str) else answer)
         assert isinstance(request, HistoryRequest)
         messages = self.history + (self.stored if request.include_this_run else [])
         found = [message for message in messages if request.matches(message)]

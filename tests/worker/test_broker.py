@@ -1,11 +1,14 @@
 import asyncio
 
-from flowpen.host import ChatRequest, ModelChoice, Turn
+from flowpen.llm import ChatRequest, ModelChoice, Turn
 from flowpen_core.providers import Provider
+from flowpen_core.tenant import Tenant
 from flowpen_worker import models
+from flowpen_worker.assignment import Assignment
 from flowpen_worker.broker import Broker
 from flowpen_worker.conversation import Conversation
 from flowpen_worker.egress import tenants_guard
+from flowpen_worker.fetching import Fetcher
 from tests.support.model_server import Gate, Reply
 
 
@@ -15,14 +18,11 @@ async def test_a_tenants_model_calls_past_its_share_wait_and_others_do_not(model
     texts = asyncio.Queue()
 
     def ask(tenant):
-        broker = Broker(
-            emit=print,
-            conversation=Conversation(),
-            tenant_id=tenant,
-            providers=[Provider("p", model.base_url, model.api_key, "small", True)],
-            models=client,
-            guard=tenants_guard(tenant, (model.address,)),
-        )
+        provider = Provider("p", model.base_url, model.api_key, "small", True)
+        guard = tenants_guard(tenant, (model.address,))
+        owner = Tenant(tenant, tenant, providers=(provider,))
+        run = Assignment(owner, None, "run", "flow", "", {}, Conversation(), print, guard, guard)
+        broker = Broker(run, client, Fetcher())
         return broker.call(ChatRequest(ModelChoice(), [Turn("user", tenant)]), texts.put_nowait)
 
     async with models.ModelClient() as client:

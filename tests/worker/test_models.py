@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from flowpen.errors import RunError
-from flowpen.host import ChatRequest, ModelChoice, Turn
+from flowpen.llm import ChatRequest, ModelChoice, Turn
 from flowpen_core.addresses import parse_allowed
 from flowpen_worker import models
 from flowpen_worker.egress import Guard

@@ -29,7 +29,7 @@ _LOOKS = ("description", "documentation", "icon", "beta", "legacy", "minimized",
 async def describe_all(code: str, sdk: Sdk) -> Form:
     """Each component that the code defines. A class that only others derive from is left out."""
     if sdk == "flowpen":
-        kinds = registry.defined_in(vars(tenant_code.run_module(code)))
+        kinds = registry.defined_in(vars(tenant_code.run_module(code)), flowpen.Component)
         found = [_ours(kind, code) for kind in kinds if kind.run is not flowpen.Component.run]
     else:
         made = [_instance(code, name) for name in compile_source(code).components]

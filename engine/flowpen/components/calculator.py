@@ -22,7 +22,7 @@ _OPERATIONS: dict[type[ast.AST], Callable[..., Any]] = {
 class Calculator(Component):
     """Works out arithmetic: numbers, brackets and `+ - * / // % **`, in floating point."""
 
-    expression: Annotated[str, doc("Such as `(2 + 3) * 4`.")]
+    expression: Annotated[str, doc("Such as `(2 + 3) * 4`.", tool=True)]
     lenient: Annotated[bool, doc("A bad expression is an answer, not a failure.")] = False
 
     outputs: ClassVar = {
@@ -30,6 +30,7 @@ class Calculator(Component):
         "text": "The result to six decimal places at most, or what is wrong.",
         "record": "That text under `result`, or else under `error` beside the `input`.",
     }
+    tool_outputs: ClassVar = ("text",)
 
     def run(self, context: Context) -> Outputs:
         try:

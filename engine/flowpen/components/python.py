@@ -1,12 +1,13 @@
 import copy
 from collections.abc import Collection
-from functools import cache
+from functools import cache, partial
 from typing import Annotated, Any, ClassVar
 
 from flowpen import registry, tenant_code
 from flowpen.component import Component, Context, Outputs, doc
 from flowpen.errors import RunError
 from flowpen.flow import Node
+from flowpen.tools.spec import Offer
 
 _module_of = cache(tenant_code.run_module)
 
@@ -28,16 +29,24 @@ class Python(Component):
     def output_names(cls, node: Node) -> Collection[str] | None:
         return None
 
+    async def offers(self, context: Context) -> tuple[Offer, ...]:
+        from flowpen.tools.offers import offer_of_function, offers_of_class
+
+        entry = self._find_entry(vars(_module_of(context.node.code or "")))
+        if isinstance(entry, type) and issubclass(entry, Component):
+            return offers_of_class(entry, context.node.id, self.values)
+        return (offer_of_function(entry, context.node.id, self.values),)
+
     async def run(self, context: Context) -> Outputs:
         entry = self._find_entry(vars(_module_of(context.node.code or "")))
         # Other nodes and later rounds hold the same values.
-        values = copy.deepcopy(self.values)
+        values = copy.deepcopy(self.values) | context.arguments
         routes = False
         if isinstance(entry, type) and issubclass(entry, Component):
             routes = entry.routes
             result = await tenant_code.call(entry.configured(values).run, context)
         else:
-            result = await tenant_code.call(lambda: entry(**values))
+            result = await tenant_code.call(partial(entry, **values))
         outputs = dict(result) if isinstance(result, dict) else {"result": result}
         if not routes and (lacking := context.wanted - outputs.keys()):
             given = ", ".join(map(str, outputs)) or "nothing"
@@ -51,7 +60,7 @@ class Python(Component):
         is_own = getattr(entry, "__module__", None) == namespace["__name__"]
         if callable(entry) and (is_own or not self.entry):
             return entry
-        classes = registry.defined_in(namespace)
+        classes = registry.defined_in(namespace, Component)
         if self.entry or len(classes) != 1:
             wanted = (
                 f"'{self.entry}' itself"

@@ -1,9 +1,11 @@
 """One run: drives its frames, starting each node as soon as it is ready."""
 
 import asyncio
+import copy
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from inspect import isawaitable
 from time import perf_counter
 from typing import Any
@@ -13,9 +15,10 @@ from flowpen.bindings import evaluate_all
 from flowpen.component import Component, Outputs, current_context
 from flowpen.errors import RunError
 from flowpen.events import Log, NodeFinished, NodeStarted
-from flowpen.failures import failure_of
-from flowpen.flow import ERROR_PORT, INPUTS, RUN, VARIABLES, Node
+from flowpen.failures import failure_of, is_cancellation
+from flowpen.flow import ARGUMENTS, ERROR_PORT, INPUTS, RUN, STATE, TOOLS_PORT, VARIABLES, Node
 from flowpen.host import Host, Job, Outcome
+from flowpen.lifetime import Lifetime
 from flowpen.objects import objects_as_text
 from flowpen.plan import Plan
 from flowpen.scheduler.alarm import alarm
@@ -33,9 +36,12 @@ async def execute(job: Job, host: Host) -> Outcome:
     run = _Run(job, host)
     try:
         outputs = await run.run_frame(run.root)
-        return Outcome({name: _written(name, value) for name, value in outputs.items()})
+        written = {name: _written(name, value) for name, value in outputs.items()}
+        return Outcome(written, state=run.changed_state())
     except RunError as error:
         return Outcome(error=error.problem)
+    finally:
+        await run.lifetime.end()
 
 
 def _written(name: str, value: Any) -> Any:
@@ -52,11 +58,21 @@ class _Run:
         self.host = host
         self.shared: dict[str, Any] = {}
         facts = {"id": job.run_id, "flow_id": job.flow_id, "session_id": job.session_id}
-        given = {INPUTS: job.inputs, VARIABLES: job.variables, RUN: facts}
+        self.lifetime = Lifetime()
+        self.state = {spec.name: job.state.get(spec.name, spec.default) for spec in job.flow.state}
+        given = {INPUTS: job.inputs, VARIABLES: job.variables, RUN: facts, STATE: self.state}
         self.root = Frame(Plan(job.flow.graph), given)
         self.responder = Responder(self.root, host, job.flow.reply_separator)
         self._loop = asyncio.get_running_loop()
         self._thread = threading.get_ident()
+
+    def changed_state(self) -> Outputs:
+        return {
+            spec.name: _written(spec.name, value)
+            for spec in self.job.flow.state
+            if spec.lasts == "conversation"
+            and (value := self.state[spec.name]) is not self.job.state.get(spec.name, spec.default)
+        }
 
     def on_loop(self, function: Callable[..., None], *arguments: Any) -> None:
         if threading.get_ident() == self._thread:
@@ -101,7 +117,8 @@ class _Run:
         finished = NodeFinished(node.id, "cancelled", frame.round)
         started = perf_counter()
         try:
-            outputs = await self._run_with_retries(frame, node)
+            run = self._offer_tools if node.tool_mode else self._run_with_retries
+            outputs = await run(frame, node)
             finished.status = "succeeded"
             if not frame.round or max(frame.round) < _ROUNDS_WITH_PREVIEWS:
                 finished.outputs = preview(outputs)
@@ -118,6 +135,21 @@ class _Run:
             self.host.notify(NodeFinished(skipped.id, "skipped", frame.round))
         self.responder.advance()
 
+    async def _offer_tools(self, frame: Frame, node: Node) -> Outputs:
+        from flowpen.scheduler.tool_mode import tools_from
+
+        offers = node.tool_mode.offers if node.tool_mode else None
+        if offers is None:
+            context = _NodeContext(self, frame, node)
+            with _as_node(context):
+                offers = await _configured(node, frame).offers(context)
+        return {TOOLS_PORT: tools_from(node, offers, frame, self._run_aside)}
+
+    async def _run_aside(self, host: Host, frame: Frame, node: Node) -> Outputs:
+        aside = copy.copy(self)
+        aside.host = host
+        return await aside._run_with_retries(frame, node)
+
     async def _run_with_retries(self, frame: Frame, node: Node) -> Outputs:
         context = _NodeContext(self, frame, node)
         if node.retry:
@@ -132,21 +164,29 @@ class _Run:
 
 async def _attempt(context: "_NodeContext", frame: Frame) -> Outputs:
     node = context.node
-    token = current_context.set(context)
-    try:
-        values = node.params | evaluate_all(node.inputs, frame.lookup)
-        component = registry.load(node.component).configured(values)
+    with _as_node(context):
+        component = _configured(node, frame)
         if node.timeout_s:
             return await _in_time(component, context, node.timeout_s)
         result = component.run(context)
         return await result if isawaitable(result) else result
+
+
+def _configured(node: Node, frame: Frame) -> Component:
+    values = node.params | evaluate_all(node.inputs, frame.lookup)
+    return registry.load(node.component).configured(values)
+
+
+@contextmanager
+def _as_node(context: "_NodeContext") -> Iterator[None]:
+    """Whatever goes wrong inside is the node's failure."""
+    token = current_context.set(context)
+    try:
+        yield
     except BaseException as error:
-        # Tenant code can raise anything, SystemExit and CancelledError among it.
-        task = asyncio.current_task()
-        is_cancelled = isinstance(error, asyncio.CancelledError) and task and task.cancelling()
-        if is_cancelled or isinstance(error, GeneratorExit):
+        if is_cancellation(error):
             raise
-        raise failure_of(error, node.id) from None
+        raise failure_of(error, context.node.id) from None
     finally:
         current_context.reset(token)
 
@@ -177,12 +217,24 @@ class _NodeContext:
         self.job = run.job
         self.host = run.host
         self.shared = run.shared
+        self.state = run.state
+        self.lifetime = run.lifetime
         self._run = run
         self._frame = frame
 
     @property
     def wanted(self) -> set[str]:
         return self._frame.plan.wanted[self.node.id]
+
+    @property
+    def arguments(self) -> Outputs:
+        return self._frame.outputs.get(ARGUMENTS, {})
+
+    def progress(self, message: str, done: float | None = None, total: float | None = None) -> None:
+        if report := getattr(self.host, "progress", None):
+            self._run.on_loop(report, str(message), done, total)
+        else:
+            self.log(message)
 
     def log(self, message: str) -> None:
         text = cut(message, _MAX_LOG_LENGTH).encode(errors="replace").decode()

@@ -81,7 +81,7 @@ def _receive_job(wire: Wire) -> Job:
 async def _run(job: Job, token: str, wire: Wire, inherited_kb: int) -> bool:
     """Returns whether this process can take another job."""
     limits, pid = wire.limits, os.getpid()
-    if has_code := job.flow.graph.has_code():
+    if has_code := job.has_code():
         scratch.renew(token, was_guarded=landlock.IN_FORCE)
     outcome = await execute(job, wire)
     if os.getpid() != pid:

@@ -11,6 +11,7 @@ from flowpen_api import errors
 from flowpen_api.access import RequireKey
 from flowpen_api.doorway import Doorway
 from flowpen_api.routes import (
+    bindings,
     catalog,
     files,
     flows,
@@ -23,6 +24,7 @@ from flowpen_api.routes import (
     secrets,
     sessions,
     tenants,
+    tools,
     users,
 )
 from flowpen_core.core import Core
@@ -46,6 +48,8 @@ _ROUTES = (
     users,
     policy,
     catalog,
+    tools,
+    bindings,
 )
 
 

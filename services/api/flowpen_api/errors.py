@@ -23,6 +23,7 @@ _STATUSES: dict[type, int] = {
     errors.Conflict: 409,
     errors.TooLarge: 413,
     errors.Overloaded: 429,
+    errors.UpstreamFailed: 502,
     errors.Unavailable: 503,
     FlowpenError: 500,
 }

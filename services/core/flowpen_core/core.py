@@ -15,6 +15,7 @@ from flowpen_core.db.opening import open_database
 from flowpen_core.first_start import FirstKeys, set_up, warn_of_short_keys
 from flowpen_core.settings import Settings
 from flowpen_core.store.accounts import Accounts
+from flowpen_core.store.bindings import Bindings
 from flowpen_core.store.claims import Claims
 from flowpen_core.store.code import CustomCode
 from flowpen_core.store.errands import Errands
@@ -27,6 +28,8 @@ from flowpen_core.store.secrets import Providers, Variables
 from flowpen_core.store.sign_in import SignIn
 from flowpen_core.store.submissions import Submissions
 from flowpen_core.store.tenants import Tenants
+from flowpen_core.store.tool_providers import ToolProviders
+from flowpen_core.store.tool_use import ToolUse
 from flowpen_core.store.webhooks import Webhooks
 from flowpen_core.vault import Vault, secret_keys
 
@@ -44,6 +47,9 @@ class Core:
         self.keys = Keys(db, self.tenants, operator_digest)
         self.providers = Providers(db, vault)
         self.variables = Variables(db, vault)
+        self.tool_providers = ToolProviders(db, vault)
+        self.tool_use = ToolUse(db, vault)
+        self.bindings = Bindings(db)
         self.accounts = Accounts(db)
         self.sign_in = SignIn(db)
         self.code = CustomCode(db)

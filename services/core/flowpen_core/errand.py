@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from flowpen.errors import Problem
 from flowpen.flow import Binding, Const, Fields, Flow, Graph, Node, Ref
+from flowpen.needs import Need
 from flowpen_core.policy import CodeUse
 from flowpen_core.prepared import PreparedFlow
 from flowpen_core.tenant import Tenant
@@ -22,11 +23,13 @@ class Errand(Struct, frozen=True):
     """The tenant's code that it executes, which policy judges as it would in a stored flow."""
     by_admin: bool = False
     """Whether that code counts as approved, for this errand alone."""
+    needs: tuple[Need, ...] = ()
+    """Those that its flow does not show."""
     max_answer_bytes: int = 4 * 2**20
     """Langflow's largest form, with its source, is under a tenth of this."""
 
     def admit(self, tenant: Tenant) -> PreparedFlow:
-        prepared = PreparedFlow(self.flow, dict.fromkeys(self.code, ""))
+        prepared = PreparedFlow(self.flow, dict.fromkeys(self.code, ""), also_needs=self.needs)
         if self.by_admin:
             tenant = replace(tenant, approved_code=frozenset(use.digest for use in self.code))
         prepared.admit(tenant)

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from flowpen.errors import Problem
 from flowpen.formats.library import Added, Library
+from flowpen.tools.provider import Provider
 
 
 class Policy(Struct, frozen=True):
@@ -44,6 +45,13 @@ def refusals(
     """One problem for each node that the policy forbids."""
     found = (_refusal(policy, use, approved, use.added_in(library)) for use in uses)
     return [problem for problem in found if problem]
+
+
+def code_provider_refusal(policy: Policy, provider: Provider) -> str | None:
+    """Only admins save tool providers, so their code needs no further approval."""
+    if provider.runs_code() and not policy.allow_custom_components:
+        return "runs custom code, and allow_custom_components is false"
+    return None
 
 
 def _refusal(

@@ -5,14 +5,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
+from flowpen import registry
 from flowpen.code_hash import digest_of
 from flowpen.errors import BadInput, Forbidden, Problem
 from flowpen.flow import Flow
 from flowpen.formats import Source
 from flowpen.needs import Need, needs_of
+from flowpen.tools.grants import grant_key
 from flowpen_core import policy, providers
 from flowpen_core.policy import CodeUse
 from flowpen_core.tenant import Tenant, Variable
+from flowpen_core.tool_providers import Granted
 from flowpen_sandbox.libraries import GUEST_MODULES
 
 
@@ -22,11 +25,14 @@ class Remedies:
 
     model: str
     variable: str
+    stored: str
+    """For the things that can be bound. `{path}` stands for their route."""
 
 
 SERVER_REMEDIES = Remedies(
     model="an admin can add a provider for it, or a fallback, with POST /api/v1/providers",
     variable="an admin can add it with POST /api/v1/variables/",
+    stored="an admin can add it with POST /api/v1/{path}, or bind one with PUT /api/v1/bindings",
 )
 
 
@@ -47,6 +53,7 @@ class PreparedFlow:
     """All the custom code of its file, which is what policy judges."""
     secrets: frozenset[str] = field(default=frozenset(), repr=False)
     """What a caller's tweaks put into its password fields."""
+    also_needs: tuple[Need, ...] = ()
 
     @classmethod
     def of(cls, source: Source) -> Self:
@@ -54,7 +61,12 @@ class PreparedFlow:
 
     @cached_property
     def needs(self) -> list[Need]:
-        return needs_of(self.flow, GUEST_MODULES)
+        return [*needs_of(self.flow, GUEST_MODULES), *self.also_needs]
+
+    @cached_property
+    def libraries(self) -> frozenset[str]:
+        components = {node.component for node in self.flow.graph.walk()}
+        return frozenset(name for each in components for name in registry.load(each).libraries)
 
     @cached_property
     def variable_names(self) -> frozenset[str]:
@@ -71,21 +83,47 @@ class PreparedFlow:
         return [*self._forbidden(tenant), *self._unmet(tenant, SERVER_REMEDIES)]
 
     def _forbidden(self, tenant: Tenant) -> list[Problem]:
-        return policy.refusals(tenant.policy, self.code, tenant.approved_code, tenant.library)
+        found = policy.refusals(tenant.policy, self.code, tenant.approved_code, tenant.library)
+        for need in self.needs:
+            provider = tenant.tool_provider(need.name) if need.kind == "tool" else None
+            if provider and (
+                why := policy.code_provider_refusal(tenant.policy, provider.behaviour)
+            ):
+                message = f"uses the tool provider '{provider.name}', which {why}"
+                found.append(Problem("custom_code_forbidden", message, need.node))
+        return found
 
     def _unmet(self, tenant: Tenant, remedies: Remedies) -> Iterator[Problem]:
         for need in self.needs:
-            if need.model and not providers.choose(tenant.providers, need.model):
-                message = f"needs {providers.describe(need.model)}; {remedies.model}"
-            elif need.kind == "variable" and not (need.optional or need.name in tenant.variables):
-                message = f"needs the variable '{need.name}'; {remedies.variable}"
-            elif need.kind == "package":
-                message = f"imports '{need.name}', which the sandbox does not have"
-            else:
-                continue
-            yield Problem(f"missing_{need.kind}", message, need.node)
+            if not need.optional and (message := _lack(need, tenant, remedies)):
+                yield Problem(f"missing_{need.kind}", message, need.node)
+
+    def grants(self, tenant: Tenant) -> dict[str, Granted]:
+        """A run gets only the tool providers that its flow names."""
+        return {
+            grant_key(need.name, need.credential): Granted(found, found.credential(need.credential))
+            for need in self.needs
+            if need.kind == "tool" and (found := tenant.tool_provider(need.name))
+        }
 
     def variables(self, tenant: Tenant) -> dict[str, Variable]:
         """A run gets only the variables that its flow names."""
         names = (need.name for need in self.needs if need.kind == "variable")
         return {name: tenant.variables[name] for name in names if name in tenant.variables}
+
+
+def _lack(need: Need, tenant: Tenant, remedies: Remedies) -> str | None:
+    match need.kind:
+        case "model" if need.model and not tenant.choose_model(need.model):
+            return f"needs {providers.describe(need.model)}; {remedies.model}"
+        case "variable" if need.name not in tenant.variables:
+            return f"needs the variable '{need.name}'; {remedies.variable}"
+        case "package":
+            return f"imports '{need.name}', which the sandbox does not have"
+        case "tool":
+            if not (provider := tenant.tool_provider(need.name)):
+                remedy = remedies.stored.format(path="tools/providers")
+                return f"needs the tool provider '{need.name}'; {remedy}"
+            if need.credential and not provider.credential(need.credential):
+                return f"needs the credential '{need.credential}' of '{provider.name}'"
+    return None

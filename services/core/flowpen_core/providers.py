@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from flowpen.errors import BadInput
-from flowpen.host import ModelChoice
+from flowpen.llm import ModelChoice
 from flowpen_core.urls import web_address
 
 OPENAI_URL = "https://api.openai.com/v1"

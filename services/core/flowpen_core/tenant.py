@@ -5,10 +5,13 @@ from typing import Literal
 
 from flowpen.errors import Forbidden, Unavailable
 from flowpen.formats.library import NOTHING_ADDED, Library
+from flowpen.llm import ModelChoice
+from flowpen.needs import model_need
 from flowpen_core.ids import FlowId, TenantId
 from flowpen_core.policy import Policy
-from flowpen_core.providers import Provider
+from flowpen_core.providers import Provider, choose
 from flowpen_core.quotas import Quotas
+from flowpen_core.tool_providers import ToolProvider
 
 Role = Literal["runner", "member", "admin"]
 RANKS: dict[Role, int] = {"runner": 0, "member": 1, "admin": 2}
@@ -18,6 +21,15 @@ RANKS: dict[Role, int] = {"runner": 0, "member": 1, "admin": 2}
 class Variable:
     value: str = field(repr=False)
     secret: bool = True
+
+
+@dataclass(frozen=True)
+class Bound:
+    """What stands in for something that a file names."""
+
+    to: str
+    model: str = ""
+    """Of the provider, if not its default."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +49,10 @@ class Tenant:
     quotas: Quotas = field(default_factory=Quotas)
     providers: tuple[Provider, ...] = ()
     variables: dict[str, Variable] = field(default_factory=dict)
+    tool_providers: dict[str, ToolProvider] = field(default_factory=dict)
+    """By name and by id."""
+    bindings: dict[tuple[str, str], Bound] = field(default_factory=dict)
+    """By the kind and name of a need."""
     approved_code: frozenset[str] = frozenset()
     added: Library | None = NOTHING_ADDED
     """The operator's components. None while the catalog is not ready."""
@@ -48,6 +64,20 @@ class Tenant:
             message = "the component catalog is still loading; try again in a moment"
             raise Unavailable(message, code="catalog_not_ready")
         return self.added
+
+    def own_name(self, kind: str, name: str) -> str:
+        """What the tenant calls the thing that a flow needs."""
+        bound = self.bindings.get((kind, name))
+        return bound.to if bound else name
+
+    def tool_provider(self, name: str) -> ToolProvider | None:
+        return self.tool_providers.get(self.own_name("tool", name))
+
+    def choose_model(self, choice: ModelChoice) -> tuple[Provider, str] | None:
+        if bound := self.bindings.get(("model", model_need(choice, "").name)):
+            named = [each for each in self.providers if each.name == bound.to]
+            return choose(named, ModelChoice(bound.model, bound.to))
+        return choose(self.providers, choice)
 
     def require_active(self) -> None:
         if self.suspended:

@@ -21,6 +21,7 @@ from flowpen_core.db.tables import (
     run_events,
     runs,
 )
+from flowpen_core.store.bindings import as_records
 from flowpen_core.store.changes import as_dict
 from flowpen_core.store.files import FileRecord
 from flowpen_core.store.run_rows import OF_A_FLOW, run_of
@@ -39,6 +40,8 @@ async def write_archive(core: Core, tenant: Tenant, file: IO[bytes]) -> None:
         "keys": await core.keys.all(tenant.id),
         "providers": await core.providers.all(tenant.id),
         "variables": await core.variables.all(tenant.id),
+        "tool_providers": await core.tool_providers.all(tenant.id),
+        "bindings": as_records(tenant.bindings),
     }
     with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("tenant.json", msgspec.json.encode(summary))

@@ -17,9 +17,11 @@ from flowpen_core.store.messages import newest_messages
 from flowpen_core.tenant import Tenant
 from flowpen_core.turns import Turns
 from flowpen_sandbox.sandbox import Sandbox
+from flowpen_worker.assignment import Assignment, Interrupt
 from flowpen_worker.conversation import Conversation
 from flowpen_worker.egress import tenants_guard
-from flowpen_worker.executor import Assignment, Executor, Interrupt
+from flowpen_worker.executor import Executor
+from flowpen_worker.server_stores import ServerStores
 
 logger = logging.getLogger("flowpen.worker")
 
@@ -73,6 +75,7 @@ async def _carry_out(
                 emit=emit,
                 code_guard=guard,
                 model_guard=guard,
+                stores=ServerStores(core, executor.fetcher),
                 interrupt=interrupt,
                 traceparent=traceparent,
                 sandbox=sandbox,

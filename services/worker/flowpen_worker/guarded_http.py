@@ -21,6 +21,8 @@ KEEP_ALIVE_S = 30
 MAX_IDLE_CONNECTIONS = 100
 """For each guard. Busy connections are limited by those who make the calls."""
 
+_WITH_BODY = ("POST", "PUT", "PATCH")
+
 
 @dataclass
 class _Pool:
@@ -37,8 +39,14 @@ class GuardedHttp:
         self._sweeper = asyncio.create_task(self._close_unused_pools())
 
     @asynccontextmanager
-    async def post(
-        self, guard: Guard, url: SplitResult, headers: dict[str, str], body: bytes, timeout_s: float
+    async def request(
+        self,
+        guard: Guard,
+        method: str,
+        url: SplitResult,
+        headers: dict[str, str],
+        body: bytes,
+        timeout_s: float,
     ) -> AsyncIterator[httpcore2.Response]:
         """The timeout is for each wait. Leaving before the body's end closes the connection.
 
@@ -48,10 +56,10 @@ class GuardedHttp:
         pool.users += 1
         try:
             async with pool.connections.stream(
-                "POST",
+                method,
                 url.geturl(),
                 headers=list(({"Host": url.netloc} | headers).items()),
-                content=body,
+                content=body if body or method in _WITH_BODY else None,
                 extensions={"timeout": dict.fromkeys(("connect", "read", "write"), timeout_s)},
             ) as response:
                 yield response

@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
 from flowpen.errors import RunError
-from flowpen.host import ChatRequest
+from flowpen.llm import ChatRequest
 from flowpen_worker.model_errors import ModelFailure
 
 Body = dict[str, Any]

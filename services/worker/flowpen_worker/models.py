@@ -10,7 +10,7 @@ from urllib.parse import SplitResult
 
 import msgspec
 
-from flowpen.host import ChatRequest
+from flowpen.llm import ChatRequest
 from flowpen_core.turns import Turns
 from flowpen_worker.egress import Guard
 from flowpen_worker.model_errors import ModelFailure, network_failure, status_failure
@@ -98,7 +98,7 @@ class ModelClient:
         content = msgspec.json.encode(body)
         try:
             async with (
-                self._http.post(guard, url, headers, content, timeout_s) as response,
+                self._http.request(guard, "POST", url, headers, content, timeout_s) as response,
                 aclosing(response.aiter_stream()) as pieces,
             ):
                 await _check_head(response.status, response.headers, pieces)

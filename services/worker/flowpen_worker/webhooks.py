@@ -91,7 +91,7 @@ class WebhookSender:
         try:
             async with (
                 asyncio.timeout(TIMEOUT_S),
-                self._http.post(guard, url, headers, body, TIMEOUT_S) as answer,
+                self._http.request(guard, "POST", url, headers, body, TIMEOUT_S) as answer,
             ):
                 is_taken = 200 <= answer.status < 300
                 return None if is_taken else f"it answered {answer.status}", answer.status != _GONE

@@ -16,9 +16,10 @@ from flowpen_core.run import CANCELLED, INTERNAL_ERROR, WORKER_LOST, Result
 from flowpen_core.store import leases, retention
 from flowpen_core.store.claims import Claim, Place
 from flowpen_sandbox.sandbox import Sandbox
+from flowpen_worker.assignment import Interrupt
 from flowpen_worker.claimed import carry_out
 from flowpen_worker.cold_starts import ColdStarts
-from flowpen_worker.executor import Executor, Interrupt
+from flowpen_worker.executor import Executor
 from flowpen_worker.webhooks import WebhookSender
 
 logger = logging.getLogger("flowpen.worker")

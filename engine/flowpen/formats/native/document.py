@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from flowpen.component import doc, explain
 from flowpen.errors import BadFlow
 from flowpen.flow import ValueType
+from flowpen.tools.spec import ToolEdit
 
 NAME_PATTERN = r"^[^\W\d][\w-]*$"
 
@@ -38,6 +39,8 @@ class NodeEntry(Struct, forbid_unknown_fields=True):
     timeout_s: Annotated[float, doc("The time limit of each try.", gt=0, le=86_400)] | None = None
     on_error: Literal["fail", "default", "route"] = "fail"
     defaults: Annotated[dict[str, Any], doc("Its outputs under `on_error: default`.")] = {}
+    tool_mode: Annotated[bool, doc("It gives `tools` for an agent, instead of running.")] = False
+    tools_metadata: Annotated[dict[str, ToolEdit], doc("By tool, the author's changes.")] = {}
     code: Annotated[str | None, doc("For `python`: the source.")] = None
     entry: Annotated[str, doc("For `python`: the function or class to run.")] = ""
     nodes: Annotated[dict[_Name, "NodeEntry"] | None, doc("For `map` and `loop`: the body.")] = None

@@ -1,15 +1,17 @@
 """Lowers a flow file to the model. Edges are not written: references imply them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
 
 from flowpen import registry
 from flowpen.errors import BadFlow, BadInput, BadTweak
 from flowpen.flow import (
+    ARGUMENTS,
     ERROR_PORT,
     INPUTS,
+    TOOLS_PORT,
     Binding,
     Const,
     Edge,
@@ -30,6 +32,7 @@ from flowpen.formats.native.references import RESERVED_NAMES, parse_value
 from flowpen.formats.source import NodeInfo, Source, Tweaks
 from flowpen.imports import check_total_code, parse_code, required_packages
 from flowpen.inputs import cast
+from flowpen.tools.spec import ToolMode
 from flowpen.validation import check_size, choices, fields_of
 
 if TYPE_CHECKING:
@@ -197,6 +200,7 @@ def _lower_node(node_id: str, entry: NodeEntry, given: _Given) -> Node:
         langflow_node.check_calls(node_id, bindings, tweaked)
     elif node := given.added.get(node_id):
         used = given.used.get(node_id, set()) - {ERROR_PORT if entry.on_error != "fail" else ""}
+        used -= {TOOLS_PORT} if entry.tool_mode else set()
         component, bindings = node.lower(bindings, tweaked, used)
         code = node.added.source
     params = {name: item.value for name, item in bindings.items() if isinstance(item, Const)}
@@ -205,6 +209,9 @@ def _lower_node(node_id: str, entry: NodeEntry, given: _Given) -> Node:
         for name, binding in bindings.items()
         if name not in params
     }
+    tool_mode = _tool_mode(node_id, entry, component, bindings) if entry.tool_mode else None
+    for offer in (tool_mode and tool_mode.offers) or ():
+        inputs |= {name: Ref(ARGUMENTS, name) for name in offer.spec.parameters["properties"]}
     if entry.use == "chat_input":
         inputs.setdefault("text", Ref(INPUTS, node_id))
     has_body = entry.nodes is not None
@@ -220,7 +227,21 @@ def _lower_node(node_id: str, entry: NodeEntry, given: _Given) -> Node:
         timeout_s=entry.timeout_s,
         on_error=entry.on_error,
         defaults=entry.defaults,
+        tool_mode=tool_mode,
     )
+
+
+def _tool_mode(node_id: str, entry: NodeEntry, name: str, given: Collection[str]) -> ToolMode:
+    from flowpen.tools.offers import offers_of_class
+
+    if name not in registry.names() or (component := registry.load(name)).has_code:
+        return ToolMode(edits=entry.tools_metadata)
+    offers = offers_of_class(component, node_id, given)
+    names = [offer.spec.name for offer in offers]
+    for edited in entry.tools_metadata.keys() - names:
+        message = f"tools_metadata: it has no tool '{edited}'; {choices(edited, names)}"
+        raise BadFlow(message, code="invalid_field", node=node_id)
+    return ToolMode(offers, entry.tools_metadata)
 
 
 def _check_settings(node_id: str, entry: NodeEntry, given: _Given) -> None:
@@ -230,6 +251,8 @@ def _check_settings(node_id: str, entry: NodeEntry, given: _Given) -> None:
         (entry.entry and entry.use != "python", "only `python` takes `entry`"),
         (entry.code is not None and node_id in given.added, "it takes no `code`"),
         (entry.defaults and entry.on_error != "default", "`defaults` needs `on_error: default`"),
+        (entry.tools_metadata and not entry.tool_mode, "`tools_metadata` needs `tool_mode: true`"),
+        (entry.tool_mode and entry.on_error != "fail", "a tool's errors go to its agent"),
     ):
         if wrong:
             raise BadFlow(message, node=node_id)

@@ -11,6 +11,7 @@ import socket
 import time
 from collections.abc import Set
 from contextlib import closing, suppress
+from http import HTTPStatus
 from typing import Any, NamedTuple
 
 from docker import APIClient
@@ -25,6 +26,7 @@ from flowpen_sandbox.limits import Limits
 TENANT_LABEL = "flowpen.tenant"
 LEASE_S = 300.0
 """Far longer than a worker stalls, or than the clocks of workers on one engine differ."""
+_REMOVAL_S = 60
 
 
 class Started(NamedTuple):
@@ -69,9 +71,15 @@ class Engine:
         return Started(created, attached, uid, f"cgroup v{facts.get('CgroupVersion', 1)}")
 
     def remove(self, container_id: str) -> None:
-        # It may be gone or going already. If the engine is down, the lease sees to it.
+        # It may be gone already. If the engine is down, the lease sees to it.
         with suppress(Unavailable), connect() as api:
-            api.remove_container(container_id, v=True, force=True)
+            try:
+                api.remove_container(container_id, v=True, force=True)
+            except APIError as error:
+                if error.status_code != HTTPStatus.CONFLICT:
+                    raise
+                # Its stream has closed, so the engine is removing it by itself.
+                api.wait(container_id, timeout=_REMOVAL_S, condition="removed")
 
     def tend(self, own: Set[str]) -> None:
         with connect() as api:

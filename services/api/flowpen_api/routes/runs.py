@@ -21,6 +21,8 @@ from flowpen_core.webhook_secrets import signing_key
 
 router = APIRouter(tags=["runs"])
 
+_PREVIEWS = {"node.finished": "outputs", "tool.started": "arguments", "tool.finished": "result"}
+
 
 class WebhookRequest(Body):
     url: Annotated[str, Field(max_length=2_000)]
@@ -110,6 +112,6 @@ async def read_webhook(core: TheCore, caller: Runner, run_id: str) -> Json:
 
 def _without_preview(entry: Entry) -> Entry:
     """Previews show a flow's prompts, and a runner may not read the flow."""
-    if entry.name != "node.finished":
+    if not (hidden := _PREVIEWS.get(entry.name)):
         return entry
-    return entry._replace(data={key: each for key, each in entry.data.items() if key != "outputs"})
+    return entry._replace(data={key: each for key, each in entry.data.items() if key != hidden})

@@ -175,6 +175,58 @@ variables = Table(
     UniqueConstraint("tenant_id", "name"),
 )
 
+tool_providers = Table(
+    "tool_providers",
+    metadata,
+    _id(),
+    _belongs_to("tenant", index=True),
+    _column("name", _TEXT),
+    _column("kind", _TEXT),
+    _column("settings", JSON),
+    _column("address", _TEXT),
+    _column("rate_limits", JSON),
+    _column("ready", Boolean),
+    _column("size", BigInteger),
+    _column("created_at", Moment),
+    _column("content", LargeBinary),
+)
+
+tool_credentials = Table(
+    "tool_credentials",
+    metadata,
+    _id(),
+    _belongs_to("tenant", index=True),
+    _belongs_to("tool_provider", index=True),
+    _column("name", _TEXT),
+    _column("type", _TEXT),
+    _column("sealed", LargeBinary),
+    _column("is_default", Boolean),
+    _column("ready", Boolean),
+    # Until then, one worker is renewing its OAuth token.
+    _column("renewing_until", Moment, nullable=True),
+    _column("created_at", Moment),
+)
+
+tool_calls = Table(
+    "tool_calls",
+    metadata,
+    _belongs_to("tool_provider", primary_key=True),
+    _column("tool", _TEXT, primary_key=True),
+    _column("calls", BigInteger),
+    _column("until", Moment),
+)
+
+bindings = Table(
+    "bindings",
+    metadata,
+    _belongs_to("tenant", primary_key=True),
+    _column("kind", _TEXT, primary_key=True),
+    _column("name", _TEXT, primary_key=True),
+    _column("target", _TEXT),
+    _column("model", _TEXT),
+    _column("created_at", Moment),
+)
+
 flows = Table(
     "flows",
     metadata,

@@ -110,4 +110,4 @@ def as_struct(row: Row[Any], kind: type[T]) -> T:
 
 
 def _noun(table: Table) -> str:
-    return table.name.removesuffix("s")
+    return table.name.removesuffix("s").replace("_", " ")

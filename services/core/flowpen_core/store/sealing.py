@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, select, update
 
-from flowpen_core.db.tables import providers, runs, variables, webhooks
+from flowpen_core.db.tables import metadata, runs
 from flowpen_core.store import server_state
 from flowpen_core.vault import Vault
 
@@ -23,7 +23,8 @@ def adopt_key(connection: Connection, vault: Vault) -> bool:
     if stored:
         # With no secret stored yet, this is what tells a mistyped key from a new one.
         vault.open("", base64.b64decode(stored["probe"]))
-    for column in providers.c.sealed, variables.c.sealed, webhooks.c.sealed, runs.c.tweaks:
+    sealed = [table.c.sealed for table in metadata.tables.values() if "sealed" in table.c]
+    for column in *sealed, runs.c.tweaks:
         table = column.table
         query = select(table.c.id, table.c.tenant_id, column).where(column.is_not(None))
         for row_id, owner, old in connection.execute(query).all():

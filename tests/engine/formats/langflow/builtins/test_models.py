@@ -2,7 +2,7 @@ import msgspec
 import pytest
 
 from flowpen import formats
-from flowpen.host import ModelChoice
+from flowpen.llm import ModelChoice
 from flowpen.needs import needs_of
 from tests.support import oracle, releases
 from tests.support.flows import run

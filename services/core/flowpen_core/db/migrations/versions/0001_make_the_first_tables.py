@@ -69,6 +69,19 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_workers")),
     )
     op.create_table(
+        "bindings",
+        sa.Column("tenant_id", TEXT, nullable=False),
+        sa.Column("kind", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("target", TEXT, nullable=False),
+        sa.Column("model", TEXT, nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id"], ["tenants.id"], name=op.f("fk_bindings_tenant_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "kind", "name", name=op.f("pk_bindings")),
+    )
+    op.create_table(
         "custom_code",
         sa.Column("tenant_id", TEXT, nullable=False),
         sa.Column("digest", TEXT, nullable=False),
@@ -141,6 +154,32 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_providers")),
         sa.UniqueConstraint("tenant_id", "name", name=op.f("uq_providers_tenant_id_name")),
     )
+    op.create_table(
+        "tool_providers",
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("tenant_id", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("kind", TEXT, nullable=False),
+        sa.Column("settings", sa.JSON(), nullable=False),
+        sa.Column("address", TEXT, nullable=False),
+        sa.Column("rate_limits", sa.JSON(), nullable=False),
+        sa.Column("ready", sa.Boolean(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id"],
+            ["tenants.id"],
+            name=op.f("fk_tool_providers_tenant_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_tool_providers")),
+    )
+    with op.batch_alter_table("tool_providers", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_tool_providers_tenant_id"), ["tenant_id"], unique=False
+        )
+
     op.create_table(
         "usage",
         sa.Column("tenant_id", TEXT, nullable=False),
@@ -301,6 +340,54 @@ def upgrade() -> None:
             unique=True,
             sqlite_where=sa.text("idempotency_key IS NOT NULL"),
             postgresql_where=sa.text("idempotency_key IS NOT NULL"),
+        )
+
+    op.create_table(
+        "tool_calls",
+        sa.Column("tool_provider_id", TEXT, nullable=False),
+        sa.Column("tool", TEXT, nullable=False),
+        sa.Column("calls", sa.BigInteger(), nullable=False),
+        sa.Column("until", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tool_provider_id"],
+            ["tool_providers.id"],
+            name=op.f("fk_tool_calls_tool_provider_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("tool_provider_id", "tool", name=op.f("pk_tool_calls")),
+    )
+    op.create_table(
+        "tool_credentials",
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("tenant_id", TEXT, nullable=False),
+        sa.Column("tool_provider_id", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("type", TEXT, nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.Column("is_default", sa.Boolean(), nullable=False),
+        sa.Column("ready", sa.Boolean(), nullable=False),
+        sa.Column("renewing_until", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id"],
+            ["tenants.id"],
+            name=op.f("fk_tool_credentials_tenant_id"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tool_provider_id"],
+            ["tool_providers.id"],
+            name=op.f("fk_tool_credentials_tool_provider_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_tool_credentials")),
+    )
+    with op.batch_alter_table("tool_credentials", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_tool_credentials_tenant_id"), ["tenant_id"], unique=False
+        )
+        batch_op.create_index(
+            batch_op.f("ix_tool_credentials_tool_provider_id"), ["tool_provider_id"], unique=False
         )
 
     op.create_table(

@@ -1,0 +1,35 @@
+from typing import Annotated, Any, ClassVar
+
+from flowpen.component import Context, Outputs, doc
+from flowpen.tools.from_provider import FromProvider
+from flowpen.tools.results import Json, Link
+from flowpen.tools.tool import invoke
+from flowpen.values import plain
+
+
+class CallTool(FromProvider, kw_only=True):
+    """Calls one tool of one of the tenant's providers."""
+
+    tool: Annotated[str, doc("The tool's name.")]
+    arguments: Annotated[dict[str, Any], doc("They are cast to the types that it declares.")] = {}
+
+    outputs: ClassVar = {
+        "text": "The whole result, as a model would read it.",
+        "json": "A list of the JSON values in it.",
+        "links": "A list of the addresses in it.",
+        "files": "A list of the images and other files in it.",
+        "parts": "All of it, in order, each with its `type`.",
+        "elapsed_ms": "How long the call took.",
+    }
+
+    async def run(self, context: Context) -> Outputs:
+        tools = await self.tools_by_name(context, [self.tool])
+        result = await invoke(context, tools[self.tool], plain(self.arguments))
+        return {
+            "text": result.text,
+            "json": [part.value for part in result.parts if isinstance(part, Json)],
+            "links": [part.url for part in result.parts if isinstance(part, Link)],
+            "files": result.files,
+            "parts": result.parts,
+            "elapsed_ms": result.elapsed_ms,
+        }

@@ -1,0 +1,66 @@
+"""What a run asks of a language model, in terms that no provider owns."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from flowpen.files import File
+from flowpen.tools.spec import ToolSpec
+
+Name = Annotated[str, Meta(max_length=255)]
+
+# The codes of the failures that an agent can work around.
+NO_TOOLS = "model_no_tools"
+TOO_LONG = "model_context"
+
+
+class ModelChoice(Struct, frozen=True, omit_defaults=True):
+    """What a node says of its model. It selects a stored provider, and never carries a key."""
+
+    name: Name = ""
+    provider: Name = ""
+    base_url: Annotated[str, Meta(max_length=2000)] = ""
+
+
+class ToolCall(Struct):
+    id: str
+    name: str
+    arguments: str
+    """As the model wrote them, which may not be JSON."""
+
+
+class Turn(Struct, omit_defaults=True):
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str
+    images: list[File] = []
+    calls: list[ToolCall] = []
+    """What the assistant asked for. Each is answered by one `tool` turn."""
+    call_id: str = ""
+    kept: Any = None
+    """The `kept` of the answer that this turn repeats."""
+
+
+class ChatRequest(Struct, tag="chat", omit_defaults=True):
+    """Its parts are pieces of text as the model writes them. Its result is an `Answer`."""
+
+    model: ModelChoice
+    messages: list[Turn]
+    options: dict[str, Any] = {}
+    """Further settings, named as in OpenAI's request body, such as `temperature` and `stop`."""
+    retries: Annotated[int, Meta(ge=0)] = 2
+    timeout_s: Annotated[float, Meta(gt=0)] | None = None
+    tools: list[ToolSpec] = []
+    schema: dict[str, Any] | None = None
+    """The JSON Schema that the answer's text must follow."""
+
+
+class Answer(Struct, omit_defaults=True):
+    """All of a model's answer but its text."""
+
+    finish_reason: str | None = None
+    calls: list[ToolCall] = []
+    reasoning: str = ""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    kept: Any = None
+    """What the provider wants back with this turn, such as the signatures of its thoughts."""

@@ -1,0 +1,1 @@
+"""Tools: what a model may call. Components and providers both give the one `Tool`."""

@@ -1,0 +1,14 @@
+"""What the server has done in a tenant's sandbox when a provider is saved or tested."""
+
+from flowpen.component import current_context
+from flowpen.tools.provider import Access, Prepared
+
+
+async def prepare(key: str) -> Prepared:
+    access = Access.granted(current_context.get(), key)
+    return await access.provider.prepare(access)
+
+
+async def check(key: str) -> None:
+    access = Access.granted(current_context.get(), key)
+    await access.provider.check(access)

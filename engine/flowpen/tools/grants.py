@@ -1,0 +1,51 @@
+"""What a run is given of a stored tool provider, and what it may ask the broker about one."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+
+class Grant(Struct, omit_defaults=True):
+    """A provider with one of its credentials. Requests name it by its key in `Job.grants`."""
+
+    kind: str
+    settings: dict[str, Any] = {}
+    address: str = ""
+    """The broker adds the credential to requests for this address, and for paths beneath it."""
+    values: dict[str, Any] = {}
+    """A credential of the type `values`. No other type enters the sandbox."""
+    has_rate_limits: bool = False
+
+
+def grant_key(provider: str, credential: str = "") -> str:
+    return f"{provider}\n{credential}" if credential else provider
+
+
+class Fetch(Struct, tag="fetch", omit_defaults=True):
+    """One HTTP request, with no redirect followed. Its parts are a `Head`, and then bytes."""
+
+    method: Annotated[str, Meta(pattern=r"\A(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)\Z")]
+    url: Annotated[str, Meta(max_length=65_536)]
+    headers: Annotated[list[tuple[str, str]], Meta(max_length=200)] = []
+    body: bytes = b""
+    timeout_s: Annotated[float, Meta(gt=0, le=3600)] = 60
+    """For each wait."""
+    grant: str = ""
+
+
+class Head(Struct):
+    status: int
+    headers: list[tuple[str, str]]
+
+
+class ReadContent(Struct, tag="content"):
+    """Its result is the bytes that are stored with the provider."""
+
+    grant: str
+
+
+class TakeTurn(Struct, tag="turn"):
+    """Counts a call against the tool's rate limit, and fails if that is reached."""
+
+    grant: str
+    tool: Annotated[str, Meta(max_length=255)]

@@ -1,0 +1,123 @@
+"""The one interface of tool providers. Its async methods run in the tenant's sandbox."""
+
+import importlib
+import pkgutil
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import msgspec
+from msgspec import Struct
+
+from flowpen import registry
+from flowpen.component import Context, explain
+from flowpen.errors import BadInput
+from flowpen.tools import providers
+from flowpen.tools.grants import Grant, ReadContent, TakeTurn
+from flowpen.tools.tool import Call, Tool
+from flowpen.validation import choices
+
+if TYPE_CHECKING:
+    import httpx2
+
+
+@dataclass(frozen=True)
+class Access:
+    """What a provider may reach during a run."""
+
+    context: Context
+    grant: Grant
+    key: str = ""
+    """Empty for a provider that a flow describes itself, which has no credential or content."""
+
+    @classmethod
+    def granted(cls, context: Context, key: str) -> Self:
+        return cls(context, context.job.grants[key], key)
+
+    @property
+    def provider(self) -> "Provider":
+        return provider_of(self.grant.kind, self.grant.settings)
+
+    def http(self, **options: Any) -> "httpx2.AsyncClient":
+        """Its requests to the provider's address get the credential on their way out."""
+        from flowpen.tools.web import client
+
+        return client(self.context.host, self.key, **options)
+
+    async def content(self) -> bytes:
+        """What `prepare` kept, or the upload itself while `prepare` runs."""
+        stored = await self.context.host.call(ReadContent(self.key), lambda part: None)
+        return msgspec.convert(stored, bytes)
+
+
+class Prepared(Struct):
+    """What is stored of a provider, apart from its settings."""
+
+    address: str = ""
+    """Where its credentials may go."""
+    content: bytes | None = None
+    """None keeps the upload as it is."""
+
+
+class Provider(Struct, kw_only=True, forbid_unknown_fields=True):
+    """Subclass this with `kw_only=True`. The fields are the settings that an admin gives."""
+
+    libraries: ClassVar[tuple[str, ...]] = ()
+    """The modules that the sandbox should have loaded for it."""
+
+    def credential_types(self) -> tuple[str, ...]:
+        return ("bearer", "basic", "key", "headers", "oauth")
+
+    def runs_code(self) -> bool:
+        """Whether it runs code that the tenant brought, so that policy applies."""
+        return False
+
+    def address(self) -> str:
+        """Where its credentials may go, if the settings alone say so."""
+        return ""
+
+    async def prepare(self, access: Access) -> Prepared:
+        """Runs once, when the provider is saved. Raises `RunError` for what it cannot honour."""
+        return Prepared(self.address())
+
+    async def tools(self, access: Access) -> list[Tool]:
+        """They work until the run ends. `access.context.lifetime` holds what they keep open."""
+        raise NotImplementedError
+
+    async def check(self, access: Access) -> None:
+        """Raise `RunError` unless the provider and its credential work."""
+        await self.tools(access)
+
+
+@cache
+def kinds() -> frozenset[str]:
+    return frozenset(module.name for module in pkgutil.iter_modules(providers.__path__))
+
+
+def provider_of(kind: str, settings: dict[str, Any]) -> Provider:
+    if kind not in kinds():
+        raise BadInput(f"there is no kind of tool provider '{kind}'; {choices(kind, kinds())}")
+    module = importlib.import_module(f"{providers.__name__}.{kind}")
+    (found,) = registry.defined_in(vars(module), Provider)
+    try:
+        return msgspec.convert(settings, found)
+    except msgspec.ValidationError as error:
+        raise BadInput(f"settings: {explain(error)}") from None
+
+
+async def tools_of(context: Context, key: str) -> list[Tool]:
+    """A granted provider's tools. It is opened once in a run, however many nodes use it."""
+    return await context.lifetime.once(f"tools of {key}", partial(_open, context, key))
+
+
+async def _open(context: Context, key: str) -> list[Tool]:
+    access = Access.granted(context, key)
+    tools = await access.provider.tools(access)
+    if not access.grant.has_rate_limits:
+        return tools
+    return [Tool(tool.spec, partial(_in_turn, access.key, tool)) for tool in tools]
+
+
+async def _in_turn(key: str, tool: Tool, arguments: dict[str, Any], call: Call) -> Any:
+    await call.call(TakeTurn(key, tool.spec.name), lambda part: None)
+    return await tool.run(arguments, call)

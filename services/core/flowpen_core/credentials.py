@@ -1,0 +1,124 @@
+"""The kinds of secret that open a tool provider, and where each goes in a request."""
+
+import base64
+import re
+from typing import Annotated, Any, Literal
+from urllib.parse import quote
+
+import msgspec
+from msgspec import Meta, Struct
+
+from flowpen.component import explain
+from flowpen.errors import BadInput
+from flowpen_core.urls import web_address
+
+HeaderName = Annotated[str, Meta(pattern=r"\A[\w!#$%&'*+.^`|~-]{1,200}\Z")]
+_Value = Annotated[str, Meta(pattern=r"\A[ -~]{0,8000}\Z")]
+
+_MAX_BYTES = 65_536
+
+
+class Placed(Struct):
+    headers: dict[str, str] = {}
+    query: dict[str, str] = {}
+
+
+class _Secret(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    def placed(self) -> Placed:
+        return Placed()
+
+    def texts(self) -> list[str]:
+        """What must not come back in an answer."""
+        placed = self.placed()
+        values = [*placed.headers.values(), *placed.query.values()]
+        return [re.sub(r"(?i)^(bearer|basic|token) ", "", value) for value in values]
+
+    def __repr__(self) -> str:
+        return type(self).__name__
+
+
+class Bearer(_Secret, frozen=True, tag="bearer"):
+    token: _Value
+
+    def placed(self) -> Placed:
+        return Placed({"Authorization": f"Bearer {self.token.strip()}"})
+
+
+class Basic(_Secret, frozen=True, tag="basic"):
+    username: str
+    password: str = ""
+
+    def placed(self) -> Placed:
+        pair = base64.b64encode(f"{self.username}:{self.password}".encode()).decode()
+        return Placed({"Authorization": f"Basic {pair}"})
+
+
+class Key(_Secret, frozen=True, tag="key"):
+    value: _Value
+    name: HeaderName = "X-API-Key"
+    place: Literal["header", "query", "cookie"] = msgspec.field(name="in", default="header")
+
+    def placed(self) -> Placed:
+        value = self.value.strip()
+        if self.place == "cookie":
+            return Placed({"Cookie": f"{self.name}={quote(value, safe='=+/')}"})
+        return (
+            Placed({self.name: value}) if self.place == "header" else Placed({}, {self.name: value})
+        )
+
+    def texts(self) -> list[str]:
+        return [self.value]
+
+
+class Headers(_Secret, frozen=True, tag="headers"):
+    headers: dict[HeaderName, _Value]
+
+    def placed(self) -> Placed:
+        return Placed({name: value.strip() for name, value in self.headers.items()})
+
+
+class OAuth(_Secret, frozen=True, tag="oauth"):
+    """With no refresh token, tokens come by the client credentials grant."""
+
+    token_url: str
+    client_id: str
+    client_secret: str = ""
+    client_auth: Literal["basic", "body"] = "basic"
+    scope: str = ""
+    resource: str = ""
+    refresh_token: str = ""
+    access_token: _Value = ""
+    renew_at: float | None = None
+    """A while before the access token expires, in seconds since 1970."""
+
+    def placed(self) -> Placed:
+        return Bearer(self.access_token).placed()
+
+
+class Values(_Secret, frozen=True, tag="values"):
+    """For code that must hold its secrets itself, such as a plugin. These enter the sandbox."""
+
+    values: dict[str, str | int | float | bool]
+
+    def texts(self) -> list[str]:
+        return [value for value in self.values.values() if isinstance(value, str)]
+
+
+Secret = Bearer | Basic | Key | Headers | OAuth | Values
+
+
+def type_of(secret: Secret) -> str:
+    return str(secret.__struct_config__.tag)
+
+
+def read_secret(fields: dict[str, Any]) -> Secret:
+    if len(msgspec.json.encode(fields)) > _MAX_BYTES:
+        raise BadInput(f"a credential has at most {_MAX_BYTES:,} bytes")
+    try:
+        secret: Secret = msgspec.convert(fields, Secret)
+    except msgspec.ValidationError as error:
+        types = "bearer, basic, key, headers, oauth or values"
+        raise BadInput(f"the credential, whose `type` is {types}: {explain(error)}") from None
+    if isinstance(secret, OAuth):
+        web_address(secret.token_url, "token_url", "https://example.com/oauth/token")
+    return secret

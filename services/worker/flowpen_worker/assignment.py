@@ -1,0 +1,107 @@
+"""An admitted run, with all that it may reach."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from msgspec import Struct
+
+from flowpen.errors import Problem, RunError
+from flowpen.host import Job, Request
+from flowpen_core.credentials import Secret
+from flowpen_core.prepared import PreparedFlow
+from flowpen_core.tenant import Tenant
+from flowpen_core.tool_providers import Credential, Granted
+from flowpen_sandbox.sandbox import Sandbox
+from flowpen_worker.conversation import Conversation
+from flowpen_worker.egress import Guard
+
+
+class Interrupt:
+    """Ends a run from outside, whether or not it has reached its sandbox."""
+
+    def __init__(self) -> None:
+        self.cause: Problem | None = None
+        self._scope: asyncio.Timeout | None = None
+
+    def __call__(self, cause: Problem) -> None:
+        if self.cause is None:
+            self.cause = cause
+            if self._scope:
+                self._scope.reschedule(0)
+
+    @asynccontextmanager
+    async def scope(self) -> AsyncIterator[None]:
+        """Is left with TimeoutError once this has been called."""
+        if self.cause:
+            raise TimeoutError
+        try:
+            async with asyncio.timeout(None) as self._scope:
+                yield
+        finally:
+            self._scope = None
+
+
+class Stores:
+    """What a run asks of the tenant's stored things. `flowpen run` has none."""
+
+    async def serve(self, run: "Assignment", request: Request) -> Any:
+        raise RunError("this needs what a server stores: use `flowpen serve`", code="needs_server")
+
+    async def secret_of(self, run: "Assignment", credential: Credential, refused: str) -> Secret:
+        """With a token that will last for a while, and is not the one that was `refused`."""
+        return credential.secret
+
+
+@dataclass
+class Assignment:
+    tenant: Tenant
+    prepared: PreparedFlow
+    run_id: str
+    flow_id: str
+    session_id: str
+    inputs: dict[str, Any]
+    conversation: Conversation
+    emit: Callable[[Struct], None]
+    code_guard: Guard
+    model_guard: Guard
+    stores: Stores = field(default_factory=Stores)
+    interrupt: Interrupt = field(default_factory=Interrupt)
+    traceparent: str = ""
+    sandbox: Sandbox | None = None
+    """The tenant's, if the caller already holds it."""
+
+    @cached_property
+    def grants(self) -> dict[str, Granted]:
+        return self.prepared.grants(self.tenant)
+
+    def granted(self, key: str) -> Granted:
+        if key not in self.grants:
+            raise RunError("the flow does not name this tool provider", code="missing_tool")
+        return self.grants[key]
+
+    def job(self) -> Job:
+        variables, grants = self.prepared.variables(self.tenant), self.grants
+        providers = [each.provider.behaviour for each in grants.values()]
+        return Job(
+            self.prepared.flow,
+            self.run_id,
+            self.flow_id,
+            self.session_id,
+            self.inputs,
+            variables={name: variable.value for name, variable in variables.items()},
+            secrets=[
+                *self.prepared.secrets,
+                *(each.value for each in variables.values() if each.secret),
+                *(text for each in grants.values() for text in each.values.texts()),
+            ],
+            grants={key: each.for_sandbox() for key, each in grants.items()},
+            reaches_code=any(each.runs_code() for each in providers),
+            libraries=(
+                *self.prepared.libraries,
+                *(name for each in providers for name in each.libraries),
+            ),
+        )

@@ -1,0 +1,150 @@
+"""Makes the HTTP requests of tools. A credential goes only beneath the address stored with it."""
+
+import re
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, aclosing
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import SplitResult, unquote, unquote_plus, urlencode, urlsplit
+
+from flowpen.errors import BadInput, RunError
+from flowpen.masking import Masker
+from flowpen.tools.grants import Fetch, Head
+from flowpen_core.credentials import OAuth, Placed, Secret
+from flowpen_core.turns import Turns
+from flowpen_core.urls import web_address
+from flowpen_sandbox.limits import MB
+from flowpen_worker.assignment import Assignment
+from flowpen_worker.egress import Guard
+
+if TYPE_CHECKING:
+    from httpcore2 import Response
+
+    from flowpen_worker.guarded_http import GuardedHttp
+
+MAX_RESPONSE_MB = 32
+MAX_FETCHES_A_TENANT = 256
+"""At once. Each holds a descriptor, so further ones wait."""
+
+# These say where a request goes and how it travels, which is not the sandbox's to choose.
+_OURS = frozenset({"host", "content-length", "transfer-encoding", "connection", "upgrade", "te"})
+
+
+class Fetcher:
+    """One per worker."""
+
+    def __init__(self) -> None:
+        self._http: GuardedHttp | None = None
+        self._turns = Turns(MAX_FETCHES_A_TENANT)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._http:
+            await self._http.aclose()
+
+    def send(
+        self,
+        guard: Guard,
+        method: str,
+        url: SplitResult,
+        headers: dict[str, str],
+        body: bytes,
+        timeout_s: float,
+    ) -> AbstractAsyncContextManager["Response"]:
+        if self._http is None:
+            # Imported here, so that a run with no tool does not wait for it.
+            from flowpen_worker.guarded_http import GuardedHttp
+
+            self._http = GuardedHttp()
+        return self._http.request(guard, method, url, headers, body, timeout_s)
+
+    async def fetch(self, run: Assignment, request: Fetch, on_part: Callable[[Any], None]) -> None:
+        try:
+            url = web_address(request.url.partition("#")[0], "a URL", "https://example.com/page")
+        except BadInput as error:
+            raise RunError(error.problem.message, code="invalid_value") from None
+        granted = run.granted(request.grant) if request.grant else None
+        is_its_own = granted and is_beneath(url, granted.provider.address)
+        credential = granted.credential if granted and is_its_own else None
+        secret = await run.stores.secret_of(run, credential, "") if credential else None
+        try:
+            async with self._turns.of(run.tenant.id):
+                is_token = isinstance(secret, OAuth)
+                if await self._relay(run, request, url, secret, on_part, may_renew=is_token):
+                    return
+                assert credential and isinstance(secret, OAuth)
+                secret = await run.stores.secret_of(run, credential, secret.access_token)
+                await self._relay(run, request, url, secret, on_part, may_renew=False)
+        except TimeoutError:
+            message = f"{url.netloc} did not answer within {request.timeout_s:g} s"
+            raise RunError(message, code="network_error") from None
+        except (OSError, UnicodeError) as error:
+            cause = Masker(secret.texts() if secret else []).value(str(error))
+            raise RunError(
+                f"the request to {url.netloc} failed: {cause}", code="network_error"
+            ) from None
+
+    async def _relay(
+        self,
+        run: Assignment,
+        request: Fetch,
+        url: SplitResult,
+        secret: Secret | None,
+        on_part: Callable[[Any], None],
+        *,
+        may_renew: bool,
+    ) -> bool:
+        """False if the server refused a token that can be renewed."""
+        placed = secret.placed() if secret else Placed()
+        # Servers quote keys in their errors, and a compressed one could not be masked.
+        masker = Masker(secret.texts()) if secret else None
+        added = placed.headers | ({"Accept-Encoding": "identity"} if secret else {})
+        taken = _OURS.union(map(str.lower, added))
+        headers = {name: value for name, value in request.headers if name.lower() not in taken}
+        url = _with_query(url, placed.query)
+        sent = (request.method, url, headers | added, request.body, request.timeout_s)
+        async with self.send(run.code_guard, *sent) as response:
+            if response.status == 401 and may_renew:
+                return False
+            head = [
+                (name.decode("latin-1"), value.decode("latin-1"))
+                for name, value in response.headers
+            ]
+            on_part(Head(response.status, masker.value(head) if masker else head))
+            await _pass_on(response, masker, on_part)
+        return True
+
+
+async def _pass_on(
+    response: "Response", masker: Masker | None, on_part: Callable[[Any], None]
+) -> None:
+    length = 0
+    async with aclosing(response.aiter_stream()) as pieces:
+        async for piece in pieces:
+            if (length := length + len(piece)) > MAX_RESPONSE_MB * MB:
+                message = f"the answer is larger than {MAX_RESPONSE_MB} MB"
+                raise RunError(message, code="output_limit")
+            on_part(masker.piece(piece.decode("latin-1")).encode("latin-1") if masker else piece)
+    if masker:
+        on_part(masker.rest().encode("latin-1"))
+
+
+def is_beneath(url: SplitResult, address: str) -> bool:
+    base = urlsplit(address)
+    # Servers differ in how often they decode a path, and in what divides it.
+    climbs = any(part.startswith("..") for part in re.split(r"[/\\]", unquote(unquote(url.path))))
+    is_inside = f"{url.path}/".startswith(f"{base.path.rstrip('/')}/") and not climbs
+    return _origin(url) == _origin(base) and is_inside
+
+
+def _origin(url: SplitResult) -> tuple[str, str | None, int]:
+    return url.scheme, url.hostname, url.port or (443 if url.scheme == "https" else 80)
+
+
+def _with_query(url: SplitResult, added: dict[str, str]) -> SplitResult:
+    if not added:
+        return url
+    pairs = filter(None, url.query.split("&"))
+    kept = [pair for pair in pairs if unquote_plus(pair.partition("=")[0]) not in added]
+    return url._replace(query="&".join([*kept, urlencode(added)]))

@@ -1,0 +1,51 @@
+"""Serves the requests of a run that need what its tenant has stored."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from flowpen.errors import RunError
+from flowpen.host import Request
+from flowpen.tools.grants import ReadContent, TakeTurn
+from flowpen_core.core import Core
+from flowpen_core.credentials import OAuth, Secret
+from flowpen_core.tool_providers import EVERY_TOOL, Credential, ToolProvider
+from flowpen_core.turns import Turns
+from flowpen_worker import oauth
+from flowpen_worker.assignment import Assignment, Stores
+from flowpen_worker.fetching import Fetcher
+
+# A run can ask for hundreds of things at once, and each can be large.
+_TURNS = Turns(at_once=4)
+
+
+@dataclass
+class ServerStores(Stores):
+    core: Core
+    fetcher: Fetcher
+    _renewed: dict[str, OAuth] = field(default_factory=dict)
+
+    async def serve(self, run: Assignment, request: Request) -> Any:
+        async with _TURNS.of(run.tenant.id):
+            match request:
+                case ReadContent(grant):
+                    return await self.core.tool_providers.content(run.granted(grant).provider.id)
+                case TakeTurn(grant, tool):
+                    return await self._count_call(run.granted(grant).provider, tool)
+        raise AssertionError(request)
+
+    async def secret_of(self, run: Assignment, credential: Credential, refused: str) -> Secret:
+        secret = self._renewed.get(credential.id, credential.secret)
+        if isinstance(secret, OAuth) and not oauth.is_usable(secret, refused):
+            secret = self._renewed[credential.id] = await oauth.renewed(
+                self.core.tool_use, self.fetcher, run.code_guard, credential.id, secret.access_token
+            )
+        return secret
+
+    async def _count_call(self, provider: ToolProvider, tool: str) -> None:
+        limit = provider.rate_limits.get(tool) or provider.rate_limits.get(EVERY_TOOL)
+        if limit and (wait_s := await self.core.tool_use.count_call(provider.id, tool, limit)):
+            raise RunError(
+                f"'{tool}' is limited to {limit.calls:,} calls in {limit.per_s:g} s; "
+                f"the next is possible in {wait_s:.0f} s",
+                code="rate_limited",
+            )

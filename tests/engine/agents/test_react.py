@@ -1,0 +1,65 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from flowpen.agents.react import ReAct, read_reply
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        'Thought: t\nAction: {"action": "find", "action_input": {"q": "x"}}',
+        'Thought: t\r\nAction:\r\n```json\r\n{"action": "find", "action_input": {"q": "x"}}\r\n```',
+        '**Thought:** t\n**Action:** find\n**Action Input:** {"q": "x"}\nObservation: made up',
+        'thought\uff1a t\naction\uff1a `find`\naction_input\uff1a {"q": "x"}\nFinal Answer: early',
+    ],
+)
+def test_an_action_is_read_however_it_is_written(reply):
+    move = read_reply(reply)
+
+    assert (move.thought, move.said) == ("t", "")
+    assert [(call.name, call.arguments) for call in move.calls] == [("find", '{"q": "x"}')]
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("Thought: t\nFinal Answer: Yes.\nAction: none", "Yes.\nAction: none"),
+        ("FinalAnswer:\nYes.", "Yes."),
+        ('Action: {"action": "Final Answer", "action_input": "Yes."}', "Yes."),
+        ("Yes.", "Yes."),
+        ('{"action": "buy", "count": 2}', '{"action": "buy", "count": 2}'),
+        ("Two things.\nObservation: it rains", "Two things.\nObservation: it rains"),
+    ],
+)
+def test_an_answer_is_read_however_it_is_written(reply, answer):
+    move = read_reply(reply)
+
+    assert (move.said, move.calls) == (answer, [])
+
+
+WORDS = [
+    "Final",
+    " Answer",
+    "Action",
+    " Input",
+    ":",
+    "*",
+    "\n",
+    " ",
+    "x" * 30,
+    "{",
+    "}",
+    '"action"',
+]
+
+
+@given(st.lists(st.sampled_from([*WORDS, "Thought:", "\nFinal Answer:", "Observation:"])))
+def test_what_streams_always_starts_the_answer(pieces):
+    heard = []
+    hear = ReAct().listener(heard.append)
+
+    for piece in pieces:
+        hear(piece)
+
+    assert read_reply("".join(pieces)).said.startswith("".join(heard))
