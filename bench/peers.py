@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-HOME = ROOT / ".peers"
+HOME = (ROOT / ".peers").resolve()
 VERSION = "1.13.0"
 
 

@@ -57,7 +57,7 @@ class ScriptedHost:
         self.requests.append(request := _through_json(request))
         if isinstance(request, ChatRequest):
             answer = await self.model(request, on_part)
-            return msgspec.to_builtins(Answer(answer) if isinstance(answer, str) else answer)
+            return msgspec.to_builtins(answer if isinstance(answer, Answer) else Answer(answer))
         assert isinstance(request, HistoryRequest)
         messages = self.history + (self.stored if request.include_this_run else [])
         found = [message for message in messages if request.matches(message)]
