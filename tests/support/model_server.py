@@ -4,6 +4,9 @@ with ModelServer() as model:
     model.script(Failure(429, retry_after="0"), Reply("Hello there"))
     ...  # call model.base_url with model.api_key
     assert model.requests[-1].body["model"] == "gpt-4o-mini"
+
+`Reply(calls=[("add", {"a": 1})])` calls tools. An answer may be a function, which is given the
+request's body and returns the answer; `model.otherwise` answers once the script has run out.
 """
 
 import json
@@ -34,10 +37,14 @@ class Gate:
 class Reply:
     text: str | None = None
     """By default, `default_reply` of the request's messages."""
-    finish_reason: str = "stop"
+    finish_reason: str | None = None
+    """By default, `stop` or `tool_calls`."""
     gate: Gate | None = None
     break_after: int | None = None
     """Drop the connection after this many tokens."""
+    calls: list[tuple[str, dict | str]] = field(default_factory=list)
+    """Each a tool's name and its arguments. Arguments given as text are sent as they are."""
+    reasoning: str = ""
 
 
 @dataclass
@@ -94,19 +101,21 @@ class ModelServer(ThreadingHTTPServer):
         self.address = f"127.0.0.1:{self.port}"
         self.base_url = f"{'https' if tls else 'http'}://{self.address}/v1"
         self.requests = []
+        self.otherwise = Reply()
         self._script = deque()
         self._connections = []
         self._thread = threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True)
 
     def script(self, *answers):
-        """Give these answers to the next requests, one each. Later requests get `Reply()`."""
+        """Give these answers to the next requests, one each. Later requests get `otherwise`."""
         self._script.extend(answers)
 
-    def next_answer(self):
+    def next_answer(self, body):
         try:
-            return self._script.popleft()
+            answer = self._script.popleft()
         except IndexError:
-            return Reply()
+            answer = self.otherwise
+        return answer(body) if callable(answer) else answer
 
     def process_request(self, request, client_address):
         self._connections.append(request)
@@ -142,7 +151,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         headers = {name.lower(): value for name, value in self.headers.items()}
         self.server.requests.append(Recorded(self.path, headers, body, self.client_address[1]))
-        match self._objection(body) or self.server.next_answer():
+        match self._objection(body) or self.server.next_answer(body):
             case Failure() as failure:
                 self._fail(failure)
             case Raw(pieces, status, raw_headers):
@@ -169,23 +178,38 @@ class _Handler(BaseHTTPRequestHandler):
         self._send_json(failure.status, {"error": error}, wait)
 
     def _reply(self, reply, body):
-        text = default_reply(body["messages"]) if reply.text is None else reply.text
+        text = reply.text
+        if text is None:
+            text = "" if reply.calls else default_reply(body["messages"])
+        ending = reply.finish_reason or ("tool_calls" if reply.calls else "stop")
+        calls = [
+            {
+                "id": f"call_{len(self.server.requests)}_{index}",
+                "type": "function",
+                "function": {
+                    "name": name,
+                    "arguments": given if isinstance(given, str) else json.dumps(given),
+                },
+            }
+            for index, (name, given) in enumerate(reply.calls)
+        ]
         read = sum(len(tokens_of(_text_of(message))) for message in body["messages"])
         wrote = len(tokens_of(text))
         usage = {"prompt_tokens": read, "completion_tokens": wrote, "total_tokens": read + wrote}
         head = {"id": f"chatcmpl-{len(self.server.requests)}", "created": 1, "model": body["model"]}
         if not body.get("stream"):
             message = {"role": "assistant", "content": text, "refusal": None}
-            choice = {"index": 0, "message": message, "finish_reason": reply.finish_reason}
+            message |= {"tool_calls": calls} if calls else {}
+            choice = {"index": 0, "message": message, "finish_reason": ending}
             whole = {"object": "chat.completion", "choices": [choice], "usage": usage}
             return self._send_json(200, head | whole, {})
         head["object"] = "chat.completion.chunk"
         if (body.get("stream_options") or {}).get("include_usage"):
             head["usage"] = None
-        events = self._events(reply, text, head, usage)
+        events = self._events(reply, text, calls, ending, head, usage)
         return self._send(200, {"Content-Type": "text/event-stream"}, events)
 
-    def _events(self, reply, text, head, usage):
+    def _events(self, reply, text, calls, ending, head, usage):
         def event(**fields):
             return f"data: {json.dumps(head | fields)}\n\n".encode()
 
@@ -193,13 +217,20 @@ class _Handler(BaseHTTPRequestHandler):
             return event(choices=[{"index": 0, "delta": change, "finish_reason": finish_reason}])
 
         yield delta({"role": "assistant", "content": ""})
+        for token in tokens_of(reply.reasoning):
+            yield delta({"reasoning_content": token})
         for sent, token in enumerate(tokens_of(text)):
             if sent == reply.break_after:
                 raise ConnectionAbortedError
             yield delta({"content": token})
             if reply.gate and sent == 0:
                 self._wait_at(reply.gate)
-        yield delta({}, reply.finish_reason)
+        for index, call in enumerate(calls):
+            opening = call | {"index": index, "function": call["function"] | {"arguments": ""}}
+            yield delta({"tool_calls": [opening]})
+            for token in tokens_of(call["function"]["arguments"]):
+                yield delta({"tool_calls": [{"index": index, "function": {"arguments": token}}]})
+        yield delta({}, ending)
         if "usage" in head:
             yield event(choices=[], usage=usage)
         yield b"data: [DONE]\n\n"

@@ -76,6 +76,12 @@ async def test_an_answer_comes_in_pieces_with_its_usage(caller, server):
     assert server.requests[0].body["temperature"] == 0.2
 
 
+async def test_parallel_tool_calls_are_put_together(caller, server):
+    server.script(Reply(calls=[("add", {"a": 1, "b": 2}), ("now", {})]))
+    calls = (await caller.ask()).calls
+    assert [(c.name, c.arguments) for c in calls] == [("add", '{"a": 1, "b": 2}'), ("now", "{}")]
+
+
 async def test_many_streams_deliver_text_while_the_model_still_writes(caller, server):
     gate, streams = Gate(), 200
     server.script(*[Reply("first last", gate=gate)] * streams)

@@ -72,4 +72,6 @@ class Broker:
             read, wrote = completion.input_tokens, completion.output_tokens
             span.set({"gen_ai.usage.input_tokens": read, "gen_ai.usage.output_tokens": wrote})
         self._usage.add(read, wrote)
-        return Answer(completion.finish_reason, input_tokens=read, output_tokens=wrote)
+        return Answer(
+            completion.finish_reason, completion.calls, input_tokens=read, output_tokens=wrote
+        )

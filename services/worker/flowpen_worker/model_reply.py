@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from flowpen.llm import ToolCall
 from flowpen_worker.model_errors import ModelFailure, reported_failure
 
 MAX_EVENT_BYTES = 4 << 20
@@ -22,13 +23,26 @@ class Completion(Struct):
     input_tokens: int = 0
     output_tokens: int = 0
     """Both counts are 0 when the server reports none."""
+    calls: list[ToolCall] = []
 
 
 class _Part(Struct):
     text: str | None = None
 
 
+class _Function(Struct):
+    name: str | None = None
+    arguments: str | None = None
+
+
+class _Call(Struct):
+    index: int | None = None
+    id: str | None = None
+    function: _Function | None = None
+
+
 class _Message(Struct):
+    tool_calls: list[_Call] | None = None
     content: str | list[_Part] | None = None
     refusal: str | None = None
 
@@ -66,6 +80,7 @@ class Reply:
         self._has_choice = False
         self._usage = _Usage()
         self._received = 0
+        self._calls: dict[int, ToolCall] = {}
         self._events = EventSplitter()
         self._whole: bytearray | None = None
         self._begun = False
@@ -101,7 +116,9 @@ class Reply:
         if not self.finish_reason and not self.done:
             raise ModelFailure("broke off before the end of its answer.", retry=True)
         read, wrote = self._usage.prompt_tokens, self._usage.completion_tokens
-        return Completion(self.finish_reason or "stop", read or 0, wrote or 0)
+        return Completion(
+            self.finish_reason or "stop", read or 0, wrote or 0, [*self._calls.values()]
+        )
 
     def _take(self, document: bytes | bytearray) -> None:
         try:
@@ -121,6 +138,12 @@ class Reply:
         self._has_choice = True
         self.finish_reason = choice.finish_reason or self.finish_reason
         if message := choice.delta or choice.message:
+            for place, piece in enumerate(message.tool_calls or ()):
+                key = place if piece.index is None else piece.index
+                call = self._calls.setdefault(key, ToolCall(piece.id or f"call_{key}", "", ""))
+                if piece.function:
+                    call.name = piece.function.name or call.name
+                    call.arguments += piece.function.arguments or ""
             text = message.content or message.refusal
             if isinstance(text, list):
                 text = "".join(part.text or "" for part in text)

@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
 from flowpen.errors import RunError
-from flowpen.llm import ChatRequest
+from flowpen.llm import ChatRequest, Turn
 from flowpen_worker.model_errors import ModelFailure
 
 Body = dict[str, Any]
@@ -59,12 +59,38 @@ def chat_body(model: str, request: ChatRequest) -> Body:
         if body.get("reasoning_effort") != "none":
             body.pop("temperature", None)
     roles = {"system": "developer"} if _O_SERIES.match(model) else {}
-    messages = [
-        {"role": roles.get(turn.role, turn.role), "content": turn.content}
-        for turn in request.messages
-    ]
+    messages = [_message(turn, roles.get(turn.role, turn.role)) for turn in request.messages]
+    if request.tools:
+        body["tools"] = [
+            {
+                "type": "function",
+                "function": {
+                    "name": tool.name,
+                    "description": tool.description,
+                    "parameters": tool.parameters,
+                },
+            }
+            for tool in request.tools
+        ]
+    if request.schema:
+        shape = {"name": "answer", "schema": request.schema}
+        body["response_format"] = {"type": "json_schema", "json_schema": shape}
     stream = {"stream": True, "stream_options": {"include_usage": True}}
     return body | {"model": model, "messages": messages} | stream
+
+
+def _message(turn: Turn, role: str) -> Body:
+    message: Body = {"role": role, "content": turn.content}
+    if turn.calls:
+        message["tool_calls"] = [
+            {
+                "id": call.id,
+                "type": "function",
+                "function": {"name": call.name, "arguments": call.arguments},
+            }
+            for call in turn.calls
+        ]
+    return message | {"tool_call_id": turn.call_id} if role == "tool" else message
 
 
 def adapt(body: Body, failure: ModelFailure) -> bool:
