@@ -63,3 +63,9 @@ async def ask(
 
     answer = await context.host.call(request, on_part)
     return "".join(pieces), msgspec.convert(answer, Answer)
+
+
+def usage_of(answers: list[Answer]) -> dict[str, int]:
+    read = sum(each.input_tokens for each in answers)
+    wrote = sum(each.output_tokens for each in answers)
+    return {"input_tokens": read, "output_tokens": wrote, "total_tokens": read + wrote}

@@ -3,7 +3,7 @@ from typing import Annotated, Any, ClassVar
 
 from flowpen.agents.loop import AgentLoop, StrategyName
 from flowpen.agents.memory import Memory
-from flowpen.asking import Asker, EarlierMessage
+from flowpen.asking import Asker, EarlierMessage, usage_of
 from flowpen.component import Context, Outputs, doc
 from flowpen.errors import RunError
 from flowpen.files import File
@@ -66,8 +66,6 @@ class Agent(Asker):
         else:
             answer, stop_reason = await loop.run(self.max_iterations)
             text = "".join(loop.said)
-        read = sum(each.input_tokens for each in loop.answers)
-        wrote = sum(each.output_tokens for each in loop.answers)
         return {
             "text": text,
             "answer": answer,
@@ -75,7 +73,7 @@ class Agent(Asker):
             "stop_reason": stop_reason,
             "steps": loop.steps,
             "files": loop.files,
-            "usage": {"input_tokens": read, "output_tokens": wrote, "total_tokens": read + wrote},
+            "usage": usage_of(loop.answers),
         }
 
     def _memory(self) -> Memory:
