@@ -8,11 +8,11 @@ FROM $BASE
 
 # The root will be read-only, so all bytecode is written now. The base has none for Python's own
 # library. uv checks the hashes that the constraints carry.
-COPY requirements.txt /tmp/
+COPY requirements.txt sandbox/flowpen_sandbox/libraries.py /tmp/
 RUN python3 -m venv /tmp/uv && /tmp/uv/bin/pip install --quiet --no-cache-dir uv==0.14.0 \
  && python3 -m venv --without-pip /opt/python \
  && /tmp/uv/bin/uv pip install --quiet --no-cache --python /opt/python -c /tmp/requirements.txt \
-      httpx httpx2 msgspec numpy orjson pandas pydantic pyyaml requests tabulate tzdata \
+      $(python3 /tmp/libraries.py) uv \
  && packages=$(echo /opt/python/lib/python3*/site-packages) \
  && find $packages -type d -name tests -prune -exec rm -r {} + \
  && echo /opt/packages > $packages/flowpen.pth \

@@ -1,35 +1,45 @@
-"""What tenant code can import, apart from the standard library."""
+"""What tenant code can import, apart from the standard library and its tenant's own packages.
+
+This is the one list. Bubblewrap mounts the modules, and sandbox/Dockerfile runs this file to learn
+which distributions to install.
+"""
+
+LIBRARIES = {
+    # Each distribution, with its modules if their names differ from its own.
+    "httpx": "",
+    "httpx2": "",
+    "msgspec": "",
+    "numpy": "",
+    "orjson": "",
+    "packaging": "",
+    "pandas": "",
+    "pydantic": "",
+    "pyyaml": "yaml",
+    "requests": "",
+    "tabulate": "",
+    # What those depend on.
+    "annotated-types": "",
+    "anyio": "",
+    "certifi": "",
+    "charset-normalizer": "",
+    "h11": "",
+    "httpcore": "",
+    "httpcore2": "",
+    "idna": "",
+    "pydantic-core": "",
+    "python-dateutil": "dateutil",
+    "pytz": "",
+    "truststore": "",
+    "typing-extensions": "",
+    "typing-inspection": "",
+    "tzdata": "",
+    "urllib3": "",
+}
 
 GUEST_MODULES = frozenset(
-    {
-        "httpx",
-        "httpx2",
-        "msgspec",
-        "numpy",
-        "orjson",
-        "pandas",
-        "pydantic",
-        "requests",
-        "tabulate",
-        "yaml",
-        # What those depend on.
-        "annotated_types",
-        "anyio",
-        "certifi",
-        "charset_normalizer",
-        "dateutil",
-        "h11",
-        "httpcore",
-        "httpcore2",
-        "idna",
-        "pydantic_core",
-        "pytz",
-        "truststore",
-        "typing_extensions",
-        "typing_inspection",
-        "tzdata",
-        "urllib3",
-    }
+    module
+    for name, modules in LIBRARIES.items()
+    for module in (modules or name.replace("-", "_")).split()
 )
 
 OWN_PACKAGES = ("flowpen", "flowpen_sandbox")
@@ -39,3 +49,6 @@ COMPANIONS = ("numpy.libs", "*__mypyc.*.so", "tabulate-*.dist-info", "six.py", "
 
 PRELOADABLE = GUEST_MODULES | {"flowpen.compat", "flowpen.compat.dataframe"}
 """The only names that a sandbox's parent imports on request."""
+
+if __name__ == "__main__":
+    print(*LIBRARIES)

@@ -15,7 +15,7 @@ import flowpen
 import flowpen_sandbox
 from flowpen.errors import Unavailable
 from flowpen_sandbox.backends.docker.client import connect
-from flowpen_sandbox.libraries import GUEST_MODULES
+from flowpen_sandbox.libraries import LIBRARIES
 
 VERSION_LABEL = "flowpen.sandbox.version"
 
@@ -87,6 +87,5 @@ def _sources() -> dict[str, bytes]:
 
 def _installed_versions() -> bytes:
     """So that flows get the same libraries as they would under bubblewrap."""
-    owners = metadata.packages_distributions()
-    names = sorted({name for module in GUEST_MODULES for name in owners.get(module, ())})
+    names = sorted([*LIBRARIES, "uv"])
     return "".join(f"{name}=={metadata.version(name)}\n" for name in names).encode()
