@@ -12,6 +12,7 @@ from msgspec import Meta, Struct, structs
 from flowpen.errors import Problem
 from flowpen.events import Event
 from flowpen.flow import Flow
+from flowpen.knowledge.requests import Search
 from flowpen.llm import ChatRequest, Name
 from flowpen.tools.grants import Fetch, Grant, ReadContent, TakeTurn
 
@@ -82,7 +83,7 @@ class HistoryRequest(Struct, tag="history"):
         return all(getattr(message, name) == value for name, value in self.filters().items())
 
 
-Request = ChatRequest | HistoryRequest | Fetch | ReadContent | TakeTurn
+Request = ChatRequest | HistoryRequest | Fetch | ReadContent | TakeTurn | Search
 Notice = Event | ChatMessage
 
 

@@ -1,0 +1,113 @@
+from collections.abc import Iterable
+from typing import Annotated, Any, ClassVar
+
+from flowpen.component import Component, Context, Outputs, doc
+from flowpen.errors import RunError
+from flowpen.flow import Node
+from flowpen.knowledge.requests import MAX_BASES, MAX_QUERY_LENGTH, MAX_TOP_K, MAX_TOP_N, Search
+from flowpen.llm import ModelChoice, Name
+from flowpen.needs import Need, model_need
+from flowpen.records import Record, fill
+
+
+class Retrieve(Component):
+    """Searches the knowledge base, and gives the passages that best match a query.
+
+    Each passage has a number to cite it by, which is the same wherever the run finds it.
+    """
+
+    bases: Annotated[
+        list[Name], doc("Names or ids of knowledge bases.", min_length=1, max_length=MAX_BASES)
+    ]
+    query: Annotated[str, doc("A question, or keywords.", tool=True, max_length=MAX_QUERY_LENGTH)]
+    threshold: Annotated[float, doc("The lowest score that counts.", ge=0, le=1)] = 0.2
+    keyword_weight: Annotated[
+        float, doc("The share of a score that keywords give. Meaning gives the rest.", ge=0, le=1)
+    ] = 0.3
+    top_n: Annotated[int, doc("The most chunks to give.", ge=1, le=MAX_TOP_N)] = 8
+    top_k: Annotated[
+        int, doc("The candidates taken by meaning, and by keywords.", ge=1, le=MAX_TOP_K)
+    ] = 1024
+    rerank_model: Annotated[str, doc("Scores the best candidates again.", max_length=255)] = ""
+    rerank_provider: Annotated[str, doc("The provider that serves it.", max_length=255)] = ""
+    empty_response: Annotated[str, doc("The `text` when nothing is found.")] = ""
+    template: Annotated[str, doc("How `text` writes a chunk.")] = "[{number}] {source}\n{text}"
+    separator: Annotated[str, doc("Goes between the chunks in `text`.")] = "\n\n"
+    shape: Annotated[
+        dict[str, Any],
+        doc("Other fields for `chunks`, such as `{content: text, meta: {score: score}}`."),
+    ] = {}
+
+    outputs: ClassVar = {
+        "text": "The chunks with their numbers and sources, for a prompt.",
+        "chunks": (
+            "A list, best first. Each has `number`, `text`, `source`, `document`, `document_id`, "
+            "`place`, `position`, `base`, `base_id`, `id`, `score`, `keyword_score`, "
+            "`vector_score` and `rerank_score`."
+        ),
+        "sources": "A list of their documents: `document`, `document_id`, `base` and `numbers`.",
+        "found": "Whether there are any.",
+    }
+    tool_outputs: ClassVar = ("text",)
+    literal_fields: ClassVar = ("bases", "rerank_model", "rerank_provider")
+
+    @classmethod
+    def needs(cls, node: Node) -> Iterable[Need]:
+        yield from (Need("knowledge", name, node.id) for name in node.params["bases"])
+        if model := node.params.get("rerank_model"):
+            yield model_need(ModelChoice(model, node.params.get("rerank_provider", "")), node.id)
+
+    async def run(self, context: Context) -> Outputs:
+        numbers = context.shared.setdefault("retrieve.numbers", {})
+        chunks = [
+            {
+                "number": numbers.setdefault(hit["id"], len(numbers) + 1),
+                "source": ", ".join(filter(None, (hit["document"], hit["place"]))),
+                **hit,
+            }
+            for hit in await self._search(context)
+        ]
+        text = self.separator.join(fill(self.template, chunk) for chunk in chunks)
+        return {
+            "text": text if chunks else self.empty_response,
+            "chunks": [_shaped(self.shape, chunk) for chunk in chunks] if self.shape else chunks,
+            "sources": _sources_of(chunks),
+            "found": bool(chunks),
+        }
+
+    async def _search(self, context: Context) -> list[Record]:
+        if not (query := self.query.strip()):
+            return []
+        reranker = ModelChoice(self.rerank_model, self.rerank_provider)
+        request = Search(
+            bases=self.bases,
+            query=query,
+            threshold=self.threshold,
+            keyword_weight=self.keyword_weight,
+            top_n=self.top_n,
+            top_k=self.top_k,
+            reranker=reranker if self.rerank_model else None,
+        )
+        hits: list[Record] = await context.host.call(request, lambda part: None)
+        return hits
+
+
+def _shaped(shape: Any, chunk: Record) -> Any:
+    """Text in a shape names a field. Empty text, and all else, stays as it is."""
+    if isinstance(shape, dict):
+        return {name: _shaped(inner, chunk) for name, inner in shape.items()}
+    if not (shape and isinstance(shape, str)):
+        return shape
+    if shape not in chunk:
+        message = f"shape: a chunk has no field '{shape}'; it has {', '.join(chunk)}"
+        raise RunError(message, code="invalid_value")
+    return chunk[shape]
+
+
+def _sources_of(chunks: list[Record]) -> list[Record]:
+    sources: dict[str, Record] = {}
+    for chunk in chunks:
+        source = {name: chunk[name] for name in ("document", "document_id", "base")}
+        numbers = sources.setdefault(chunk["document_id"], source | {"numbers": []})["numbers"]
+        numbers.append(chunk["number"])
+    return list(sources.values())

@@ -1,0 +1,1 @@
+"""The sandbox's side of knowledge bases: what it asks of them, and how it prepares a document."""

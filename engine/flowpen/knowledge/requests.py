@@ -1,0 +1,43 @@
+"""What a run may ask the broker about its tenant's knowledge bases."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from flowpen.llm import ModelChoice, Name
+
+MAX_BASES = 32
+MAX_QUERY_LENGTH = 20_000
+MAX_TOP_N = 200
+MAX_TOP_K = 4096
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+class Search(Struct, tag="search"):
+    """Its result is a list of `Hit`, best first."""
+
+    bases: Annotated[list[Name], Meta(min_length=1, max_length=MAX_BASES)]
+    query: Annotated[str, Meta(max_length=MAX_QUERY_LENGTH)]
+    threshold: Share
+    keyword_weight: Share
+    top_n: Annotated[int, Meta(ge=1, le=MAX_TOP_N)]
+    top_k: Annotated[int, Meta(ge=1, le=MAX_TOP_K)]
+    reranker: ModelChoice | None = None
+
+
+class Hit(Struct):
+    id: str
+    text: str
+    document: str
+    document_id: str
+    base: str
+    base_id: str
+    place: str
+    """Such as "page 3", if the document's format has places."""
+    position: int
+    """Among the document's chunks, from 0."""
+    score: float
+    keyword_score: float
+    vector_score: float | None
+    rerank_score: float | None = None
