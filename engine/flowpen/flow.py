@@ -92,6 +92,17 @@ class Node(_Part, frozen=True):
     tool_mode: ToolMode | None = None
     """Its retries and time limit then hold for each call."""
 
+    def names_in(self, field: str, key: str) -> list[str] | None:
+        """That key of each mapping in a list field, or None if only running it tells."""
+        match self.inputs.get(field, Const(self.params.get(field, []))):
+            case Const(list(entries)):
+                names = [_literal_at(Const(entry), key) for entry in entries]
+            case Items(items):
+                names = [_literal_at(item, key) for item in items]
+            case _:
+                return None
+        return names if all(isinstance(name, str) for name in names) else None
+
 
 class Edge(_Part, frozen=True):
     """Taken when its source succeeds and, if it has a port, gives the output of that name.
@@ -175,6 +186,15 @@ class Flow(_Part, frozen=True):
     objects_as_text: bool = False
     """Whether an object with no JSON form is written as its text, instead of being an error."""
     state: tuple[StateSpec, ...] = ()
+
+
+def _literal_at(mapping: Binding, key: str) -> Any:
+    match mapping:
+        case Const(dict(values)):
+            return values.get(key)
+        case Fields(fields) if isinstance(found := fields.get(key), Const):
+            return found.value
+    return None
 
 
 def refs_in(binding: Binding | str) -> Iterator[Ref]:

@@ -1,11 +1,11 @@
 from collections.abc import Collection
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar
 
 from msgspec import UNSET, Struct
 
 from flowpen.component import Component, Context, Outputs, doc
-from flowpen.conditions import Condition
-from flowpen.flow import Binding, Const, Fields, Items, Node
+from flowpen.conditions import Condition, Match, hold
+from flowpen.flow import Node
 
 ELSE = "else"
 
@@ -13,7 +13,7 @@ ELSE = "else"
 class Case(Struct, forbid_unknown_fields=True):
     name: Annotated[str, doc("The output that it leaves by.", min_length=1)]
     when: Annotated[list[Condition], doc("Its conditions.", min_length=1)]
-    match: Annotated[Literal["all", "any"], doc("How many of them must hold.")] = "all"
+    match: Annotated[Match, doc("How many of them must hold.")] = "all"
     gives: Annotated[Any, doc("What it passes on, if not the router's `value`.")] = UNSET
 
 
@@ -34,27 +34,12 @@ class Router(Component):
 
     @classmethod
     def output_names(cls, node: Node) -> Collection[str] | None:
-        cases = node.inputs.get("cases", Const(node.params.get("cases", [])))
-        if isinstance(cases, Const):
-            names = [case["name"] for case in cases.value]
-        else:
-            names = [_name_of(case) for case in cases.items] if isinstance(cases, Items) else [None]
-        return [*names, *cls.outputs] if all(isinstance(name, str) for name in names) else None
+        names = node.names_in("cases", "name")
+        return None if names is None else [*names, *cls.outputs]
 
     def run(self, context: Context) -> Outputs:
-        case = next((case for case in self.cases if self._holds(case)), None)
+        case = next((case for case in self.cases if hold(case.when, case.match, self.value)), None)
         name, value = (case.name, case.gives) if case else (ELSE, self.otherwise)
         is_empty = self.fill_empty and isinstance(value, str) and not value
         passed = self.value if value is UNSET or is_empty else value
         return {"case": name, "matched": case is not None, name: passed}
-
-    def _holds(self, case: Case) -> bool:
-        results = (condition.holds(self.value) for condition in case.when)
-        return all(results) if case.match == "all" else any(results)
-
-
-def _name_of(case: Binding) -> Any:
-    if isinstance(case, Fields):
-        name = case.fields.get("name")
-        return name.value if isinstance(name, Const) else None
-    return case.value.get("name") if isinstance(case, Const) and type(case.value) is dict else None
