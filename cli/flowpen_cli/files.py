@@ -1,9 +1,11 @@
-"""Reads the flow files that the commands are given."""
+"""Reads the files that the commands are given."""
 
+import os
 import sys
 from pathlib import Path
 
-from flowpen.errors import BadInput
+from flowpen.errors import BadInput, TooLarge
+from flowpen.files import File
 from flowpen.limits import MAX_FILE_BYTES
 
 
@@ -16,6 +18,12 @@ def read(path: str | None) -> bytes:
             return file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}", code="unreadable_file") from None
+
+
+def as_input(path: str) -> File:
+    if len(data := read(path)) > MAX_FILE_BYTES:
+        raise TooLarge(f"{path} is larger than {MAX_FILE_BYTES // 2**20} MiB")
+    return File(os.fsencode(Path(path).name).decode(errors="replace"), data=data)
 
 
 def is_script(path: str | None) -> bool:

@@ -6,6 +6,7 @@ import os
 from argparse import Namespace
 from contextlib import AbstractAsyncContextManager, nullcontext
 from pathlib import Path
+from typing import Any
 from uuid import UUID
 
 from msgspec import Struct
@@ -52,15 +53,30 @@ def _positionals(options: Namespace) -> tuple[str | None, str | None]:
     return None, options.flow
 
 
-def _pairs(flag: str, entries: list[str]) -> dict[str, str]:
+def _pairs(flag: str, entries: list[str]) -> list[tuple[str, str]]:
     if not all("=" in entry for entry in entries):
         raise BadInput(f"{flag} takes NAME=VALUE", code="invalid_usage")
-    return dict(entry.split("=", 1) for entry in entries)
+    return [entry.partition("=")[::2] for entry in entries]
+
+
+def _with_files(flow: Flow, named: list[tuple[str, str]]) -> dict[str, Any]:
+    """For a file, `@path` stands for its content. An input that takes several can be repeated."""
+    types = {name: spec.type for spec in flow.inputs for name in (spec.title, spec.name)}
+    values: dict[str, Any] = {}
+    for name, text in named:
+        value: Any = text
+        if types.get(name) in ("file", "files") and text.startswith("@"):
+            value = files.as_input(text[1:])
+        if types.get(name) == "files" and not text.startswith("["):
+            earlier = values.get(name)
+            value = [*earlier, value] if isinstance(earlier, list) else [value]
+        values[name] = value
+    return values
 
 
 async def _run(options: Namespace, path: str | None, content: bytes, text: str | None) -> Run:
     settings = Settings.from_environment(os.environ)
-    variables, named = _pairs("--var", options.var), _pairs("-i", options.input)
+    variables, named = dict(_pairs("--var", options.var)), _pairs("-i", options.input)
     async with open_executor(settings) as executor:
         runner = LocalRunner.create(executor, settings, variables, options.allow_host)
         # The sandbox starts while the flow is read. If it cannot, the run says so.
@@ -75,7 +91,7 @@ async def _run(options: Namespace, path: str | None, content: bytes, text: str |
             prepared = await asyncio.to_thread(PreparedFlow.of, source)
             flow = prepared.flow
             runner.admit(prepared)
-            inputs = bind_inputs(flow, text, named)
+            inputs = bind_inputs(flow, text, _with_files(flow, named))
         finally:
             await warming
         flow_id = _id_of(os.fsencode(Path(path).resolve()) if path else content)

@@ -145,7 +145,9 @@ class Graph(_Part, frozen=True):
             yield from ((None, ref) for ref in refs_in(binding))
 
 
-ValueType = Literal["text", "number", "integer", "boolean", "object", "list", "any"]
+ValueType = Literal[
+    "text", "number", "integer", "boolean", "object", "list", "file", "files", "any"
+]
 
 
 class InputSpec(_Part, frozen=True):

@@ -11,6 +11,7 @@ from msgspec import Meta, Struct, structs
 
 from flowpen.errors import Problem
 from flowpen.events import Event
+from flowpen.files import ReadFile
 from flowpen.flow import Flow
 from flowpen.knowledge.requests import Search
 from flowpen.llm import ChatRequest, Name
@@ -83,7 +84,7 @@ class HistoryRequest(Struct, tag="history"):
         return all(getattr(message, name) == value for name, value in self.filters().items())
 
 
-Request = ChatRequest | HistoryRequest | Fetch | ReadContent | TakeTurn | Search
+Request = ChatRequest | HistoryRequest | Fetch | ReadContent | TakeTurn | Search | ReadFile
 Notice = Event | ChatMessage
 
 

@@ -9,6 +9,7 @@ from flowpen.component import explain
 from flowpen.errors import BadInput
 from flowpen.flow import Flow, InputSpec, ValueType
 from flowpen.formats.documents import check_nesting
+from flowpen.given_files import given_file, given_files
 from flowpen.validation import choices, listed, shown
 
 _TYPES: dict[ValueType, Any] = {
@@ -52,12 +53,14 @@ def inputs_of_kind(flow: Flow, kinds: Collection[str]) -> list[InputSpec]:
 def cast(spec: InputSpec, value: Any) -> Any:
     """Text is accepted for every type, since a command line has nothing else."""
     try:
+        if spec.type in ("file", "files"):
+            return given_file(value) if spec.type == "file" else given_files(value)
         if isinstance(value, str) and spec.type in ("object", "list"):
             return msgspec.json.decode(value, type=_TYPES[spec.type])
         if spec.type == "text" and type(value) in (int, float):
             return str(value)
         return msgspec.convert(value, _TYPES[spec.type], strict=False)
-    except (msgspec.DecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         message = f"the input '{spec.name}' must be of type {spec.type}: {explain(error)}"
         raise BadInput(message) from None
 

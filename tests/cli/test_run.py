@@ -137,3 +137,19 @@ def test_code_reaches_only_the_hosts_that_are_allowed(flowpen, model):
 
     flowpen("run", "--flow-json", flow, "--allow-host", model.address)
     assert len(model.requests) == 1
+
+
+def test_files_are_given_by_their_paths(flowpen, tmp_path):
+    (tmp_path / "a.txt").write_text("hi")
+    source = """
+    inputs: {docs: {type: files}, handle: {type: text}}
+    nodes:
+      say:
+        use: reply
+        with: {text: "{{ inputs.docs.1.name }} {{ inputs.docs.0.size }} {{ inputs.handle }}"}
+    """
+    given = ["-i", "docs=@a.txt", "-i", "docs=@a.txt", "-i", "handle=@a.txt"]
+
+    done = flowpen("run", "--stdin", *given, stdin=flow_file(source).decode())
+
+    assert done.stdout == "a.txt 2 @a.txt\n"

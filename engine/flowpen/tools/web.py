@@ -2,11 +2,15 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from email.message import Message
 from typing import Any
 
 import httpx2
 import msgspec
 
+from flowpen.errors import RunError
+from flowpen.files import UNKNOWN_TYPE, File, media_type_of
+from flowpen.given_files import name_in
 from flowpen.host import Host
 from flowpen.tools.grants import Fetch, Head
 
@@ -23,6 +27,36 @@ def client(host: Host, grant: str = "", **options: Any) -> httpx2.AsyncClient:
     return httpx2.AsyncClient(
         transport=_Transport(host, grant), trust_env=False, **{**defaults, **options}
     )
+
+
+async def download(host: Host, url: str, max_bytes: int) -> File:
+    """Stops once it has more than `max_bytes`."""
+    data = bytearray()
+    try:
+        async with client(host) as http, http.stream("GET", url) as response:
+            if not response.is_success:
+                message = f"{response.url.host} answered {response.status_code} for a file"
+                raise RunError(message, code="http_error")
+            async for piece in response.aiter_bytes():
+                data += piece
+                if len(data) > max_bytes:
+                    break
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        raise RunError(f"a file could not be fetched: {error}", code="network_error") from None
+    return file_in(response, bytes(data))
+
+
+def media_type_in(response: httpx2.Response) -> str:
+    return response.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+def file_in(response: httpx2.Response, data: bytes) -> File:
+    headers = Message()
+    headers["content-disposition"] = response.headers.get("content-disposition", "")
+    name = (headers.get_filename() or "").replace("\\", "/").rpartition("/")[2]
+    name = name or name_in(str(response.url))
+    kind = media_type_in(response).removeprefix(UNKNOWN_TYPE) or media_type_of(name)
+    return File(name, kind, data, size=len(data))
 
 
 class _Transport(httpx2.AsyncBaseTransport):

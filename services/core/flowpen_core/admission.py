@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from flowpen.errors import Forbidden
+from flowpen.files import UNKNOWN_TYPE, File, media_type_of
 from flowpen.flow import Flow
 from flowpen.formats.documents import check_nesting
 from flowpen.inputs import bind_inputs
@@ -51,7 +52,8 @@ async def start_run(
     webhook: Webhook | None = None,
 ) -> Run:
     bound = bind_inputs(admitted.flow, text, inputs)
-    request = RunRequest(bound, new_session=not session_id, traceparent=tracing.current())
+    files = await look_up_files(core, caller, bound)
+    request = RunRequest(bound, files, new_session=not session_id, traceparent=tracing.current())
     return await core.submissions.submit(
         Submission(
             tenant=caller.tenant,
@@ -64,3 +66,23 @@ async def start_run(
             webhook=webhook,
         )
     )
+
+
+async def look_up_files(core: Core, caller: Caller, bound: dict[str, Any]) -> list[str]:
+    """Fills in what the store knows of the files among cast inputs, and gives their ids."""
+    ids = []
+
+    async def described(value: Any) -> Any:
+        if not (isinstance(value, File) and value.id):
+            return value
+        found = await core.files.get(caller.tenant.id, value.id, caller.owner)
+        ids.append(found.id)
+        kind = media_type_of(found.name) if value.media_type == UNKNOWN_TYPE else value.media_type
+        return File(found.name, kind, id=found.id, size=found.length)
+
+    for name, value in bound.items():
+        if isinstance(value, File):
+            bound[name] = await described(value)
+        elif isinstance(value, list) and value and isinstance(value[0], File):
+            bound[name] = [await described(each) for each in value]
+    return ids

@@ -64,6 +64,8 @@ class RunRequest(Struct, omit_defaults=True):
     """What is stored of a caller's request, for the worker that takes it up."""
 
     inputs: dict[str, Any] = {}
+    files: list[str] = []
+    """The stored files that its caller gave it, and may read."""
     new_session: bool = False
     """The session was made for this run, so it has no history to read."""
     errand: Errand | None = None

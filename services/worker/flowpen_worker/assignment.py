@@ -1,7 +1,7 @@
 """An admitted run, with all that it may reach."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -68,6 +68,8 @@ class Assignment:
     emit: Callable[[Struct], None]
     code_guard: Guard
     model_guard: Guard
+    files: Collection[str] = ()
+    """The ids of the stored files that it may read."""
     stores: Stores = field(default_factory=Stores)
     interrupt: Interrupt = field(default_factory=Interrupt)
     traceparent: str = ""

@@ -75,6 +75,7 @@ async def _carry_out(
                 emit=emit,
                 code_guard=guard,
                 model_guard=guard,
+                files=claim.request.files,
                 stores=ServerStores(core, executor.fetcher),
                 interrupt=interrupt,
                 traceparent=traceparent,

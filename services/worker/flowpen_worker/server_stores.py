@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from flowpen.errors import RunError
+from flowpen.files import ReadFile
 from flowpen.host import Request
 from flowpen.tools.grants import ReadContent, TakeTurn
 from flowpen_core.core import Core
@@ -31,6 +32,11 @@ class ServerStores(Stores):
                     return await self.core.tool_providers.content(run.granted(grant).provider.id)
                 case TakeTurn(grant, tool):
                     return await self._count_call(run.granted(grant).provider, tool)
+                case ReadFile(file_id, start):
+                    if file_id not in run.files:
+                        raise RunError(f"the run was given no file '{file_id}'", code="not_found")
+                    file = await self.core.files.get(run.tenant.id, file_id)
+                    return await self.core.files.piece(file, start)
         raise AssertionError(request)
 
     async def secret_of(self, run: Assignment, credential: Credential, refused: str) -> Secret:

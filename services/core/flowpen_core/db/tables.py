@@ -275,6 +275,7 @@ files = Table(
     metadata,
     _id(),
     _belongs_to("tenant", index=True),
+    _column("owner", _TEXT),
     _column("name", _TEXT),
     _column("length", BigInteger),
     _column("size", BigInteger),

@@ -15,6 +15,7 @@ from msgspec import Struct
 from sqlalchemy import ColumnElement, Connection, select, update
 
 from flowpen.errors import Forbidden, NotFound, TooLarge, Unavailable
+from flowpen.files import MAX_BYTES, PIECE_BYTES
 from flowpen_core.db.database import Database
 from flowpen_core.db.tables import files, tenants
 from flowpen_core.ids import TenantId, new_id, now
@@ -26,11 +27,10 @@ from flowpen_core.tenant import Caller
 if TYPE_CHECKING:
     from flowpen_core.blobs import Blobs
 
-MAX_UPLOAD_BYTES = 100 * 2**20
+MAX_UPLOAD_BYTES = MAX_BYTES
 MAX_FILES = 10_000
 FOLDER = "files"
 
-_PIECE_BYTES = 4 * 2**20
 _DELETES_AT_ONCE = 20
 _GIVEN_UP_AFTER = timedelta(hours=1)
 _WHOLE = files.c.uploading_since.is_(None)
@@ -89,17 +89,24 @@ class Files:
         """Of one tenant, or of all."""
         return await self._find(_WHOLE & (files.c.tenant_id == tenant_id) if tenant_id else _WHOLE)
 
-    async def get(self, tenant_id: TenantId, file_id: str) -> FileRecord:
+    async def get(self, tenant_id: TenantId, file_id: str, owner: str = "") -> FileRecord:
+        """With an `owner`, which only runners have, it finds only what that one uploaded."""
         self.require_store()
         this = (files.c.tenant_id == tenant_id) & (files.c.id == file_id)
+        if owner:
+            this &= files.c.owner == owner
         if found := await self._find(this & _WHOLE):
             return found[0]
         raise NotFound(f"there is no file '{file_id}'")
 
     async def content(self, file: FileRecord) -> AsyncIterator[bytes]:
         """Each piece is a request of its own, so a slow reader holds nothing open in the store."""
-        for start in range(0, file.length, _PIECE_BYTES):
-            yield await self.blobs.read(file.key, start, min(start + _PIECE_BYTES, file.length))
+        for start in range(0, file.length, PIECE_BYTES):
+            yield await self.piece(file, start)
+
+    async def piece(self, file: FileRecord, start: int) -> bytes:
+        end = min(start + PIECE_BYTES, file.length)
+        return await self.blobs.read(file.key, start, end) if start < end else b""
 
     async def delete(self, caller: Caller, file: FileRecord) -> None:
         def write(connection: Connection) -> None:
@@ -141,7 +148,8 @@ def _reserve(connection: Connection, caller: Caller, file: FileRecord) -> None:
     change = Change(connection, caller, file.tenant_id)
     change.require_room(files, MAX_FILES)
     times = dict.fromkeys(["created_at", "uploading_since"], file.created_at)
-    change.insert(files, id=file.id, name=file.name, length=file.length, size=size, **times)
+    about = {"id": file.id, "owner": caller.owner, "name": file.name, "length": file.length}
+    change.insert(files, size=size, **about, **times)
 
 
 def _publish(connection: Connection, caller: Caller, file: FileRecord) -> bool:

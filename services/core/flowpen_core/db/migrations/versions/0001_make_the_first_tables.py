@@ -101,6 +101,7 @@ def upgrade() -> None:
         "files",
         sa.Column("id", TEXT, nullable=False),
         sa.Column("tenant_id", TEXT, nullable=False),
+        sa.Column("owner", TEXT, nullable=False),
         sa.Column("name", TEXT, nullable=False),
         sa.Column("length", sa.BigInteger(), nullable=False),
         sa.Column("size", sa.BigInteger(), nullable=False),
