@@ -1,7 +1,7 @@
 """The component SDK. A component is one class: its fields are its inputs."""
 
 import re
-from collections.abc import Awaitable, Collection, Iterable
+from collections.abc import Awaitable, Collection, Iterable, MutableMapping
 from contextvars import ContextVar
 from copy import deepcopy
 from functools import partial
@@ -39,7 +39,7 @@ class Context(Protocol):
         """State that all nodes of this run share."""
 
     @property
-    def state(self) -> dict[str, Any]:
+    def state(self) -> MutableMapping[str, Any]:
         """The flow's `state`. Replace a value, and never change it in place."""
 
     @property
@@ -61,8 +61,11 @@ class Context(Protocol):
     def stream(self, output: str, text: str) -> None:
         """Give the next piece of a text output. The pieces, joined, must start its final value."""
 
-    async def run_body(self, index: int, values: Outputs) -> Outputs:
-        """Run the node's body once, with `values` as this node's outputs inside it."""
+    async def run_body(self, index: int, values: Outputs, own: Outputs | None = None) -> Outputs:
+        """Run the node's body once, with `values` as this node's outputs inside it.
+
+        The names in `own` hide those of the flow's state there, and the body changes them in `own`.
+        """
 
 
 current_context: ContextVar[Context] = ContextVar("current_context")

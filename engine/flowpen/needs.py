@@ -1,15 +1,17 @@
 """What a flow needs from the tenant that runs it."""
 
+import shutil
 from collections.abc import Collection
 from typing import Literal
 
 from msgspec import Struct
 
 from flowpen import registry
+from flowpen.errors import RunError
 from flowpen.flow import VARIABLES, Flow
 from flowpen.llm import ModelChoice
 
-NeedKind = Literal["model", "variable", "package", "tool", "flow", "knowledge"]
+NeedKind = Literal["model", "variable", "package", "program", "tool", "flow", "knowledge"]
 
 
 class Need(Struct, frozen=True, omit_defaults=True):
@@ -26,6 +28,15 @@ class Need(Struct, frozen=True, omit_defaults=True):
 
 def model_need(choice: ModelChoice, node_id: str) -> Need:
     return Need("model", choice.name or choice.provider or "default", node_id, choice)
+
+
+def require_programs(flow: Flow) -> None:
+    """Only a sandbox knows which programs it has, so it checks before the first node starts."""
+    for node in flow.graph.walk():
+        for need in registry.load(node.component).needs(node) if node.code else ():
+            if need.kind == "program" and not shutil.which(need.name):
+                message = f"needs the program '{need.name}', which the sandbox does not have"
+                raise RunError(message, code="missing_program", node=node.id)
 
 
 def needs_of(flow: Flow, installed: Collection[str]) -> list[Need]:

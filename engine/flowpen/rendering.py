@@ -4,18 +4,29 @@ import json
 import math
 import re
 from typing import Any, Literal
+from urllib.parse import quote
 
 from msgspec import Struct
 
+from flowpen.files import File
 from flowpen.values import Table, plain
 
 
 class Style(Struct, frozen=True, omit_defaults=True):
     """Text is always written as it is, which lets a reply stream it piece by piece."""
 
-    records: Literal["json", "ascii json", "json block", "text", "text or python"] = "json"
+    records: Literal[
+        "json", "ascii json", "indented json", "json block", "python", "text", "text or python"
+    ] = "json"
     """`text` is the record's field of that name. `python` is the way that Python prints it."""
-    lists: Literal["json", "lines", "python"] = "json"
+    lists: Literal[
+        "json", "indented json", "lines", "bullets", "python", "repr", "json texts or repr"
+    ] = "json"
+    """`python` prints a list of the items' texts, and `repr` the list itself. The last writes JSON
+    for a list of texts, nothing for an empty list, and otherwise `repr`."""
+    booleans: Literal["json", "python"] = "json"
+    files: Literal["json", "markdown", "nothing"] = "json"
+    """Also for a list of them, one a line."""
     tables: Literal["json", "markdown", "tidy markdown"] = "json"
     """Tidying drops empty rows, and the blank lines within a cell."""
 
@@ -33,15 +44,49 @@ def render(value: Any, style: Style = PLAIN) -> str:
             return _markdown(value, tidy=style.tables == "tidy markdown")
     elif isinstance(value, dict):
         return _record(value, style)
-    elif isinstance(value, list) and style.lists != "json":
-        texts = [render(item, style) for item in value]
-        return "\n".join(texts) if style.lists == "lines" else str([str(text) for text in texts])
+    elif isinstance(value, list):
+        return _list(value, style)
+    elif isinstance(value, bool) and style.booleans == "python":
+        return str(value)
+    elif isinstance(value, File) and style.files != "json":
+        return _link(value) if style.files == "markdown" else ""
     data = plain(value)
     return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
 
 
+def _list(items: list[Any], style: Style) -> str:
+    if style.files != "json" and items and all(isinstance(item, File) for item in items):
+        return "\n".join(map(_link, items)) if style.files == "markdown" else ""
+    match style.lists:
+        case "lines":
+            return "\n".join(render(item, style) for item in items)
+        case "python":
+            return str([str(render(item, style)) for item in items])
+        case "bullets":
+            return "\n".join(f"- {item}" for item in plain(items))
+        case "json texts or repr" if all(isinstance(item, str) for item in items):
+            return json.dumps(items, ensure_ascii=False) if items else ""
+        case "repr" | "json texts or repr":
+            return str(plain(items))
+    indent = 2 if style.lists == "indented json" else None
+    return json.dumps(plain(items), ensure_ascii=False, indent=indent)
+
+
+def _link(file: File) -> str:
+    address = file.url
+    if not address and file.data is not None:
+        address = f"data:{file.media_type};base64,{plain(file.data)}"
+    name = re.sub(r"[\\\[\]]", r"\\\g<0>", file.name)
+    address = re.sub(r"[\s()]", lambda found: quote(found[0]), address)
+    return f"{'!' if file.is_image else ''}[{name}]({address})" if address else name
+
+
 def _record(record: dict[str, Any], style: Style) -> str:
     match style.records:
+        case "python":
+            return str(plain(record))
+        case "indented json":
+            return json.dumps(plain(record), ensure_ascii=False, indent=2)
         case "text or python" if "text" not in record:
             return str(plain(record))
         case "text" | "text or python":

@@ -8,6 +8,7 @@ LIBRARIES = {
     # Each distribution, with its modules if their names differ from its own.
     "httpx": "",
     "httpx2": "",
+    "jinja2": "",
     "msgspec": "",
     "numpy": "",
     "orjson": "",
@@ -26,6 +27,7 @@ LIBRARIES = {
     "httpcore": "",
     "httpcore2": "",
     "idna": "",
+    "markupsafe": "",
     "pydantic-core": "",
     "python-dateutil": "dateutil",
     "pytz": "",
@@ -47,7 +49,7 @@ OWN_PACKAGES = ("flowpen", "flowpen_sandbox")
 COMPANIONS = ("numpy.libs", "*__mypyc.*.so", "tabulate-*.dist-info", "six.py", "sniffio")
 """Files beside the libraries that some of their releases need."""
 
-PRELOADABLE = GUEST_MODULES | {"flowpen.compat", "flowpen.compat.dataframe"}
+PRELOADABLE = GUEST_MODULES | {"flowpen.compat", "flowpen.compat.dataframe", "jinja2.sandbox"}
 """The only names that a sandbox's parent imports on request."""
 
 if __name__ == "__main__":

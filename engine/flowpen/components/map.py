@@ -28,6 +28,11 @@ class Map(Component):
     on_item_error: Annotated[
         Literal["fail", "null", "drop"], doc("Whether a failed round fails, gives null or nothing.")
     ] = "fail"
+    flatten: Annotated[bool, doc("Joins an output's values if all but nulls are lists.")] = False
+    private: Annotated[
+        list[str], doc("Names in the flow's `state` of which each round has its own copy.")
+    ] = []
+    null_is_empty: Annotated[bool, doc("Takes null for an empty list.")] = False
 
     has_body: ClassVar = True
 
@@ -42,6 +47,8 @@ class Map(Component):
     async def run(self, context: Context) -> Outputs:
         names = self.output_names(context.node)
         items = list(records_in(self.items)) if self.as_records else as_data(self.items)
+        if items is None and self.null_is_empty:
+            items = []
         if not isinstance(items, list):
             message = f"items: expected a list, got {type(items).__name__}"
             raise RunError(message, code="invalid_value")
@@ -50,8 +57,10 @@ class Map(Component):
 
         async def work() -> None:
             for index, item in waiting:
+                values = {"item": item, "index": index}
+                own = {name: context.state[name] for name in self.private}
                 try:
-                    rounds[index] = await context.run_body(index, {"item": item, "index": index})
+                    rounds[index] = await context.run_body(index, values, own)
                 except RunError:
                     if self.on_item_error == "fail":
                         raise
@@ -71,6 +80,10 @@ class Map(Component):
 
     def _collected(self, name: str, rounds: list[Outputs]) -> list[Any]:
         values = [given[name] for given in rounds if name in given]
+        if self.flatten:
+            lists = [value for value in values if value is not None]
+            if lists and all(isinstance(value, list) for value in lists):
+                values = [item for value in lists for item in value]
         if name not in self.collect:
             return values
         records = map(record_of, values)

@@ -1,6 +1,6 @@
 """The state of one pass through a graph: the flow itself, or one round of a body."""
 
-from collections import deque
+from collections import ChainMap, deque
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +9,14 @@ from flowpen.component import Outputs
 from flowpen.events import Round
 from flowpen.flow import ERROR_PORT, Edge, Node
 from flowpen.plan import Plan
+
+
+class Scope(ChainMap[str, Any]):
+    """The flow's state inside a body that has its own copy of some names."""
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        own, outer = self.maps
+        (own if name in own else outer)[name] = value
 
 
 class Frame:

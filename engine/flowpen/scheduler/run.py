@@ -4,7 +4,7 @@ import asyncio
 import copy
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, MutableMapping
 from contextlib import contextmanager
 from inspect import isawaitable
 from time import perf_counter
@@ -19,10 +19,11 @@ from flowpen.failures import failure_of, is_cancellation
 from flowpen.flow import ARGUMENTS, ERROR_PORT, INPUTS, RUN, STATE, TOOLS_PORT, VARIABLES, Node
 from flowpen.host import Host, Job, Outcome
 from flowpen.lifetime import Lifetime
+from flowpen.needs import require_programs
 from flowpen.objects import objects_as_text
 from flowpen.plan import Plan
 from flowpen.scheduler.alarm import alarm
-from flowpen.scheduler.frame import Frame
+from flowpen.scheduler.frame import Frame, Scope
 from flowpen.scheduler.responder import Responder
 from flowpen.values import cut, plain, preview
 
@@ -35,6 +36,7 @@ async def execute(job: Job, host: Host) -> Outcome:
     objects_as_text.set(job.flow.objects_as_text)
     run = _Run(job, host)
     try:
+        require_programs(job.flow)
         outputs = await run.run_frame(run.root)
         written = {name: _written(name, value) for name, value in outputs.items()}
         return Outcome(written, state=run.changed_state())
@@ -217,10 +219,13 @@ class _NodeContext:
         self.job = run.job
         self.host = run.host
         self.shared = run.shared
-        self.state = run.state
         self.lifetime = run.lifetime
         self._run = run
         self._frame = frame
+
+    @property
+    def state(self) -> MutableMapping[str, Any]:
+        return self._frame.holder(STATE).outputs[STATE]
 
     @property
     def wanted(self) -> set[str]:
@@ -250,10 +255,13 @@ class _NodeContext:
         self._run.responder.streaming = True
         self._run.responder.advance()
 
-    async def run_body(self, index: int, values: Outputs) -> Outputs:
+    async def run_body(self, index: int, values: Outputs, own: Outputs | None = None) -> Outputs:
         parent = self._frame
         plan = parent.plan.bodies[self.node.id]
-        frame = Frame(plan, {self.node.id: values}, parent, (*parent.round, index))
+        given: dict[str, Any] = {self.node.id: values}
+        if own:
+            given[STATE] = Scope(own, self.state)
+        frame = Frame(plan, given, parent, (*parent.round, index))
         if plan.speakers:
             parent.rounds.setdefault(self.node.id, deque()).append(frame)
         # A body that never waits would otherwise hold back events and time-outs.

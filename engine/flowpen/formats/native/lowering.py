@@ -110,6 +110,8 @@ class NativeSource(Source):
 
     def _packages_of(self, node: Node) -> tuple[str, ...]:
         code = node.code or ""
+        if node.component == "function" and node.params.get("language") == "javascript":
+            return ()
         if self._entries[node.id].use == langflow_node.USE:
             if code not in self._langflow_code:
                 self._langflow_code[code] = langflow_node.Code(code, node.id)
