@@ -12,10 +12,12 @@ from flowpen.parsers.sections import Grid
 def read(data: bytes) -> Iterator[Grid]:
     if not is_old_format(data):
         check_archive(data)
-    with CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=True) as book:
+    with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
         for about in book.sheets_metadata:
             if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
-                yield Grid(_cells(book.get_sheet_by_name(about.name)), about.name)
+                yield Grid(
+                    _cells(book.get_sheet_by_name(about.name, load_merged_cells=True)), about.name
+                )
 
 
 def _cells(sheet: CalamineSheet) -> list[list[str]]:
