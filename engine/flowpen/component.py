@@ -108,8 +108,12 @@ class Component(Struct, metaclass=_KeywordFields, forbid_unknown_fields=True):
         raise NotImplementedError(f"{type(self).__name__} has no run method")
 
     async def offers(self, context: Context) -> tuple[Offer, ...]:
-        """For a component with code, the tools that its node gives in tool mode."""
+        """The tools that its node gives in tool mode, if its class cannot tell them."""
         raise NotImplementedError
+
+    @classmethod
+    def finds_offers(cls) -> bool:
+        return cls.has_code or cls.offers is not Component.offers
 
     def log(self, message: object) -> None:
         current_context.get().log(str(message))

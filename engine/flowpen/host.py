@@ -18,6 +18,19 @@ from flowpen.llm import ChatRequest, Name
 from flowpen.tools.grants import Fetch, Grant, ReadContent, TakeTurn
 
 
+class Callee(Struct):
+    """A stored flow that a job may run inside itself."""
+
+    flow: Flow
+    id: str
+    name: str
+    description: str = ""
+
+
+def callee_key(name: str, version: int) -> str:
+    return f"{name}\n{version}"
+
+
 class Job(Struct):
     flow: Flow
     run_id: str
@@ -35,6 +48,8 @@ class Job(Struct):
     """Whether tenant code can run for it that is not in its own flow, such as a plugin."""
     libraries: tuple[str, ...] = ()
     """Modules that the server's own code will import for it."""
+    callees: dict[str, Callee] = {}
+    """All that it can reach, at any depth, by `callee_key`."""
 
     def has_code(self) -> bool:
         return self.reaches_code or self.flow.graph.has_code()

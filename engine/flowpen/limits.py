@@ -20,6 +20,10 @@ MAX_CODE_LENGTH = 500_000
 # In one flow, with each source counted once. It bounds the time that a file takes to read.
 MAX_TOTAL_CODE_LENGTH = 2_000_000
 
+# How many flows one may run inside, and how many different ones a run may reach.
+MAX_FLOW_DEPTH = 8
+MAX_CALLED_FLOWS = 100
+
 MAX_FLOWS_PER_FILE = 500
 
 # In one refusal.

@@ -24,6 +24,8 @@ class Need(Struct, frozen=True, omit_defaults=True):
     optional: bool = False
     credential: str = ""
     """Which of a tool provider's credentials, if not the default."""
+    version: int = 0
+    """Of a flow, if not the newest."""
 
 
 def model_need(choice: ModelChoice, node_id: str) -> Need:

@@ -9,6 +9,7 @@ LIBRARIES = {
     "httpx": "",
     "httpx2": "",
     "jinja2": "",
+    "mcp": "",
     "msgspec": "",
     "numpy": "",
     "orjson": "",
@@ -46,6 +47,16 @@ LIBRARIES = {
     "typing-inspection": "",
     "tzdata": "",
     "urllib3": "",
+    # The MCP SDK imports its server too.
+    "cffi": "_cffi_backend",
+    "click": "",
+    "cryptography": "",
+    "mcp-types": "",
+    "opentelemetry-api": "opentelemetry",
+    "python-multipart": "",
+    "sse-starlette": "",
+    "starlette": "",
+    "uvicorn": "",
 }
 
 GUEST_MODULES = frozenset(
@@ -56,10 +67,21 @@ GUEST_MODULES = frozenset(
 
 OWN_PACKAGES = ("flowpen", "flowpen_sandbox")
 
-COMPANIONS = ("numpy.libs", "*__mypyc.*.so", "tabulate-*.dist-info", "six.py", "sniffio")
+COMPANIONS = (
+    "numpy.libs",
+    "*__mypyc.*.so",
+    "six.py",
+    "sniffio",
+    *(f"{name}-*.dist-info" for name in ("httpcore2", "httpx2", "tabulate")),
+)
 """Files beside the libraries that some of their releases need."""
 
-PRELOADABLE = GUEST_MODULES | {"flowpen.compat", "flowpen.compat.dataframe", "jinja2.sandbox"}
+PRELOADABLE = GUEST_MODULES | {
+    "flowpen.compat",
+    "flowpen.compat.dataframe",
+    "jinja2.sandbox",
+    "flowpen.tools.mcp.connection",
+}
 """The only names that a sandbox's parent imports on request."""
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@ from typing import Annotated, Any, ClassVar
 from flowpen.component import Context, Outputs, doc
 from flowpen.tools.from_provider import FromProvider
 from flowpen.tools.results import Json, Link
-from flowpen.tools.tool import invoke
+from flowpen.tools.tool import Tool, invoke
 from flowpen.values import plain
 
 
@@ -24,12 +24,16 @@ class CallTool(FromProvider, kw_only=True):
 
     async def run(self, context: Context) -> Outputs:
         tools = await self.tools_by_name(context, [self.tool])
-        result = await invoke(context, tools[self.tool], plain(self.arguments))
-        return {
-            "text": result.text,
-            "json": [part.value for part in result.parts if isinstance(part, Json)],
-            "links": [part.url for part in result.parts if isinstance(part, Link)],
-            "files": result.files,
-            "parts": result.parts,
-            "elapsed_ms": result.elapsed_ms,
-        }
+        return await outputs_of_call(context, tools[self.tool], self.arguments)
+
+
+async def outputs_of_call(context: Context, tool: Tool, arguments: dict[str, Any]) -> Outputs:
+    result = await invoke(context, tool, plain(arguments))
+    return {
+        "text": result.text,
+        "json": [part.value for part in result.parts if isinstance(part, Json)],
+        "links": [part.url for part in result.parts if isinstance(part, Link)],
+        "files": result.files,
+        "parts": result.parts,
+        "elapsed_ms": result.elapsed_ms,
+    }

@@ -24,11 +24,14 @@ class FromProvider(Component):
         credential = node.params.get("credential", "")
         yield Need("tool", node.params["provider"], node.id, credential=credential)
 
+    async def all_tools(self, context: Context) -> list[Tool]:
+        return await tools_of(context, grant_key(self.provider, self.credential))
+
     async def tools_by_name(self, context: Context, wanted: Iterable[str]) -> dict[str, Tool]:
-        found = await tools_of(context, grant_key(self.provider, self.credential))
-        tools = {tool.spec.name: tool for tool in found}
+        tools = {tool.spec.name: tool for tool in await self.all_tools(context)}
         for name in wanted:
             if name not in tools:
-                message = f"'{self.provider}' has no tool '{name}'; {choices(name, tools)}"
+                owner = f"'{self.provider}'" if self.provider else "the server"
+                message = f"{owner} has no tool '{name}'; {choices(name, tools)}"
                 raise RunError(message, code="missing_tool")
         return tools

@@ -31,6 +31,8 @@ class Fetch(Struct, tag="fetch", omit_defaults=True):
     timeout_s: Annotated[float, Meta(gt=0, le=3600)] = 60
     """For each wait."""
     grant: str = ""
+    at_end: bool = False
+    """The broker keeps it, sends it however the run ends, and drops the answer."""
 
 
 class Head(Struct):

@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -12,6 +13,7 @@ from msgspec import Struct
 from flowpen import registry
 from flowpen.component import Context, explain
 from flowpen.errors import BadInput
+from flowpen.needs import Need
 from flowpen.tools import providers
 from flowpen.tools.grants import Grant, ReadContent, TakeTurn
 from flowpen.tools.tool import Call, Tool
@@ -75,6 +77,18 @@ class Provider(Struct, kw_only=True, forbid_unknown_fields=True):
     def address(self) -> str:
         """Where its credentials may go, if the settings alone say so."""
         return ""
+
+    def protected_resource(self) -> str:
+        """The address that tells where to sign in with OAuth, if there is one."""
+        return ""
+
+    def passed_headers(self) -> tuple[str, ...]:
+        """In lower case, those that the broker adds from the request that started the run."""
+        return ()
+
+    def flows(self) -> Iterable[Need]:
+        """The stored flows that it runs."""
+        return ()
 
     async def prepare(self, access: Access) -> Prepared:
         """Runs once, when the provider is saved. Raises `RunError` for what it cannot honour."""

@@ -88,6 +88,6 @@ def _packages() -> dict[str, Path]:
 
 def _locate(module: str) -> Path | None:
     spec = find_spec(module)
-    if spec is None or spec.origin is None:
-        return None
-    return Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
+    if spec and spec.submodule_search_locations:
+        return Path(next(iter(spec.submodule_search_locations)))
+    return Path(spec.origin) if spec and spec.origin else None

@@ -120,6 +120,8 @@ def _lack(need: Need, tenant: Tenant, remedies: Remedies) -> str | None:
             return f"needs the variable '{need.name}'; {remedies.variable}"
         case "package":
             return f"imports '{need.name}', which the sandbox does not have"
+        case "flow":
+            return f"needs the flow '{need.name}'; {remedies.stored.format(path='flows/')}"
         case "tool":
             if not (provider := tenant.tool_provider(need.name)):
                 remedy = remedies.stored.format(path="tools/providers")

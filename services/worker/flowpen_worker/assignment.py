@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from flowpen.errors import Problem, RunError
 from flowpen.host import Job, Request
+from flowpen.tools.grants import Fetch
 from flowpen_core.credentials import Secret
 from flowpen_core.prepared import PreparedFlow
 from flowpen_core.tenant import Tenant
@@ -75,6 +76,8 @@ class Assignment:
     traceparent: str = ""
     sandbox: Sandbox | None = None
     """The tenant's, if the caller already holds it."""
+    last_fetches: list[Fetch] = field(default_factory=list)
+    """Those to be sent when it has ended."""
 
     @cached_property
     def grants(self) -> dict[str, Granted]:

@@ -33,6 +33,8 @@ class Executor:
             outcome = Outcome(error=run.interrupt.cause or limits.out_of_time())
         except Unavailable as error:
             outcome = Outcome(error=error.problem)
+        finally:
+            self.fetcher.take_leave(run)
         return broker.result(outcome)
 
 

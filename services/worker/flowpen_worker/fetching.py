@@ -1,14 +1,19 @@
 """Makes the HTTP requests of tools. A credential goes only beneath the address stored with it."""
 
+import asyncio
 import re
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, aclosing
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable, Coroutine
+from contextlib import AbstractAsyncContextManager, aclosing, suppress
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 from urllib.parse import SplitResult, unquote, unquote_plus, urlencode, urlsplit
 
-from flowpen.errors import BadInput, RunError
+from msgspec.json import encode
+from msgspec.structs import replace
+
+from flowpen.errors import BadInput, FlowpenError, RunError
 from flowpen.masking import Masker
 from flowpen.tools.grants import Fetch, Head
+from flowpen_core.chores import stop
 from flowpen_core.credentials import OAuth, Placed, Secret
 from flowpen_core.turns import Turns
 from flowpen_core.urls import web_address
@@ -21,9 +26,15 @@ if TYPE_CHECKING:
 
     from flowpen_worker.guarded_http import GuardedHttp
 
+T = TypeVar("T")
+
 MAX_RESPONSE_MB = 32
 MAX_FETCHES_A_TENANT = 256
 """At once. Each holds a descriptor, so further ones wait."""
+
+_MAX_LAST_FETCHES = 32
+_LEAVE_S = 5
+_LAST_WAIT_S = 25
 
 # These say where a request goes and how it travels, which is not the sandbox's to choose.
 _OURS = frozenset({"host", "content-length", "transfer-encoding", "connection", "upgrade", "te"})
@@ -35,13 +46,34 @@ class Fetcher:
     def __init__(self) -> None:
         self._http: GuardedHttp | None = None
         self._turns = Turns(MAX_FETCHES_A_TENANT)
+        self._unfinished: set[asyncio.Task[Any]] = set()
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        if self._unfinished:
+            await asyncio.wait(self._unfinished, timeout=_LAST_WAIT_S)
+        await stop(*self._unfinished)
         if self._http:
             await self._http.aclose()
+
+    def see_through(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """For what must outlive its run. A worker that is stopping waits for it."""
+        self._unfinished.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._unfinished.discard)
+        return task
+
+    def take_leave(self, run: Assignment) -> None:
+        """Sends what the run left for its end."""
+
+        async def send(request: Fetch) -> None:
+            with suppress(FlowpenError, TimeoutError):
+                async with asyncio.timeout(_LEAVE_S):
+                    await self.fetch(run, replace(request, at_end=False), lambda part: None)
+
+        for request in run.last_fetches:
+            self.see_through(send(request))
 
     def send(
         self,
@@ -60,6 +92,10 @@ class Fetcher:
         return self._http.request(guard, method, url, headers, body, timeout_s)
 
     async def fetch(self, run: Assignment, request: Fetch, on_part: Callable[[Any], None]) -> None:
+        if request.at_end:
+            if len(run.last_fetches) < _MAX_LAST_FETCHES and len(encode(request)) < 65_536:
+                run.last_fetches.append(request)
+            return
         try:
             url = web_address(request.url.partition("#")[0], "a URL", "https://example.com/page")
         except BadInput as error:

@@ -236,7 +236,7 @@ def _lower_node(node_id: str, entry: NodeEntry, given: _Given) -> Node:
 def _tool_mode(node_id: str, entry: NodeEntry, name: str, given: Collection[str]) -> ToolMode:
     from flowpen.tools.offers import offers_of_class
 
-    if name not in registry.names() or (component := registry.load(name)).has_code:
+    if name not in registry.names() or (component := registry.load(name)).finds_offers():
         return ToolMode(edits=entry.tools_metadata)
     offers = offers_of_class(component, node_id, given)
     names = [offer.spec.name for offer in offers]
