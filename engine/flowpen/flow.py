@@ -20,6 +20,9 @@ ARGUMENTS = "$arguments"
 ERROR_PORT = "error"
 TOOLS_PORT = "tools"
 
+RUN_CODE = "run_code"
+"""The component whose code arrives as a value, while the flow runs."""
+
 
 class _Part(Struct, frozen=True, omit_defaults=True):
     pass
@@ -132,7 +135,7 @@ class Graph(_Part, frozen=True):
                 yield from node.body.walk()
 
     def has_code(self) -> bool:
-        return any(node.code is not None for node in self.walk())
+        return any(node.code is not None or node.component == RUN_CODE for node in self.walk())
 
     def refs(self) -> Iterator[tuple[Node | None, Ref]]:
         """All references at any depth, each with the node that makes it (None for an output)."""

@@ -24,6 +24,8 @@ class Need(Struct, frozen=True, omit_defaults=True):
     optional: bool = False
     credential: str = ""
     """Which of a tool provider's credentials, if not the default."""
+    service: str = ""
+    """The outside service that the tool provider must stand for."""
     version: int = 0
     """Of a flow, if not the newest."""
 

@@ -6,6 +6,7 @@ which distributions to install.
 
 LIBRARIES = {
     # Each distribution, with its modules if their names differ from its own.
+    "feedparser": "",
     "httpx": "",
     "httpx2": "",
     "jinja2": "",
@@ -33,6 +34,7 @@ LIBRARIES = {
     "certifi": "",
     "charset-normalizer": "",
     "cobble": "",
+    "feedparser-sgmllib": "",
     "h11": "",
     "httpcore": "",
     "httpcore2": "",

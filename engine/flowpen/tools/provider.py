@@ -70,6 +70,10 @@ class Provider(Struct, kw_only=True, forbid_unknown_fields=True):
     def credential_types(self) -> tuple[str, ...]:
         return ("bearer", "basic", "key", "headers", "oauth")
 
+    def needs_credential(self) -> bool:
+        """Whether a run that uses it is refused while it has none."""
+        return False
+
     def runs_code(self) -> bool:
         """Whether it runs code that the tenant brought, so that policy applies."""
         return False
@@ -88,6 +92,10 @@ class Provider(Struct, kw_only=True, forbid_unknown_fields=True):
 
     def flows(self) -> Iterable[Need]:
         """The stored flows that it runs."""
+        return ()
+
+    def services(self) -> Iterable[Need]:
+        """The providers that its tools call through, if the tenant has them."""
         return ()
 
     async def prepare(self, access: Access) -> Prepared:

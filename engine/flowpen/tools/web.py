@@ -1,20 +1,24 @@
 """HTTP for built-in tools and providers. The broker makes each request, and adds the credential."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from email.message import Message
+import re
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import httpx2
 import msgspec
 
 from flowpen.errors import RunError
-from flowpen.files import UNKNOWN_TYPE, File, media_type_of
-from flowpen.given_files import name_in
+from flowpen.files import File
 from flowpen.host import Host
+from flowpen.tools.answers import file_in
 from flowpen.tools.grants import Fetch, Head
 
 TIMEOUT_S = 60.0
+
+PRIVATE_HEADERS = "private_headers"
+"""The extension of a request that names the headers which no redirect takes to another site."""
 
 
 def client(host: Host, grant: str = "", **options: Any) -> httpx2.AsyncClient:
@@ -29,10 +33,28 @@ def client(host: Host, grant: str = "", **options: Any) -> httpx2.AsyncClient:
     )
 
 
+@contextmanager
+def as_run_errors() -> Iterator[None]:
+    """For what the client itself objects to, such as a bad address or endless redirects."""
+    try:
+        yield
+    except httpx2.HTTPError as error:
+        raise RunError(f"the request failed: {error}", code="network_error") from None
+    except (httpx2.InvalidURL, UnicodeError) as error:
+        message = f"the address or a header is not valid: {error}"
+        raise RunError(message, code="invalid_value") from None
+
+
+def with_scheme(url: str) -> str:
+    """As a browser reads what was typed."""
+    url = url.strip()
+    return url if re.match(r"[A-Za-z][\w+.-]*://", url) else f"https://{url}"
+
+
 async def download(host: Host, url: str, max_bytes: int) -> File:
     """Stops once it has more than `max_bytes`."""
     data = bytearray()
-    try:
+    with as_run_errors():
         async with client(host) as http, http.stream("GET", url) as response:
             if not response.is_success:
                 message = f"{response.url.host} answered {response.status_code} for a file"
@@ -41,22 +63,7 @@ async def download(host: Host, url: str, max_bytes: int) -> File:
                 data += piece
                 if len(data) > max_bytes:
                     break
-    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-        raise RunError(f"a file could not be fetched: {error}", code="network_error") from None
     return file_in(response, bytes(data))
-
-
-def media_type_in(response: httpx2.Response) -> str:
-    return response.headers.get("content-type", "").partition(";")[0].strip().lower()
-
-
-def file_in(response: httpx2.Response, data: bytes) -> File:
-    headers = Message()
-    headers["content-disposition"] = response.headers.get("content-disposition", "")
-    name = (headers.get_filename() or "").replace("\\", "/").rpartition("/")[2]
-    name = name or name_in(str(response.url))
-    kind = media_type_in(response).removeprefix(UNKNOWN_TYPE) or media_type_of(name)
-    return File(name, kind, data, size=len(data))
 
 
 class _Transport(httpx2.AsyncBaseTransport):
@@ -65,6 +72,9 @@ class _Transport(httpx2.AsyncBaseTransport):
         self._grant = grant
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        has_left = _has_left_its_site(request)
+        for name in request.extensions.get(PRIVATE_HEADERS, ()) if has_left else ():
+            request.headers.pop(name, None)
         fetch = Fetch(
             request.method,
             str(request.url),
@@ -74,7 +84,7 @@ class _Transport(httpx2.AsyncBaseTransport):
             ],
             await request.aread(),
             min(request.extensions.get("timeout", {}).get("read") or 3600, 3600),
-            self._grant,
+            "" if has_left else self._grant,
         )
         body = _Body(self._host, fetch)
         try:
@@ -86,6 +96,16 @@ class _Transport(httpx2.AsyncBaseTransport):
             (name.encode("latin-1"), value.encode("latin-1")) for name, value in head.headers
         ]
         return httpx2.Response(head.status, headers=headers, stream=body)
+
+
+def _has_left_its_site(request: httpx2.Request) -> bool:
+    """A redirect inherits the extensions. Another site may not steer a credential back, either."""
+    url, notes = request.url, request.extensions
+    was_secure = notes.get("secure", False)
+    is_elsewhere = notes.setdefault("site", url.netloc) != url.netloc
+    notes["secure"] = url.scheme == "https"
+    notes["left"] = bool(notes.get("left") or is_elsewhere or was_secure > notes["secure"])
+    return bool(notes["left"])
 
 
 class _Body(httpx2.AsyncByteStream):

@@ -52,6 +52,10 @@ class Basic(_Secret, frozen=True, tag="basic"):
         pair = base64.b64encode(f"{self.username}:{self.password}".encode()).decode()
         return Placed({"Authorization": f"Basic {pair}"})
 
+    def texts(self) -> list[str]:
+        # Some services take a key as the user's name.
+        return [*super().texts(), self.password or self.username]
+
 
 class Key(_Secret, frozen=True, tag="key"):
     value: _Value

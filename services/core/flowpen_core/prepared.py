@@ -1,14 +1,16 @@
 """A flow that has been lowered and studied, and the checks made before each of its runs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
+import msgspec
+
 from flowpen import registry
 from flowpen.code_hash import digest_of
 from flowpen.errors import BadInput, Forbidden, Problem
-from flowpen.flow import Flow
+from flowpen.flow import RUN_CODE, Flow
 from flowpen.formats import Source
 from flowpen.needs import Need, needs_of
 from flowpen.tools.grants import grant_key
@@ -46,6 +48,15 @@ def code_in(source: Source) -> dict[CodeUse, str]:
     return carried | {CodeUse(node, name=name): "" for node, name in source.named.items()}
 
 
+def interpreters_in(flow: Flow) -> dict[CodeUse, str]:
+    """Any part of a flow can decide what such a node runs, so an approval covers the whole flow."""
+    if not (nodes := [node.id for node in flow.graph.walk() if node.component == RUN_CODE]):
+        return {}
+    whole = msgspec.json.format(msgspec.json.encode(flow)).decode()
+    text = f"Runs whatever Python this flow gives to its `{RUN_CODE}` nodes:\n\n{whole}"
+    return dict.fromkeys((CodeUse(node, digest_of(text)) for node in nodes), text)
+
+
 @dataclass(frozen=True)
 class PreparedFlow:
     flow: Flow
@@ -57,7 +68,8 @@ class PreparedFlow:
 
     @classmethod
     def of(cls, source: Source) -> Self:
-        return cls(source.lower(), code_in(source))
+        flow = source.lower()
+        return cls(flow, code_in(source) | interpreters_in(flow))
 
     @cached_property
     def needs(self) -> list[Need]:
@@ -85,7 +97,8 @@ class PreparedFlow:
     def _forbidden(self, tenant: Tenant) -> list[Problem]:
         found = policy.refusals(tenant.policy, self.code, tenant.approved_code, tenant.library)
         for need in self.needs:
-            provider = tenant.tool_provider(need.name) if need.kind == "tool" else None
+            is_tool = need.kind == "tool"
+            provider = tenant.tool_provider(need.name, need.service) if is_tool else None
             if provider and (
                 why := policy.code_provider_refusal(tenant.policy, provider.behaviour)
             ):
@@ -100,16 +113,22 @@ class PreparedFlow:
 
     def grants(self, tenant: Tenant) -> dict[str, Granted]:
         """A run gets only the tool providers that its flow names."""
-        return {
-            grant_key(need.name, need.credential): Granted(found, found.credential(need.credential))
-            for need in self.needs
-            if need.kind == "tool" and (found := tenant.tool_provider(need.name))
-        }
+        named = _granted(self.needs, tenant)
+        behind = (need for each in named.values() for need in each.provider.behaviour.services())
+        return _granted(behind, tenant) | named
 
     def variables(self, tenant: Tenant) -> dict[str, Variable]:
         """A run gets only the variables that its flow names."""
         names = (need.name for need in self.needs if need.kind == "variable")
         return {name: tenant.variables[name] for name in names if name in tenant.variables}
+
+
+def _granted(needs: Iterable[Need], tenant: Tenant) -> dict[str, Granted]:
+    return {
+        grant_key(need.name, need.credential): Granted(found, found.credential(need.credential))
+        for need in needs
+        if need.kind == "tool" and (found := tenant.tool_provider(need.name, need.service))
+    }
 
 
 def _lack(need: Need, tenant: Tenant, remedies: Remedies) -> str | None:
@@ -123,9 +142,12 @@ def _lack(need: Need, tenant: Tenant, remedies: Remedies) -> str | None:
         case "flow":
             return f"needs the flow '{need.name}'; {remedies.stored.format(path='flows/')}"
         case "tool":
-            if not (provider := tenant.tool_provider(need.name)):
+            if not (provider := tenant.tool_provider(need.name, need.service)):
                 remedy = remedies.stored.format(path="tools/providers")
-                return f"needs the tool provider '{need.name}'; {remedy}"
+                kind = need.service and f", of the kind builtin with the service '{need.service}'"
+                return f"needs the tool provider '{need.name}'{kind}; {remedy}"
+            if provider.behaviour.needs_credential() and not provider.credential(need.credential):
+                return f"needs a credential for the tool provider '{provider.name}'"
             if need.credential and not provider.credential(need.credential):
                 return f"needs the credential '{need.credential}' of '{provider.name}'"
     return None

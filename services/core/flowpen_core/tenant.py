@@ -11,7 +11,7 @@ from flowpen_core.ids import FlowId, TenantId
 from flowpen_core.policy import Policy
 from flowpen_core.providers import Provider, choose
 from flowpen_core.quotas import Quotas
-from flowpen_core.tool_providers import ToolProvider
+from flowpen_core.tool_providers import BUILTIN, ToolProvider, built_in
 
 Role = Literal["runner", "member", "admin"]
 RANKS: dict[Role, int] = {"runner": 0, "member": 1, "admin": 2}
@@ -70,8 +70,14 @@ class Tenant:
         bound = self.bindings.get((kind, name))
         return bound.to if bound else name
 
-    def tool_provider(self, name: str) -> ToolProvider | None:
-        return self.tool_providers.get(self.own_name("tool", name))
+    def tool_provider(self, name: str, service: str = "") -> ToolProvider | None:
+        """With a `service`, only one that stands for it: a plugin may well have the same name."""
+        found = self.tool_providers.get(name := self.own_name("tool", name))
+        if name == BUILTIN and not found:
+            policy = self.policy
+            is_free = policy.allow_custom_components and not policy.custom_component_admin_only
+            found = built_in(with_code=is_free)
+        return found if found and (not service or found.stands_for(service)) else None
 
     def choose_model(self, choice: ModelChoice) -> tuple[Provider, str] | None:
         if bound := self.bindings.get(("model", model_need(choice, "").name)):

@@ -1,15 +1,17 @@
 """A tenant's tool providers as its snapshot holds them, and what a run is granted of one."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from msgspec import Struct
 
+from flowpen.flow import RUN_CODE
 from flowpen.tools.grants import Grant
 from flowpen.tools.provider import Provider, provider_of
 from flowpen_core.credentials import Secret, Values
 
 EVERY_TOOL = "*"
+BUILTIN = "builtin"
 
 
 class RateLimit(Struct, frozen=True):
@@ -40,6 +42,9 @@ class ToolProvider(Struct, frozen=True, dict=True):
     def behaviour(self) -> Provider:
         return provider_of(self.kind, self.settings)
 
+    def stands_for(self, service: str) -> bool:
+        return self.kind == BUILTIN and self.settings.get("service") == service
+
     def credential(self, name_or_id: str) -> Credential | None:
         """The default one, if none is named."""
         for each in self.credentials:
@@ -47,6 +52,15 @@ class ToolProvider(Struct, frozen=True, dict=True):
             if each.id == name_or_id or (each.ready and is_named):
                 return each
         return None
+
+
+@cache
+def built_in(*, with_code: bool) -> ToolProvider:
+    """What a tenant has under the name `builtin`, until it stores a provider of that name."""
+    from flowpen.tools.providers.builtin import TOOLS
+
+    only = [name for name in TOOLS if name != RUN_CODE]
+    return ToolProvider(BUILTIN, BUILTIN, BUILTIN, {} if with_code else {"only": only})
 
 
 class Granted(Struct, frozen=True):

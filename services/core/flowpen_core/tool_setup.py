@@ -100,7 +100,8 @@ class ToolSetup:
     async def _step(self, name: str, provider: str, credential: str) -> Any:
         arguments = {"key": grant_key(provider, credential)}
         flow = calling(f"flowpen.tools.errands:{name}", arguments, "result")
-        need = Need("tool", provider, NODE, credential=credential)
+        # A provider that is being replaced has yet to be handed its credentials.
+        need = Need("tool", provider, NODE, optional=name == "prepare", credential=credential)
         return (await self._perform(flow, need)).get("result")
 
     async def _run_node(self, component: str, fields: Any, outputs: list[str]) -> dict[str, Any]:

@@ -38,6 +38,8 @@ _LAST_WAIT_S = 25
 
 # These say where a request goes and how it travels, which is not the sandbox's to choose.
 _OURS = frozenset({"host", "content-length", "transfer-encoding", "connection", "upgrade", "te"})
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_HEADER_VALUE = re.compile(r"[\t -~]*")
 
 
 class Fetcher:
@@ -100,6 +102,10 @@ class Fetcher:
             url = web_address(request.url.partition("#")[0], "a URL", "https://example.com/page")
         except BadInput as error:
             raise RunError(error.problem.message, code="invalid_value") from None
+        for name, value in request.headers:
+            if not (_HEADER_NAME.fullmatch(name) and _HEADER_VALUE.fullmatch(value)):
+                message = f"the header {name[:100]!r} must be printable ASCII, on one line"
+                raise RunError(message, code="invalid_value")
         granted = run.granted(request.grant) if request.grant else None
         is_its_own = granted and is_beneath(url, granted.provider.address)
         credential = granted.credential if granted and is_its_own else None

@@ -20,7 +20,7 @@ from flowpen.formats.library import Library
 from flowpen_core.db.database import Database, T
 from flowpen_core.db.tables import flow_versions
 from flowpen_core.ids import FlowId
-from flowpen_core.prepared import PreparedFlow
+from flowpen_core.prepared import PreparedFlow, interpreters_in
 from flowpen_core.tenant import Tenant
 from flowpen_core.turns import Turns
 
@@ -50,7 +50,8 @@ class FlowFile:
     def tweaked(self, tweaks: dict[str, Any]) -> tuple[PreparedFlow, int]:
         """With its weight."""
         flow, secrets = self.source.lower(tweaks), frozenset(self.source.secrets_in(tweaks))
-        return PreparedFlow(flow, self.prepared.code, secrets), len(msgspec.json.encode(flow))
+        code = {**self.prepared.code, **interpreters_in(flow)}
+        return PreparedFlow(flow, code, secrets), len(msgspec.json.encode(flow))
 
 
 @dataclass(frozen=True)

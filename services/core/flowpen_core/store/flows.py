@@ -127,6 +127,8 @@ class Flows:
         name = name or source.name.strip() or default_name or "Untitled"
         await self._code.admit(caller, code_in(source), name)
         file = await in_turn(tenant, partial(FlowFile.of, source, library))
+        if file.prepared.flow.graph.has_code():  # Some of it shows only in the lowered flow.
+            await self._code.admit(caller, file.prepared.code, name)
         # Members can read any variable, so a model's key, which no node reads, must not become one.
         if unread := cleaned.secrets.keys() - file.prepared.variable_names:
             cleaned, source = await in_turn(tenant, partial(read, unread))
