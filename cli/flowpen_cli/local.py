@@ -14,7 +14,7 @@ from flowpen_core.addresses import parse_allowed
 from flowpen_core.errand import Errand
 from flowpen_core.ids import FlowId, RunId, TenantId, new_id, now
 from flowpen_core.prepared import PreparedFlow, Remedies
-from flowpen_core.providers import OPENAI_URL, Provider, checked_base_url
+from flowpen_core.providers import Provider, checked_base_url
 from flowpen_core.run import Run
 from flowpen_core.settings import Settings
 from flowpen_core.tenant import Tenant, Variable
@@ -124,7 +124,7 @@ def _providers(environment: Mapping[str, str]) -> tuple[Provider, ...]:
     if not key and not url:
         return ()
     try:
-        url = checked_base_url(url or OPENAI_URL)
+        url = checked_base_url(url)
     except BadInput as error:
         raise BadInput(f"OPENAI_BASE_URL: {error}", code="invalid_setting") from None
     return (Provider("environment", url, key, model, fallback=True),)

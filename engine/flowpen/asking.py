@@ -1,19 +1,27 @@
 """What the components that ask a language model have in common."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from flowpen.chat import USER
 from flowpen.component import Component, Context, doc
+from flowpen.errors import RunError
+from flowpen.files import File, loaded
 from flowpen.flow import Node
 from flowpen.llm import Answer, ChatRequest, ModelChoice, Turn
 from flowpen.needs import Need, model_need
 from flowpen.values import plain
 
 _CHOICE_FIELDS = ("model", "provider", "base_url")
+MAX_IMAGE_BYTES = 20 << 20
+_IMAGE_START = re.compile(
+    rb"(?s)(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8)|(?P<webp>RIFF....WEBP)"
+)
 
 
 class EarlierMessage(Struct):
@@ -61,8 +69,30 @@ async def ask(
         if on_text:
             on_text(piece)
 
+    if any(turn.images for turn in request.messages):
+        request = replace(
+            request, messages=[await _with_image_data(context, turn) for turn in request.messages]
+        )
     answer = await context.host.call(request, on_part)
     return "".join(pieces), msgspec.convert(answer, Answer)
+
+
+async def _with_image_data(context: Context, turn: Turn) -> Turn:
+    """No address is handed to a provider, whose network may reach what the tenant's may not."""
+    seen: dict[File, File] = context.shared.setdefault("images for models", {})
+    for file in turn.images:
+        if file not in seen:
+            seen[file] = _as_image(await loaded(context.host, file, MAX_IMAGE_BYTES))
+    return replace(turn, images=[seen[file] for file in turn.images])
+
+
+def _as_image(file: File) -> File:
+    """Providers refuse an image that is not of the type that it claims."""
+    if start := _IMAGE_START.match(file.data or b""):
+        return replace(file, media_type=f"image/{start.lastgroup}")
+    if not file.is_image:
+        raise RunError(f"the file '{file.name}' is not an image", code="invalid_value")
+    return file
 
 
 def usage_of(answers: list[Answer]) -> dict[str, int]:

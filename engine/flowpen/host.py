@@ -14,7 +14,7 @@ from flowpen.events import Event
 from flowpen.files import ReadFile
 from flowpen.flow import Flow
 from flowpen.knowledge.requests import Search
-from flowpen.llm import ChatRequest, Name
+from flowpen.llm import ModelRequest, Name
 from flowpen.tools.grants import Fetch, Grant, ReadContent, TakeTurn
 
 
@@ -99,7 +99,7 @@ class HistoryRequest(Struct, tag="history"):
         return all(getattr(message, name) == value for name, value in self.filters().items())
 
 
-Request = ChatRequest | HistoryRequest | Fetch | ReadContent | TakeTurn | Search | ReadFile
+Request = ModelRequest | HistoryRequest | Fetch | ReadContent | TakeTurn | Search | ReadFile
 Notice = Event | ChatMessage
 
 

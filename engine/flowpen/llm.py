@@ -2,12 +2,17 @@
 
 from typing import Annotated, Any, Literal
 
+import msgspec
 from msgspec import Meta, Struct
 
 from flowpen.files import File
 from flowpen.tools.spec import ToolSpec
 
 Name = Annotated[str, Meta(max_length=255)]
+AudioFormat = Literal["mp3", "opus", "aac", "flac", "wav", "pcm"]
+
+MAX_TEXTS = 2_048
+"""To embed or rerank in one request."""
 
 # The codes of the failures that an agent can work around.
 NO_TOOLS = "model_no_tools"
@@ -28,11 +33,19 @@ class ToolCall(Struct):
     arguments: str
     """As the model wrote them, which may not be JSON."""
 
+    def as_object(self) -> dict[str, Any]:
+        """Empty unless the arguments are a JSON object."""
+        try:
+            return msgspec.json.decode(self.arguments, type=dict[str, Any])
+        except (msgspec.DecodeError, RecursionError):
+            return {}
+
 
 class Turn(Struct, omit_defaults=True):
     role: Literal["system", "user", "assistant", "tool"]
     content: str
     images: list[File] = []
+    """A user's. The broker takes only those that hold their `data`, which `ask` sees to."""
     calls: list[ToolCall] = []
     """What the assistant asked for. Each is answered by one `tool` turn."""
     call_id: str = ""
@@ -64,3 +77,43 @@ class Answer(Struct, omit_defaults=True):
     output_tokens: int = 0
     kept: Any = None
     """What the provider wants back with this turn, such as the signatures of its thoughts."""
+
+
+class Embed(Struct, tag="embed", omit_defaults=True):
+    """Its result is a vector for each text, in their order."""
+
+    model: ModelChoice
+    texts: Annotated[list[str], Meta(max_length=MAX_TEXTS)]
+    purpose: Literal["document", "query"] = "document"
+    dimensions: Annotated[int, Meta(gt=0)] | None = None
+
+
+class Rerank(Struct, tag="rerank", omit_defaults=True):
+    """Its result is a score for each document, in their order. Higher is more relevant."""
+
+    model: ModelChoice
+    query: str
+    documents: Annotated[list[str], Meta(max_length=MAX_TEXTS)]
+
+
+class Transcribe(Struct, tag="transcribe", omit_defaults=True):
+    """Its result is the text. The file holds its `data`."""
+
+    model: ModelChoice
+    audio: File
+    language: Name = ""
+    prompt: str = ""
+
+
+class Speak(Struct, tag="speak", omit_defaults=True):
+    """Its result is the audio's bytes."""
+
+    model: ModelChoice
+    text: str
+    voice: Name
+    format: AudioFormat = "mp3"
+    speed: float | None = None
+    instructions: str = ""
+
+
+ModelRequest = ChatRequest | Embed | Rerank | Transcribe | Speak

@@ -26,12 +26,16 @@ class Need(Struct, frozen=True, omit_defaults=True):
     """Which of a tool provider's credentials, if not the default."""
     service: str = ""
     """The outside service that the tool provider must stand for."""
+    for_chat: bool = True
+    """Whether a model is one for chat, which a fallback's default model may stand in for."""
     version: int = 0
     """Of a flow, if not the newest."""
 
 
-def model_need(choice: ModelChoice, node_id: str) -> Need:
-    return Need("model", choice.name or choice.provider or "default", node_id, choice)
+def model_need(choice: ModelChoice, node_id: str, *, for_chat: bool = True) -> Need:
+    return Need(
+        "model", choice.name or choice.provider or "default", node_id, choice, for_chat=for_chat
+    )
 
 
 def require_programs(flow: Flow) -> None:

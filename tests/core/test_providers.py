@@ -1,7 +1,8 @@
 import pytest
 
 from flowpen.llm import ModelChoice
-from flowpen_core.providers import OPENAI_URL, Provider, choose
+from flowpen_core.provider_kinds import OPENAI_URL
+from flowpen_core.providers import Provider, choose
 
 WORK = Provider("work", OPENAI_URL, "key-1")
 LOCAL = Provider("Ollama", "http://models.example/v1", "key-2", "llama")

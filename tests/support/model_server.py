@@ -1,4 +1,4 @@
-"""A stand-in for OpenAI's chat completions, on a loopback port. It needs only the standard library.
+"""A stand-in for OpenAI's API, on a loopback port. It needs only the standard library.
 
 with ModelServer() as model:
     model.script(Failure(429, retry_after="0"), Reply("Hello there"))
@@ -7,6 +7,8 @@ with ModelServer() as model:
 
 `Reply(calls=[("add", {"a": 1})])` calls tools. An answer may be a function, which is given the
 request's body and returns the answer; `model.otherwise` answers once the script has run out.
+
+It also embeds (`vector_of`), reranks (by shared words), speaks (`audio_of`) and transcribes that.
 """
 
 import json
@@ -14,9 +16,11 @@ import re
 import select
 import socket
 import threading
+import zlib
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
+from email.parser import BytesParser
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -83,12 +87,70 @@ def tokens_of(text):
     return re.findall(r"\S+\s*|\s+", text)
 
 
+def _words(text):
+    return re.findall(r"[\u4e00-\u9fff]|[^\W\u4e00-\u9fff]+", text.casefold())
+
+
+def vector_of(text, dimensions=64):
+    """Of length 1. Texts that share words are near each other."""
+    vector = [0.0] * dimensions
+    for word in _words(text) or [""]:
+        vector[zlib.crc32(word.encode()) % dimensions] += 1
+    length = sum(each**2 for each in vector) ** 0.5
+    return [each / length for each in vector]
+
+
+def audio_of(text):
+    return b"ID3\xff" + text.encode()
+
+
+def _embeddings(body):
+    texts, size = body["input"], body.get("dimensions", 64)
+    data = [
+        {"index": index, "embedding": vector_of(text, size)} for index, text in enumerate(texts)
+    ]
+    read = sum(len(tokens_of(text)) for text in texts)
+    return {"data": data, "usage": {"prompt_tokens": read, "total_tokens": read}}
+
+
+def _reranking(body):
+    asked = set(_words(body["query"]))
+    scores = [len(asked & set(_words(text))) / max(len(asked), 1) for text in body["documents"]]
+    results = [{"index": index, "relevance_score": score} for index, score in enumerate(scores)]
+    return {"results": sorted(results, key=lambda result: -result["relevance_score"])}
+
+
+_BESIDES_CHAT = {
+    "/v1/embeddings": _embeddings,
+    "/v1/rerank": _reranking,
+    "/v1/audio/speech": lambda body: audio_of(body["input"]),
+    "/v1/audio/transcriptions": lambda body: {"text": body["file"][4:].decode(errors="replace")},
+}
+
+
+def _form(content_type, content):
+    form = BytesParser().parsebytes(f"Content-Type: {content_type}\r\n\r\n".encode() + content)
+    fields = {}
+    for part in form.get_payload():
+        name, value = (
+            part.get_param("name", header="content-disposition"),
+            part.get_payload(decode=True),
+        )
+        fields |= (
+            {name: value, "filename": part.get_filename()}
+            if name == "file"
+            else {name: value.decode()}
+        )
+    return fields
+
+
 def _text_of(message):
     content = message.get("content") or ""
     return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
 
 
 class ModelServer(ThreadingHTTPServer):
+    kind = "openai"
     request_queue_size = 1024
     daemon_threads = False
 
@@ -109,6 +171,9 @@ class ModelServer(ThreadingHTTPServer):
     def script(self, *answers):
         """Give these answers to the next requests, one each. Later requests get `otherwise`."""
         self._script.extend(answers)
+
+    def fails_next(self):
+        return bool(self._script) and isinstance(self._script[0], Failure | Raw)
 
     def next_answer(self, body):
         try:
@@ -148,10 +213,14 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        content, kind = (
+            self.rfile.read(int(self.headers["Content-Length"])),
+            self.headers["Content-Type"],
+        )
+        body = _form(kind, content) if kind.startswith("multipart/") else json.loads(content)
         headers = {name.lower(): value for name, value in self.headers.items()}
         self.server.requests.append(Recorded(self.path, headers, body, self.client_address[1]))
-        match self._objection(body) or self.server.next_answer(body):
+        match self._objection(body) or self._answer(body):
             case Failure() as failure:
                 self._fail(failure)
             case Raw(pieces, status, raw_headers):
@@ -159,13 +228,21 @@ class _Handler(BaseHTTPRequestHandler):
             case reply:
                 self._reply(reply, body)
 
+    def _answer(self, body):
+        """A script of replies is left to chat, but a failure at its head meets any request."""
+        if not (serve := _BESIDES_CHAT.get(self.path)) or self.server.fails_next():
+            return self.server.next_answer(body)
+        if isinstance(made := serve(body), bytes):
+            return Raw(made, headers={"Content-Type": "audio/mpeg"})
+        return Raw(json.dumps(made).encode(), headers={"Content-Type": "application/json"})
+
     def _objection(self, body):
         key = self.headers.get("Authorization", "").removeprefix("Bearer ")
-        if self.path.partition("?")[0] != "/v1/chat/completions":
+        if self.path not in ("/v1/chat/completions", *_BESIDES_CHAT):
             return Failure(404, f"There is nothing at {self.path}.")
         if key != self.server.api_key:
             return Failure(401, f"The API key {key} is not valid.", code="invalid_api_key")
-        if not body.get("model") or not body.get("messages"):
+        if not body.get("model") or not (body.get("messages") or self.path in _BESIDES_CHAT):
             return Failure(400, "A request needs a model and at least one message.")
         if "stream_options" in body and not body.get("stream"):
             return Failure(400, "stream_options needs stream to be true.")

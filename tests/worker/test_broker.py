@@ -3,12 +3,12 @@ import asyncio
 from flowpen.llm import ChatRequest, ModelChoice, Turn
 from flowpen_core.providers import Provider
 from flowpen_core.tenant import Tenant
-from flowpen_worker import models
 from flowpen_worker.assignment import Assignment
 from flowpen_worker.broker import Broker
 from flowpen_worker.conversation import Conversation
 from flowpen_worker.egress import tenants_guard
 from flowpen_worker.fetching import Fetcher
+from flowpen_worker.models import client as models
 from tests.support.model_server import Gate, Reply
 
 

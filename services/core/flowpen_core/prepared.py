@@ -133,7 +133,7 @@ def _granted(needs: Iterable[Need], tenant: Tenant) -> dict[str, Granted]:
 
 def _lack(need: Need, tenant: Tenant, remedies: Remedies) -> str | None:
     match need.kind:
-        case "model" if need.model and not tenant.choose_model(need.model):
+        case "model" if need.model and not tenant.choose_model(need.model, for_chat=need.for_chat):
             return f"needs {providers.describe(need.model)}; {remedies.model}"
         case "variable" if need.name not in tenant.variables:
             return f"needs the variable '{need.name}'; {remedies.variable}"

@@ -6,12 +6,18 @@ from msgspec import Struct
 
 from flowpen.errors import BadInput
 from flowpen.llm import ModelChoice
+from flowpen_core.provider_kinds import (
+    KINDS,
+    OPENAI_URL,
+    KindName,
+    bare_name,
+    kind_called,
+    without_version,
+)
 from flowpen_core.urls import web_address
 
-OPENAI_URL = "https://api.openai.com/v1"
-
 # For a node that names no model, served by a provider that names none either.
-_LAST_RESORT_MODEL = "gpt-4o-mini"
+_LAST_RESORT_MODELS = {"openai": "gpt-4o-mini"}
 
 
 class Provider(Struct, frozen=True):
@@ -20,18 +26,27 @@ class Provider(Struct, frozen=True):
     api_key: str
     default_model: str = ""
     fallback: bool = False
+    kind: KindName = "openai"
 
     def __repr__(self) -> str:
         return f"Provider({self.name!r})"
 
 
-def choose(providers: Sequence[Provider], choice: ModelChoice) -> tuple[Provider, str] | None:
-    """The provider, and the model to ask it for. A node only selects: it never redirects a key."""
-    if own := _own_provider(providers, choice):
-        return own, choice.name or own.default_model or _LAST_RESORT_MODEL
-    if fallback := next((provider for provider in providers if provider.fallback), None):
-        return fallback, fallback.default_model or choice.name or _LAST_RESORT_MODEL
-    return None
+def choose(
+    providers: Sequence[Provider], choice: ModelChoice, *, for_chat: bool = True
+) -> tuple[Provider, str] | None:
+    """The provider, and the model to ask it for. A node only selects: it never redirects a key.
+
+    A fallback's default model stands in only for another chat model.
+    """
+    if provider := _own_provider(providers, choice, for_chat):
+        model = choice.name or provider.default_model
+    elif provider := next((each for each in providers if each.fallback), None):
+        names = (provider.default_model, choice.name)
+        model = next(filter(None, names if for_chat else reversed(names)), "")
+    else:
+        return None
+    return provider, model or (_LAST_RESORT_MODELS.get(provider.kind, "") if for_chat else "")
 
 
 def describe(choice: ModelChoice) -> str:
@@ -41,20 +56,23 @@ def describe(choice: ModelChoice) -> str:
     return f"{model} from {choice.provider}" if choice.provider else model
 
 
-def checked_base_url(url: str) -> str:
-    parts = web_address(url := url.strip().rstrip("/"), "the base URL", OPENAI_URL)
-    if parts.query:
+def checked_base_url(url: str, kind: KindName = "openai") -> str:
+    """An empty one is the kind's own."""
+    if not (url := url.strip().rstrip("/") or KINDS[kind].base_url):
+        raise BadInput(f"a provider of the kind {kind} needs a base_url")
+    if web_address(url, "the base URL", OPENAI_URL).query:
         raise BadInput("the base URL cannot hold a query")
     return url
 
 
-def _own_provider(providers: Sequence[Provider], choice: ModelChoice) -> Provider | None:
+def _own_provider(
+    providers: Sequence[Provider], choice: ModelChoice, for_chat: bool
+) -> Provider | None:
     if choice.base_url:
         found = _at(providers, choice.base_url)
-    elif name := choice.provider.casefold():
-        found = [provider for provider in providers if provider.name.casefold() == name]
-        found = found or (_at(providers, OPENAI_URL) if name == "openai" else [])
-    elif not choice.name and len(providers) == 1:
+    elif choice.provider:
+        found = _called(providers, choice.provider)
+    elif len(providers) == 1 and not (choice.name and for_chat):
         found = list(providers)
     else:
         found = []
@@ -64,6 +82,20 @@ def _own_provider(providers: Sequence[Provider], choice: ModelChoice) -> Provide
     return next(iter(exact or found), None)
 
 
+def _called(providers: Sequence[Provider], name: str) -> list[Provider]:
+    """By the provider's own name, or else by its kind."""
+    found = [each for each in providers if each.name.casefold() == name.casefold()]
+    if not found and (bare := bare_name(name)):
+        found = [each for each in providers if bare_name(each.name) == bare]
+    if found or not (kind := kind_called(name)):
+        return found
+    # Any server may be of the kind `openai`, so only its address tells OpenAI itself.
+    of_kind = [each for each in providers if each.kind == kind != "openai"]
+    return of_kind or _at(providers, KINDS[kind].base_url)
+
+
 def _at(providers: Sequence[Provider], url: str) -> list[Provider]:
     wanted = url.strip().rstrip("/").lower()
-    return [provider for provider in providers if provider.base_url.lower() == wanted]
+    same = [each for each in providers if each.base_url.lower() == wanted]
+    root = without_version(wanted)
+    return same or [each for each in providers if without_version(each.base_url.lower()) == root]

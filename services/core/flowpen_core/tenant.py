@@ -79,11 +79,14 @@ class Tenant:
             found = built_in(with_code=is_free)
         return found if found and (not service or found.stands_for(service)) else None
 
-    def choose_model(self, choice: ModelChoice) -> tuple[Provider, str] | None:
+    def choose_model(
+        self, choice: ModelChoice, *, for_chat: bool = True
+    ) -> tuple[Provider, str] | None:
         if bound := self.bindings.get(("model", model_need(choice, "").name)):
             named = [each for each in self.providers if each.name == bound.to]
-            return choose(named, ModelChoice(bound.model, bound.to))
-        return choose(self.providers, choice)
+            model = bound.model or ("" if for_chat else choice.name)
+            return choose(named, ModelChoice(model, bound.to), for_chat=for_chat)
+        return choose(self.providers, choice, for_chat=for_chat)
 
     def require_active(self) -> None:
         if self.suspended:

@@ -12,7 +12,7 @@ from flowpen_sandbox.backends import choose_backend
 from flowpen_worker.assignment import Assignment
 from flowpen_worker.broker import Broker
 from flowpen_worker.fetching import Fetcher
-from flowpen_worker.models import ModelClient
+from flowpen_worker.models.client import ModelClient
 from flowpen_worker.pool import SandboxPool
 
 

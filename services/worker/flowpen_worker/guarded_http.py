@@ -6,8 +6,8 @@ no redirects, proxy variables, netrc, cookies or decompression, so none can be l
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -100,6 +100,16 @@ class GuardedHttp:
                 if not pool.users and not pool.used_lately:
                     await self._pools.pop(key).connections.aclose()
                 pool.used_lately = False
+
+
+async def body_of(response: httpcore2.Response) -> AsyncGenerator[bytes, None]:
+    """For a reader that must see a broken body as an `OSError` before it leaves the request."""
+    try:
+        async with aclosing(response.aiter_stream()) as pieces:
+            async for piece in pieces:
+                yield piece
+    except httpcore2.ProtocolError as error:
+        raise ConnectionError(str(error)) from None
 
 
 class _Dialler(httpcore2.AsyncNetworkBackend):

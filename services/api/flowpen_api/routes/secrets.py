@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 
 from flowpen_api.access import Admin, Member, TheCore
 from flowpen_api.shapes import Body, Json, Name, OptionalName
+from flowpen_core.provider_kinds import KindName
 from flowpen_core.store.secrets import MAX_VALUE_LENGTH
 
 router = APIRouter(tags=["secrets"])
@@ -30,9 +31,9 @@ FieldNames = Annotated[list[str], Field(description="Must be empty."), AfterVali
 
 class NewProvider(Body):
     name: Name
-    base_url: BaseUrl
+    base_url: Annotated[BaseUrl, Field(description="Empty means the kind's own.")] = ""
     api_key: ApiKey = ""
-    kind: Literal["openai"] = "openai"
+    kind: KindName = "openai"
     default_model: OptionalName = ""
     fallback: bool = False
 

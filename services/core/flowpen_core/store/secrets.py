@@ -96,7 +96,8 @@ class Providers(_SecretRows):
 
     def _prepare(self, change: Change, fields: Record, old: Row[Any] | None) -> None:
         if "base_url" in fields:
-            fields["base_url"] = checked_base_url(fields["base_url"])
+            kind = old.kind if old else fields["kind"]
+            fields["base_url"] = checked_base_url(fields["base_url"], kind)
             if old and fields["base_url"] != old.base_url and "api_key" not in fields:
                 raise BadInput("a key goes only to the address stored with it: give api_key too")
         if fields.get("fallback"):

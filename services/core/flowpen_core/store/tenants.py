@@ -177,7 +177,14 @@ class Tenants:
             policy=msgspec.convert(row.policy, Policy).within(self._server_policy(connection)),
             quotas=msgspec.convert(row.quotas, Quotas),
             providers=tuple(
-                Provider(each.name, each.base_url, secret(each), each.default_model, each.fallback)
+                Provider(
+                    each.name,
+                    each.base_url,
+                    secret(each),
+                    each.default_model,
+                    each.fallback,
+                    each.kind,
+                )
                 for each in owned_rows(connection, row.id, tables.providers)
             ),
             variables={

@@ -14,64 +14,18 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from flowpen.errors import RunError
-from flowpen.llm import ChatRequest, ModelChoice, Turn
-from flowpen_core.addresses import parse_allowed
-from flowpen_worker import models
+from flowpen.llm import Answer
 from flowpen_worker.egress import Guard
-from flowpen_worker.model_reply import MAX_EVENT_BYTES
-from flowpen_worker.models import MAX_RETRIES, Completion, ModelClient
+from flowpen_worker.models.client import MAX_RETRIES, ModelClient
+from flowpen_worker.models.transport import MAX_EVENT_BYTES
+from tests.support.model_caller import DONE, JSON, Caller, delta, event
 from tests.support.model_server import Failure, Gate, ModelServer, Raw, Reply
-
-JSON = {"Content-Type": "application/json"}
-DONE = b"data: [DONE]\n\n"
-
-
-class Caller:
-    def __init__(self, client, server):
-        self.client, self.server, self.texts = client, server, []
-
-    async def ask(self, *, options=None, retries=2, timeout_s=None, **overrides):
-        turns = [Turn("system", "Be brief."), Turn("user", "hi")]
-        arguments = {
-            "base_url": self.server.base_url,
-            "api_key": self.server.api_key,
-            "model": "small",
-            "request": ChatRequest(ModelChoice(), turns, options or {}, retries, timeout_s),
-            "guard": Guard(parse_allowed([self.server.address]), remedy="Ask the operator."),
-            "on_text": self.texts.append,
-        }
-        return await self.client.chat(**arguments | overrides)
-
-    async def problem(self, **arguments):
-        with pytest.raises(RunError) as failure:
-            await self.ask(**arguments)
-        return failure.value.problem
-
-
-@pytest.fixture
-def server():
-    with ModelServer() as server:
-        yield server
-
-
-@pytest.fixture
-async def caller(server, monkeypatch):
-    monkeypatch.setattr(models, "FIRST_WAIT_S", 0)
-    async with ModelClient() as client:
-        yield Caller(client, server)
-
-
-def event(**chunk):
-    return f"data: {json.dumps(chunk)}\n\n".encode()
-
-
-def delta(content, finish_reason=None):
-    return event(choices=[{"delta": {"content": content}, "finish_reason": finish_reason}])
 
 
 async def test_an_answer_comes_in_pieces_with_its_usage(caller, server):
-    assert await caller.ask(options={"temperature": 0.2}) == Completion("stop", 3, 3)
+    assert await caller.ask(options={"temperature": 0.2}) == Answer(
+        "stop", input_tokens=3, output_tokens=3
+    )
     assert caller.texts == ["You ", "said: ", "hi"]
     assert server.requests[0].body["temperature"] == 0.2
 
@@ -89,7 +43,7 @@ async def test_many_streams_deliver_text_while_the_model_still_writes(caller, se
     calls = asyncio.gather(*(caller.ask(on_text=texts.put_nowait) for _ in range(streams)))
     assert [await texts.get() for _ in range(streams)] == ["first "] * streams
     gate.release()
-    assert await calls == [Completion("stop", 3, 2)] * streams
+    assert await calls == [Answer("stop", input_tokens=3, output_tokens=2)] * streams
 
 
 async def test_cancelling_hangs_up_on_the_model(caller, server):
@@ -194,7 +148,7 @@ WHOLE = {"choices": [{"message": {"content": "ok"}, "finish_reason": "stop"}]}
 )
 async def test_servers_that_are_not_quite_openai_are_understood(caller, server, answer):
     server.script(answer)
-    assert await caller.ask(retries=0) == Completion("stop")
+    assert await caller.ask(retries=0) == Answer("stop")
     assert caller.texts == ["ok"]
 
 
@@ -251,8 +205,8 @@ async def test_options_cannot_change_the_model_or_the_messages(caller, server, o
 
 
 async def test_options_cannot_turn_streaming_off(caller):
-    assert await caller.ask(options={"stream": False, "stream_options": None}) == Completion(
-        "stop", 3, 3
+    assert await caller.ask(options={"stream": False, "stream_options": None}) == Answer(
+        "stop", input_tokens=3, output_tokens=3
     )
     assert len(caller.texts) == 3
 
@@ -315,6 +269,6 @@ async def test_https_needs_a_trusted_certificate_for_that_host(certificate, monk
 
 
 def test_importing_the_client_loads_no_http_library():
-    code = "import sys, flowpen_worker.models; print(*sys.modules)"
+    code = "import sys, flowpen_worker.executor; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"httpx2", "httpcore2", "anyio"} & set(loaded)
+    assert not {"httpx2", "httpcore2", "anyio", "openai", "anthropic", "google.genai"} & set(loaded)

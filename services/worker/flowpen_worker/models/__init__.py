@@ -1,0 +1,1 @@
+"""Calls to model providers, on their makers' SDKs. `access.ModelAccess` is the way in."""

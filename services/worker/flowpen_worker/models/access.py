@@ -1,0 +1,87 @@
+"""A tenant's way to its models, for a run or for the worker's own work on its behalf."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from flowpen.errors import RunError
+from flowpen.llm import Answer, ChatRequest, Embed, ModelRequest, Rerank, Speak, Transcribe
+from flowpen_core.monitoring import tracing
+from flowpen_core.providers import describe
+from flowpen_core.run import Usage
+from flowpen_core.tenant import Tenant
+from flowpen_worker.egress import Guard
+from flowpen_worker.models.call import MAX_SILENCE_S, Call, Vector
+from flowpen_worker.models.client import ModelClient
+
+_MODEL_NAME_SHOWN = 100
+
+
+@dataclass
+class ModelAccess:
+    client: ModelClient
+    tenant: Tenant
+    guard: Guard
+    traceparent: str = ""
+    usage: Usage = field(default_factory=Usage)
+    """Of all its calls so far."""
+
+    async def serve(self, request: ModelRequest, on_text: Callable[[str], None]) -> Any:
+        match request:
+            case ChatRequest():
+                return await self.chat(request, on_text)
+            case Embed():
+                return await self.embed(request)
+            case Rerank():
+                return await self.rerank(request)
+            case Transcribe():
+                async with self._call("transcribe", request) as call:
+                    return await self.client.transcribe(call, request)
+            case Speak():
+                async with self._call("speak", request) as call:
+                    return await self.client.speak(call, request)
+
+    async def chat(self, request: ChatRequest, on_text: Callable[[str], None]) -> Answer:
+        if not all(image.data for turn in request.messages for image in turn.images):
+            raise RunError("an image for the model holds no data", code="invalid_value")
+        async with self._call("chat", request) as call:
+            call.retries = request.retries
+            call.timeout_s = min(request.timeout_s or MAX_SILENCE_S, MAX_SILENCE_S)
+            return await self.client.chat(call, request, on_text)
+
+    async def embed(self, request: Embed) -> list[Vector]:
+        async with self._call("embeddings", request) as call:
+            return await self.client.embed(call, request)
+
+    async def rerank(self, request: Rerank) -> list[float]:
+        async with self._call("rerank", request) as call:
+            return await self.client.rerank(call, request)
+
+    @asynccontextmanager
+    async def _call(self, operation: str, request: ModelRequest) -> AsyncIterator[Call]:
+        call = self._chosen(request)
+        about: tracing.Attributes = {
+            "gen_ai.operation.name": operation,
+            "gen_ai.request.model": call.model[:_MODEL_NAME_SHOWN],
+        }
+        async with self.client.turns.of(self.tenant.id):
+            with tracing.span(operation, "client", self.traceparent, about) as span:
+                try:
+                    yield call
+                finally:
+                    read, wrote = call.input_tokens, call.output_tokens
+                    span.set(
+                        {"gen_ai.usage.input_tokens": read, "gen_ai.usage.output_tokens": wrote}
+                    )
+                    self.usage.add(read, wrote)
+
+    def _chosen(self, request: ModelRequest) -> Call:
+        chosen = self.tenant.choose_model(request.model, for_chat=isinstance(request, ChatRequest))
+        if chosen is None:
+            raise RunError(f"no provider serves {describe(request.model)}", code="missing_model")
+        provider, model = chosen
+        if not model:
+            message = f"no model is named, and the provider '{provider.name}' has no default_model"
+            raise RunError(message, code="missing_model")
+        return Call(provider, model, self.guard)

@@ -1,0 +1,159 @@
+"""Reads the chunks of a chat completion, as OpenAI and the servers that follow it write them."""
+
+import json
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from flowpen_worker.models.errors import ModelFailure
+from flowpen_worker.models.transcript import DraftCall, Transcript
+
+_FINISH_REASONS = {"model_length": "length", "eos": "stop", "eos_token": "stop"}
+
+
+class Kept(Struct, omit_defaults=True):
+    """What servers want back with a turn's calls."""
+
+    reasoning_content: str = ""
+    """DeepSeek's."""
+    reasoning_details: list[dict[str, Any]] = []
+    """OpenRouter's, with the signatures of the model behind it."""
+    extra_content: dict[str, dict[str, Any]] = {}
+    """Gemini's, by the place of the call."""
+
+
+class _Part(Struct):
+    text: str | None = None
+    thinking: "list[_Part] | str | None" = None
+
+
+class _Function(Struct):
+    name: str | None = None
+    arguments: str | dict[str, Any] | None = None
+
+
+class _Call(Struct):
+    index: int | None = None
+    id: str | None = None
+    function: _Function | None = None
+    extra_content: dict[str, Any] | None = None
+
+
+class _Message(Struct):
+    content: str | list[_Part] | None = None
+    refusal: str | None = None
+    reasoning: str | None = None
+    reasoning_content: str | None = None
+    reasoning_details: list[dict[str, Any]] | None = None
+    tool_calls: list[_Call] | None = None
+
+
+class _Choice(Struct):
+    index: int | None = 0
+    delta: _Message | None = None
+    message: _Message | None = None
+    finish_reason: Annotated[str, Meta(max_length=100)] | None = None
+
+
+class _Usage(Struct):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+class _Chunk(Struct):
+    choices: list[_Choice] | None = None
+    usage: _Usage | None = None
+    x_groq: "_Chunk | None" = None
+
+
+class Reader:
+    """Passes the first choice to the transcript."""
+
+    def __init__(self, transcript: Transcript) -> None:
+        self._transcript = transcript
+        self._open_calls: dict[int | None, DraftCall] = {}
+        self._wants_thoughts_back = False
+        self._kept = Kept()
+
+    def take(self, document: object) -> None:
+        chunk = msgspec.convert(document, _Chunk)
+        if usage := chunk.usage or (chunk.x_groq and chunk.x_groq.usage):
+            self._transcript.count(usage.prompt_tokens, usage.completion_tokens)
+        for choice in chunk.choices or ():
+            if choice.index:
+                continue
+            if (reason := choice.finish_reason) == "error":
+                raise ModelFailure("failed while it wrote its answer.", retry=True)
+            self._transcript.has_begun = True
+            if message := choice.delta or choice.message:
+                self._take_message(message)
+            if reason:
+                self._transcript.finish_reason = _FINISH_REASONS.get(reason, reason)
+
+    def end(self) -> None:
+        if self._transcript.calls:
+            if self._wants_thoughts_back:
+                self._kept.reasoning_content = "".join(self._transcript.thoughts)
+            self._transcript.kept = msgspec.to_builtins(self._kept) or None
+
+    def _take_message(self, message: _Message) -> None:
+        transcript = self._transcript
+        if thought := message.reasoning_content or message.reasoning:
+            self._wants_thoughts_back = bool(message.reasoning_content)
+            transcript.think(thought)
+        if isinstance(message.content, list):
+            for part in message.content:
+                inner = part.thinking if isinstance(part.thinking, list) else [_Part(part.thinking)]
+                transcript.think("".join(each.text or "" for each in inner))
+                transcript.say(part.text)
+        else:
+            transcript.say(message.content or message.refusal)
+        for detail in message.reasoning_details or ():
+            self._take_detail(self._held(detail))
+        for piece in message.tool_calls or ():
+            self._take_call(piece)
+
+    def _take_detail(self, detail: dict[str, Any]) -> None:
+        """A thought comes in pieces, and is signed as a whole."""
+        details = self._kept.reasoning_details
+        field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(
+            str(detail.get("type"))
+        )
+        last = details[-1] if details else {}
+        if field and all(last.get(key) == detail.get(key) for key in ("type", "index")):
+            joined = (last.get(field) or "") + (detail.get(field) or "")
+            last |= {key: value for key, value in detail.items() if value} | {field: joined}
+        else:
+            details.append(detail)
+
+    def _take_call(self, piece: _Call) -> None:
+        function = piece.function or _Function()
+        written = function.arguments
+        arguments = (
+            json.dumps(written, ensure_ascii=False) if isinstance(written, dict) else written
+        )
+        draft = self._open_calls.get(piece.index)
+        if draft is None or _starts_another(draft, piece.id, function.name, arguments or ""):
+            draft = self._open_calls[piece.index] = self._transcript.begin_call(
+                piece.id, function.name
+            )
+        elif function.name and not draft.name:
+            draft.name = self._transcript.hold(function.name)
+        self._transcript.add_arguments(draft, arguments)
+        if piece.extra_content:
+            place = self._transcript.calls.index(draft)
+            self._kept.extra_content[str(place)] = self._held(piece.extra_content)
+
+    def _held(self, value: dict[str, Any]) -> dict[str, Any]:
+        text = self._transcript.hold(json.dumps(value, ensure_ascii=False))
+        return msgspec.json.decode(text, type=dict[str, Any])
+
+
+def _starts_another(draft: DraftCall, call_id: str | None, name: str | None, text: str) -> bool:
+    """Some servers give all calls one index or none. Others repeat the name in each piece."""
+    if not (name and draft.name):
+        return False
+    is_closed = bool(draft.arguments) and draft.arguments[-1].rstrip().endswith("}")
+    has_new_id = bool(call_id) and call_id != draft.id
+    return name != draft.name or has_new_id or (is_closed and text.lstrip().startswith("{"))

@@ -1,0 +1,113 @@
+"""What is sent to a server that speaks OpenAI's chat completions."""
+
+import re
+from base64 import b64encode
+from typing import Any
+
+import msgspec
+
+from flowpen.llm import ChatRequest, Turn
+from flowpen_worker.models.call import Call
+from flowpen_worker.models.openai_reply import Kept
+from flowpen_worker.models.options import options_for, refuse
+from flowpen_worker.models.schemas import tool_parameters
+
+Body = dict[str, Any]
+
+_O_SERIES = re.compile(r"o\d", re.IGNORECASE)
+_REASONING = re.compile(r"o\d|gpt-[5-9](?!\d|-chat)", re.IGNORECASE)
+# These servers would pass over them in silence.
+_IGNORED = {"ollama": ("tool_choice", "logit_bias", "n")}
+
+
+def chat_body(call: Call, request: ChatRequest) -> Body:
+    body = _settings(call, request) | {"model": call.model, "messages": _messages(call, request)}
+    if request.tools:
+        body["tools"] = [
+            {
+                "type": "function",
+                "function": {
+                    "name": tool.name,
+                    "description": tool.description,
+                    "parameters": tool_parameters(tool.parameters),
+                },
+            }
+            for tool in request.tools
+        ]
+    if request.schema:
+        body |= _format(call, request.schema)
+    if "stream" not in call.rejected:
+        body["stream"] = True
+        # Mistral reports usage unasked, and refuses to be asked.
+        if "stream_options" not in call.rejected and call.provider.kind != "mistral":
+            body["stream_options"] = {"include_usage": True}
+    return body
+
+
+def _settings(call: Call, request: ChatRequest) -> Body:
+    body, kind = options_for(call, request.options), call.provider.kind
+    refuse(call, body, _IGNORED.get(kind, ()))
+    reasons = _REASONING.match(call.model)
+    # OpenAI's reasoning models reject `max_tokens`, and a temperature while they reason.
+    if (reasons or "max_tokens" in call.rejected) and "max_tokens" in body:
+        body.setdefault("max_completion_tokens", body.pop("max_tokens"))
+    if reasons and body.get("reasoning_effort") != "none":
+        body.pop("temperature", None)
+    if kind == "mistral" and "seed" in body:
+        body["random_seed"] = body.pop("seed")
+    if not request.tools and "tools" not in body:
+        # OpenAI refuses them in an agent's last call, which has no tools.
+        body.pop("tool_choice", None)
+        body.pop("parallel_tool_calls", None)
+    return body
+
+
+def _format(call: Call, schema: Body) -> Body:
+    """The prompt holds the schema too, so a server that cannot enforce it is asked for less."""
+    if "json_schema" not in call.rejected and call.provider.kind != "deepseek":
+        shape = {"name": "answer", "schema": schema}
+        return {"response_format": {"type": "json_schema", "json_schema": shape}}
+    return {} if "json_object" in call.rejected else {"response_format": {"type": "json_object"}}
+
+
+def _messages(call: Call, request: ChatRequest) -> list[Body]:
+    messages: list[Body] = []
+    for turn in request.messages:
+        follows_tool = bool(messages) and messages[-1]["role"] == "tool"
+        if call.provider.kind == "mistral" and follows_tool and turn.role == "user":
+            messages.append({"role": "assistant", "content": "OK"})  # It refuses that order.
+        messages.append(message := {"role": turn.role, "content": _content(turn)})
+        if turn.role == "system" and _O_SERIES.match(call.model):
+            message["role"] = "developer"
+        elif turn.role == "tool":
+            message["tool_call_id"] = turn.call_id
+        elif turn.calls:
+            message |= _calls(turn)
+    return messages
+
+
+def _content(turn: Turn) -> str | list[Body]:
+    if not turn.images:
+        return turn.content
+    parts: list[Body] = [{"type": "text", "text": turn.content}] if turn.content else []
+    for image in turn.images:
+        url = f"data:{image.media_type};base64,{b64encode(image.data or b'').decode()}"
+        parts.append({"type": "image_url", "image_url": {"url": url}})
+    return parts
+
+
+def _calls(turn: Turn) -> Body:
+    kept = msgspec.convert(turn.kept or {}, Kept)
+    calls: list[Body] = []
+    for place, call in enumerate(turn.calls):
+        # vLLM and llama.cpp parse earlier arguments, and fail on what a model got wrong.
+        arguments = call.arguments if call.as_object() else "{}"
+        function = {"name": call.name, "arguments": arguments}
+        calls.append({"id": call.id, "type": "function", "function": function})
+        if extra := kept.extra_content.get(str(place)):
+            calls[-1]["extra_content"] = extra
+    thoughts = {
+        "reasoning_content": kept.reasoning_content,
+        "reasoning_details": kept.reasoning_details,
+    }
+    return {"tool_calls": calls} | {name: value for name, value in thoughts.items() if value}
