@@ -15,7 +15,7 @@ from flowpen.files import ReadFile
 from flowpen.flow import Flow
 from flowpen.knowledge.requests import Search
 from flowpen.llm import ModelRequest, Name
-from flowpen.tools.grants import Fetch, Grant, ReadContent, TakeTurn
+from flowpen.tools.grants import Authorize, Fetch, Grant, ReadContent, TakeTurn
 
 
 class Callee(Struct):
@@ -99,7 +99,9 @@ class HistoryRequest(Struct, tag="history"):
         return all(getattr(message, name) == value for name, value in self.filters().items())
 
 
-Request = ModelRequest | HistoryRequest | Fetch | ReadContent | TakeTurn | Search | ReadFile
+Request = (
+    ModelRequest | HistoryRequest | Fetch | ReadContent | TakeTurn | Authorize | Search | ReadFile
+)
 Notice = Event | ChatMessage
 
 

@@ -7,7 +7,13 @@ import pytest
 from tests.support.service import Client
 
 CODED = "nodes: {ask: {use: chat_input}, code: {use: python, code: 'def main(): pass'}}"
-OPEN = {"GET /health", "GET /health/ready", "POST /api/v1/login", "POST /api/v1/invitations/accept"}
+OPEN = {
+    "GET /health",
+    "GET /health/ready",
+    "POST /api/v1/login",
+    "POST /api/v1/invitations/accept",
+    "GET /api/v1/tools/oauth/callback",
+}
 
 # Who may call what, written apart from the code. The first pattern that matches counts.
 ALLOWED = [

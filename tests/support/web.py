@@ -65,6 +65,7 @@ class WebHost(ScriptedHost):
             stores=Stores(),
             granted=grants.__getitem__,
             passed_headers={},
+            last_fetches=[],
         )
 
     async def call(self, request, on_part):
@@ -78,7 +79,10 @@ class WebHost(ScriptedHost):
     async def run(self, flow):
         work = job(flow)
         work.grants = {key: each.for_sandbox() for key, each in self.grants.items()}
-        self.outcome = await execute(work, self)
+        try:
+            self.outcome = await execute(work, self)
+        finally:
+            self._fetcher.take_leave(self._run)
         self.outcome.outputs = msgspec.json.decode(msgspec.json.encode(self.outcome.outputs))
         return self
 

@@ -1,6 +1,7 @@
 """What the server has done in a tenant's sandbox when a provider is saved or tested."""
 
 from flowpen.component import current_context
+from flowpen.tools.grants import Authorize
 from flowpen.tools.provider import Access, Prepared
 
 
@@ -12,3 +13,7 @@ async def prepare(key: str) -> Prepared:
 async def check(key: str) -> None:
     access = Access.granted(current_context.get(), key)
     await access.provider.check(access)
+
+
+async def authorize(key: str) -> None:
+    await current_context.get().host.call(Authorize(key), lambda part: None)

@@ -46,6 +46,12 @@ class ReadContent(Struct, tag="content"):
     grant: str
 
 
+class Authorize(Struct, tag="authorize"):
+    """Takes an OAuth credential's next step: finding where to sign in, or getting a token."""
+
+    grant: str
+
+
 class TakeTurn(Struct, tag="turn"):
     """Counts a call against the tool's rate limit, and fails if that is reached."""
 

@@ -18,7 +18,10 @@ from flowpen_core.monitoring import logs
 from flowpen_core.store.keys import digest_of
 from flowpen_core.tenant import Actor, Caller, Role, Tenant
 
-OPEN_PATHS = frozenset({"/health", "/health/ready", "/api/v1/login", "/api/v1/invitations/accept"})
+OAUTH_CALLBACK = "/api/v1/tools/oauth/callback"
+OPEN_PATHS = frozenset(
+    {OAUTH_CALLBACK, "/health", "/health/ready", "/api/v1/login", "/api/v1/invitations/accept"}
+)
 
 _SCRAPER = Actor("", "metrics")
 

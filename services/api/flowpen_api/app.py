@@ -24,6 +24,7 @@ from flowpen_api.routes import (
     secrets,
     sessions,
     tenants,
+    tool_sign_in,
     tools,
     users,
 )
@@ -49,6 +50,7 @@ _ROUTES = (
     policy,
     catalog,
     tools,
+    tool_sign_in,
     bindings,
 )
 

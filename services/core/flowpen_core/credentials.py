@@ -81,6 +81,22 @@ class Headers(_Secret, frozen=True, tag="headers"):
         return Placed({name: value.strip() for name, value in self.headers.items()})
 
 
+class SignIn(Struct, frozen=True, kw_only=True):
+    """An authorization code flow that is under way."""
+
+    url: str
+    redirect_uri: str
+    state: str
+    """Emptied when the browser has come back."""
+    verifier: str
+    until: float
+    key_id: str
+    as_default: bool
+    issuer: str = ""
+    names_issuer: bool = False
+    code: str = ""
+
+
 class OAuth(_Secret, frozen=True, tag="oauth"):
     """With no refresh token, tokens come by the client credentials grant."""
 
@@ -94,6 +110,12 @@ class OAuth(_Secret, frozen=True, tag="oauth"):
     access_token: _Value = ""
     renew_at: float | None = None
     """A while before the access token expires, in seconds since 1970."""
+    expires_at: float | None = None
+    serial: int = 0
+    """Counts renewals, since a server may issue the same token again."""
+    is_personal: bool = False
+    """Whether someone signed in for it, so that the client's own rights cannot stand in."""
+    sign_in: SignIn | None = None
 
     def placed(self) -> Placed:
         return Bearer(self.access_token).placed()
@@ -124,5 +146,13 @@ def read_secret(fields: dict[str, Any]) -> Secret:
         types = "bearer, basic, key, headers, oauth or values"
         raise BadInput(f"the credential, whose `type` is {types}: {explain(error)}") from None
     if isinstance(secret, OAuth):
+        if unknown := fields.keys() & {
+            "renew_at",
+            "expires_at",
+            "serial",
+            "is_personal",
+            "sign_in",
+        }:
+            raise BadInput(f"the credential has no field `{min(unknown)}`")
         web_address(secret.token_url, "token_url", "https://example.com/oauth/token")
     return secret

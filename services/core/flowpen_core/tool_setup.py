@@ -1,7 +1,7 @@
 """Saves, tests and calls tool providers. Their documents and servers are met in the sandbox."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -16,7 +16,7 @@ from flowpen.needs import Need
 from flowpen.tools.grants import grant_key
 from flowpen.tools.provider import Prepared, Provider, provider_of
 from flowpen_core.core import Core
-from flowpen_core.credentials import Secret, type_of
+from flowpen_core.credentials import OAuth, Secret, type_of
 from flowpen_core.errand import NODE, Errand, calling
 from flowpen_core.policy import code_provider_refusal
 from flowpen_core.tenant import Caller
@@ -57,18 +57,35 @@ class ToolSetup:
             prepared = _as_prepared(answer)
             await store.keep_prepared(admin, provider_id, prepared)
             if draft:
-                await self.check(provider_id, draft)
-                await store.publish_credential(admin, draft, default=True)
+                is_oauth = isinstance(credential and credential.secret, OAuth)
+                await self.adopt(provider_id, draft, is_oauth=is_oauth, default=True)
             await store.publish(admin, provider_id, replace=replace)
         return provider_id
 
     async def add_credential(self, provider: dict[str, Any], credential: NewCredential) -> None:
-        store, admin = self.core.tool_providers, self.caller
+        is_oauth = isinstance(credential.secret, OAuth)
+        async with self.drafted(provider, credential) as draft:
+            await self.adopt(provider["id"], draft, is_oauth=is_oauth, default=credential.default)
+
+    @asynccontextmanager
+    async def drafted(self, provider: dict[str, Any], new: NewCredential) -> AsyncIterator[str]:
         behaviour = self._allowed(provider["kind"], provider["settings"])
-        draft = await self._draft(provider["id"], behaviour, credential)
-        async with _undone_on_failure(partial(store.delete_credential, admin, draft), "credential"):
-            await self.check(provider["id"], draft)
-            await store.publish_credential(admin, draft, default=credential.default)
+        draft = await self._draft(provider["id"], behaviour, new)
+        async with self.undoing(draft):
+            yield draft
+
+    def undoing(self, draft: str) -> AbstractAsyncContextManager[None]:
+        undo = partial(self.core.tool_providers.delete_credential, self.caller, draft)
+        return _undone_on_failure(undo, "credential")
+
+    async def adopt(self, provider: str, draft: str, *, is_oauth: bool, default: bool) -> None:
+        if is_oauth:  # A provider's own check may make no request.
+            await self.authorize(provider, draft)
+        await self.check(provider, draft)
+        await self.core.tool_providers.publish_credential(self.caller, draft, default=default)
+
+    async def authorize(self, provider: str, credential: str) -> None:
+        await self._step("authorize", provider, credential)
 
     async def check(self, provider: str, credential: str) -> None:
         await self._step("check", provider, credential)

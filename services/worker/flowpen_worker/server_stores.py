@@ -6,14 +6,15 @@ from typing import Any
 from flowpen.errors import RunError
 from flowpen.files import ReadFile
 from flowpen.host import Request
-from flowpen.tools.grants import ReadContent, TakeTurn
+from flowpen.tools.grants import Authorize, ReadContent, TakeTurn
 from flowpen_core.core import Core
 from flowpen_core.credentials import OAuth, Secret
-from flowpen_core.tool_providers import EVERY_TOOL, Credential, ToolProvider
+from flowpen_core.tool_providers import EVERY_TOOL, Credential, Granted, ToolProvider
 from flowpen_core.turns import Turns
-from flowpen_worker import oauth
 from flowpen_worker.assignment import Assignment, Stores
 from flowpen_worker.fetching import Fetcher
+from flowpen_worker.oauth import discovery, renewal
+from flowpen_worker.oauth.server import Outside, refusal
 
 # A run can ask for hundreds of things at once, and each can be large.
 _TURNS = Turns(at_once=4)
@@ -30,6 +31,8 @@ class ServerStores(Stores):
             match request:
                 case ReadContent(grant):
                     return await self.core.tool_providers.content(run.granted(grant).provider.id)
+                case Authorize(grant):
+                    return await self._authorize(run, run.granted(grant))
                 case TakeTurn(grant, tool):
                     return await self._count_call(run.granted(grant).provider, tool)
                 case ReadFile(file_id, start):
@@ -41,11 +44,25 @@ class ServerStores(Stores):
 
     async def secret_of(self, run: Assignment, credential: Credential, refused: str) -> Secret:
         secret = self._renewed.get(credential.id, credential.secret)
-        if isinstance(secret, OAuth) and not oauth.is_usable(secret, refused):
-            secret = self._renewed[credential.id] = await oauth.renewed(
-                self.core.tool_use, self.fetcher, run.code_guard, credential.id, secret.access_token
+        if isinstance(secret, OAuth):
+            outside = Outside(self.fetcher, run.code_guard)
+            secret = self._renewed[credential.id] = await renewal.usable(
+                self.core.tool_use, outside, credential.id, secret, refused
             )
         return secret
+
+    async def _authorize(self, run: Assignment, granted: Granted) -> None:
+        if not (credential := granted.credential) or not isinstance(credential.secret, OAuth):
+            return
+        secret, pending = credential.secret, credential.secret.sign_in
+        if not pending or pending.code:
+            await self.secret_of(run, credential, "")
+        elif url := granted.provider.behaviour.protected_resource():
+            outside = Outside(self.fetcher, run.code_guard)
+            found = await discovery.completed(outside, secret, pending, url)
+            await self.core.tool_use.end_renewal(run.tenant.id, credential.id, found)
+        else:
+            raise refusal("give `authorization_url`, `token_url` and `client_id`")
 
     async def _count_call(self, provider: ToolProvider, tool: str) -> None:
         limit = provider.rate_limits.get(tool) or provider.rate_limits.get(EVERY_TOOL)

@@ -1,20 +1,35 @@
 """What all workers must agree on while tools are called: rate limits, and OAuth tokens."""
 
+import hmac
+import time
 from datetime import timedelta
+from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, delete, insert, select, update
+from msgspec import Struct
+from msgspec.structs import replace
+from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from flowpen.errors import RunError
-from flowpen_core.credentials import OAuth
+from flowpen_core.credentials import OAuth, SignIn
 from flowpen_core.db.database import Database, take_turns
-from flowpen_core.db.tables import tenants, tool_calls, tool_credentials
+from flowpen_core.db.tables import keys, tenants, tool_calls, tool_credentials
 from flowpen_core.ids import TenantId, now
 from flowpen_core.tool_providers import RateLimit
 from flowpen_core.vault import Vault
 
 # A sandbox names the tool, so it could otherwise add rows without end.
 _MAX_COUNTED_TOOLS = 5_000
+
+
+class Returned(Struct):
+    """A sign-in whose browser has come back."""
+
+    tenant_id: TenantId
+    provider_id: str
+    name: str
+    key_name: str
+    pending: SignIn
 
 
 class ToolUse:
@@ -45,34 +60,71 @@ class ToolUse:
 
         return await self._db.write(write)
 
-    async def claim_renewal(
-        self, tenant_id: TenantId, credential_id: str, old_token: str, lease_s: float
-    ) -> tuple[OAuth, bool]:
-        """The secret as it is now, and whether the caller is the one to replace that token."""
+    async def secret(self, tenant_id: TenantId, credential_id: str) -> OAuth:
+        query = select(tool_credentials).filter_by(tenant_id=tenant_id, id=credential_id)
+        return self._opened(await self._db.read(lambda db: db.execute(query).first()))
 
-        def write(connection: Connection) -> tuple[OAuth, bool] | None:
-            this = select(tool_credentials).filter_by(id=credential_id)
-            if not (row := connection.execute(this.with_for_update()).first()):
-                return None
-            secret = msgspec.json.decode(self._vault.open(tenant_id, row.sealed), type=OAuth)
-            is_claimed = row.renewing_until and row.renewing_until > now()
-            if is_claimed or secret.access_token != old_token:
-                return secret, False
+    async def claim_renewal(
+        self, tenant_id: TenantId, credential_id: str, serial: int, lease_s: float
+    ) -> tuple[OAuth, bool]:
+        """The secret as it is now, and whether the caller is the one to replace that serial."""
+
+        def write(connection: Connection) -> tuple[Row[Any] | None, bool]:
+            this = select(tool_credentials).filter_by(tenant_id=tenant_id, id=credential_id)
+            row = connection.execute(this.with_for_update()).first()
+            is_free = row and not (row.renewing_until and row.renewing_until > now())
+            if not is_free or self._opened(row).serial != serial:
+                return row, False
             claim = update(tool_credentials).filter_by(id=credential_id)
             connection.execute(claim.values(renewing_until=now() + timedelta(seconds=lease_s)))
-            return secret, True
+            return row, True
 
-        if found := await self._db.write(write):
-            return found
-        raise RunError("the tool's credential has been deleted", code="missing_tool")
+        row, is_ours = await self._db.write(write)
+        return self._opened(row), is_ours
 
-    async def end_renewal(self, tenant_id: TenantId, credential_id: str, secret: OAuth) -> None:
-        sealed = self._vault.seal(tenant_id, msgspec.json.encode(secret).decode())
+    async def end_renewal(self, tenant_id: TenantId, credential_id: str, new: OAuth | None) -> None:
+        """One that failed stores nothing, since a newer token may be there by now."""
 
         def write(connection: Connection) -> None:
-            bump = update(tenants).filter_by(id=tenant_id).values(revision=tenants.c.revision + 1)
-            connection.execute(bump)
+            if new:
+                self._store(connection, tenant_id, credential_id, new)
             this = update(tool_credentials).filter_by(id=credential_id)
-            connection.execute(this.values(sealed=sealed, renewing_until=None))
+            connection.execute(this.values(renewing_until=None))
 
         await self._db.write(write)
+
+    async def take_sign_in(self, credential_id: str, state: str, code: str) -> Returned | None:
+        """Succeeds once, in time, and while the key that started it exists."""
+        this = select(tool_credentials).filter_by(id=credential_id, type="oauth", ready=False)
+
+        def waiting(row: Row[Any] | None) -> SignIn | None:
+            pending = self._opened(row).sign_in if row else None
+            is_named = pending and state and hmac.compare_digest(pending.state, state)
+            return pending if pending and is_named and pending.until > time.time() else None
+
+        def write(connection: Connection) -> Returned | None:
+            take_turns(connection, f"sign-in {credential_id}")
+            row = connection.execute(this).first()
+            if not (row and (pending := waiting(row))):
+                return None
+            used = replace(self._opened(row), sign_in=replace(pending, state="", code=code))
+            self._store(connection, row.tenant_id, row.id, used)
+            key = connection.scalar(select(keys.c.name).filter_by(id=pending.key_id))
+            if key is None:
+                return None
+            return Returned(row.tenant_id, row.tool_provider_id, row.name, key, pending)
+
+        # Anyone can call this, and a guess should cost no write.
+        is_real = waiting(await self._db.read(lambda db: db.execute(this).first()))
+        return await self._db.write(write) if is_real else None
+
+    def _opened(self, row: Row[Any] | None) -> OAuth:
+        if row is None:
+            raise RunError("the tool's credential has been deleted", code="missing_tool")
+        return msgspec.json.decode(self._vault.open(row.tenant_id, row.sealed), type=OAuth)
+
+    def _store(self, connection: Connection, tenant_id: TenantId, row_id: str, new: OAuth) -> None:
+        bump = update(tenants).filter_by(id=tenant_id).values(revision=tenants.c.revision + 1)
+        connection.execute(bump)
+        sealed = self._vault.seal(tenant_id, msgspec.json.encode(new).decode())
+        connection.execute(update(tool_credentials).filter_by(id=row_id).values(sealed=sealed))

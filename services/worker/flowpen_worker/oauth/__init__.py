@@ -1,0 +1,1 @@
+"""The OAuth client. In the worker, its calls pass the guard and its tokens enter no sandbox."""
