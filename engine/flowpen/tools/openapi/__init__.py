@@ -1,0 +1,1 @@
+"""Reads an OpenAPI or Swagger document into a digest, once, and makes requests from that."""
