@@ -11,6 +11,7 @@ from flowpen_core.db.opening import upgraded
 from flowpen_core.db.sqlite import SqliteDatabase
 from flowpen_core.db.tables import flows, tenants
 from flowpen_core.ids import FlowId, now
+from flowpen_core.store.conversation_state import read_state, write_state
 from flowpen_core.store.keys import OPERATOR
 from flowpen_core.store.messages import add_messages, newest_messages
 from flowpen_core.store.tenants import add_tenant
@@ -18,7 +19,9 @@ from flowpen_worker.conversation import Conversation
 
 
 @asynccontextmanager
-async def stored_conversation(folder: Path, flow_id: FlowId) -> AsyncIterator[Conversation]:
+async def stored_conversation(
+    folder: Path, flow_id: FlowId, session_id: str
+) -> AsyncIterator[Conversation]:
     async with upgraded(SqliteDatabase(folder / "cli.db")) as db:
 
         async def load(request: HistoryRequest) -> list[ChatMessage]:
@@ -26,8 +29,14 @@ async def stored_conversation(folder: Path, flow_id: FlowId) -> AsyncIterator[Co
 
         await db.write(lambda connection: _set_up(connection, flow_id))
         conversation = Conversation(load)
+        conversation.state = await db.read(lambda each: read_state(each, flow_id, "", session_id))
         yield conversation
-        await db.write(lambda connection: add_messages(connection, flow_id, "", conversation.said))
+
+        def keep(connection: Connection) -> None:
+            add_messages(connection, flow_id, "", conversation.said)
+            write_state(connection, flow_id, "", session_id, conversation.changed_state)
+
+        await db.write(keep)
 
 
 def _set_up(connection: Connection, flow_id: FlowId) -> None:

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import urlsplit
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from flowpen.errors import BadInput, RunError, Unavailable
 from flowpen.formats.library import Library
+from flowpen.pauses import Pause, Reply, Resume
 from flowpen_core.addresses import parse_allowed
 from flowpen_core.errand import Errand
 from flowpen_core.ids import FlowId, RunId, TenantId, new_id, now
@@ -85,27 +86,30 @@ class LocalRunner:
         inputs: dict[str, Any],
         conversation: Conversation,
         emit: Callable[[Struct], None],
+        answer: Callable[[Pause], Reply | None] = lambda pause: None,
     ) -> Run:
+        """`answer` gives the reply to each pause. Without one, the run stays paused."""
         run_id, started = RunId(new_id()), now()
-        result = await self.executor.execute(
-            Assignment(
-                tenant=self.tenant,
-                prepared=prepared,
-                run_id=run_id,
-                flow_id=flow_id,
-                session_id=session_id,
-                inputs=inputs,
-                conversation=conversation,
-                emit=emit,
-                code_guard=self.code_guard,
-                model_guard=self.model_guard,
-            )
+        run = Assignment(
+            tenant=self.tenant,
+            prepared=prepared,
+            run_id=run_id,
+            flow_id=flow_id,
+            session_id=session_id,
+            inputs=inputs,
+            conversation=conversation,
+            emit=emit,
+            code_guard=self.code_guard,
+            model_guard=self.model_guard,
         )
+        result, resumes = await self.executor.execute(run), 0
+        while result.pause and (reply := answer(result.pause)):
+            run.resume = Resume(run.snapshot, reply, resumes := resumes + 1)
+            conversation.state |= conversation.changed_state
+            result = (await self.executor.execute(run)).after(result)
         return Run(
-            result.text,
-            result.outputs,
-            result.error,
-            result.usage,
+            **structs.asdict(result),
+            resumes=resumes,
             id=run_id,
             flow_id=flow_id,
             flow_version=1,

@@ -35,6 +35,7 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     for flags, metavar, summary in (
         (["-i", "--input"], "NAME=VALUE", "a named input"),
         (["--var"], "NAME=VALUE", "a variable that the flow refers to"),
+        (["--answer"], "JSON", 'for the next pause: {"inputs": {...}, "action": "..."}'),
         (["--allow-host"], "HOST:PORT", "lets the flow's code reach this address"),
     ):
         run.add_argument(*flags, metavar=metavar, help=summary, action="append", default=[])

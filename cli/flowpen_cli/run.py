@@ -17,7 +17,7 @@ from flowpen.errors import BadInput, RunError
 from flowpen.events import Log, Token
 from flowpen.flow import Flow
 from flowpen.inputs import bind_inputs
-from flowpen_cli import components, files, output, scripts
+from flowpen_cli import components, files, output, pauses, scripts
 from flowpen_cli.local import LocalRunner
 from flowpen_core.ids import FlowId, new_id
 from flowpen_core.prepared import PreparedFlow
@@ -38,7 +38,9 @@ def main(options: Namespace) -> int:
     _print(run, options.format)
     if run.error and options.format != "json":
         raise RunError(run.error.message, code=run.error.code, node=run.error.node)
-    return 1 if run.error else 0
+    if run.pause and options.format != "json":
+        raise pauses.unanswered(run.pause)
+    return 0 if run.status == "succeeded" else 1
 
 
 def _positionals(options: Namespace) -> tuple[str | None, str | None]:
@@ -77,6 +79,7 @@ def _with_files(flow: Flow, named: list[tuple[str, str]]) -> dict[str, Any]:
 async def _run(options: Namespace, path: str | None, content: bytes, text: str | None) -> Run:
     settings = Settings.from_environment(os.environ)
     variables, named = dict(_pairs("--var", options.var)), _pairs("-i", options.input)
+    answer = pauses.answerer(options.answer)
     async with open_executor(settings) as executor:
         runner = LocalRunner.create(executor, settings, variables, options.allow_host)
         # The sandbox starts while the flow is read. If it cannot, the run says so.
@@ -95,10 +98,12 @@ async def _run(options: Namespace, path: str | None, content: bytes, text: str |
         finally:
             await warming
         flow_id = _id_of(os.fsencode(Path(path).resolve()) if path else content)
+        session_id = options.session or new_id()
         emit = _stream if options.format == "text" else _log
-        async with _conversation(settings, flow, flow_id, options.session) as conversation:
-            session_id = options.session or new_id()
-            return await runner.run(prepared, flow_id, session_id, inputs, conversation, emit)
+        async with _conversation(settings, flow, flow_id, session_id, options) as conversation:
+            return await runner.run(
+                prepared, flow_id, session_id, inputs, conversation, emit, answer
+            )
 
 
 def _id_of(identity: bytes) -> FlowId:
@@ -106,14 +111,15 @@ def _id_of(identity: bytes) -> FlowId:
 
 
 def _conversation(
-    settings: Settings, flow: Flow, flow_id: FlowId, session: str | None
+    settings: Settings, flow: Flow, flow_id: FlowId, session_id: str, options: Namespace
 ) -> AbstractAsyncContextManager[Conversation]:
-    if not session and all(node.component != "history" for node in flow.graph.walk()):
+    remembers = flow.state or any(node.component == "history" for node in flow.graph.walk())
+    if not (options.session or remembers):
         # Nothing would read the messages, and opening a database doubles the command's time.
         return nullcontext(Conversation())
     from flowpen_cli.history import stored_conversation
 
-    return stored_conversation(settings.made_folder(), flow_id)
+    return stored_conversation(settings.made_folder(), flow_id, session_id)
 
 
 def _log(event: Struct) -> None:
@@ -133,7 +139,7 @@ def _print(run: Run, format: str) -> None:
         output.print_json(run)
     elif format == "text" and run.text:
         output.write("" if run.text.endswith("\n") else "\n")
-    elif run.error:
+    elif run.error or run.pause:
         return
     elif format == "message":
         output.print_json({"text": run.text, "sender": MACHINE, "session_id": run.session_id})

@@ -13,6 +13,7 @@ from msgspec import Meta, Struct, StructMeta
 from flowpen.errors import RunError
 from flowpen.flow import Node
 from flowpen.host import Host, Job
+from flowpen.pauses import Pause, Reply
 from flowpen.tools.spec import Offer
 
 if TYPE_CHECKING:
@@ -60,6 +61,9 @@ class Context(Protocol):
 
     def stream(self, output: str, text: str) -> None:
         """Give the next piece of a text output. The pieces, joined, must start its final value."""
+
+    async def ask(self, pause: Pause) -> Reply:
+        """For the component `ask`, whose node runs again from its start once there is a reply."""
 
     async def run_body(self, index: int, values: Outputs, own: Outputs | None = None) -> Outputs:
         """Run the node's body once, with `values` as this node's outputs inside it.

@@ -137,6 +137,9 @@ class Graph(_Part, frozen=True):
     def has_code(self) -> bool:
         return any(node.code is not None or node.component == RUN_CODE for node in self.walk())
 
+    def can_pause(self) -> bool:
+        return any(node.component == "ask" for node in self.walk())
+
     def refs(self) -> Iterator[tuple[Node | None, Ref]]:
         """All references at any depth, each with the node that makes it (None for an output)."""
         for node in self.nodes:

@@ -15,6 +15,7 @@ from flowpen.files import ReadFile
 from flowpen.flow import Flow
 from flowpen.knowledge.requests import Search
 from flowpen.llm import ModelRequest, Name
+from flowpen.pauses import Pause, Resume
 from flowpen.tools.grants import Authorize, Fetch, Grant, ReadContent, TakeTurn
 
 
@@ -50,6 +51,7 @@ class Job(Struct):
     """Modules that the server's own code will import for it."""
     callees: dict[str, Callee] = {}
     """All that it can reach, at any depth, by `callee_key`."""
+    resume: Resume | None = None
 
     def has_code(self) -> bool:
         return self.reaches_code or self.flow.graph.has_code()
@@ -62,6 +64,9 @@ class Outcome(Struct):
     error: Problem | None = None
     state: dict[str, Any] = {}
     """The values that it changed, of those that last for the conversation."""
+    pause: Pause | None = None
+    snapshot: str = ""
+    """With a pause, what the job that goes on will need. It may hold secrets."""
 
 
 class ChatMessage(Struct, tag="message"):

@@ -7,9 +7,10 @@ import msgspec
 
 from flowpen.component import explain
 from flowpen.errors import BadInput
-from flowpen.flow import Flow, InputSpec, ValueType
+from flowpen.flow import Flow, Graph, InputSpec, ValueType
 from flowpen.formats.documents import check_nesting
 from flowpen.given_files import given_file, given_files
+from flowpen.pauses import Pause, Reply
 from flowpen.validation import choices, listed, shown
 
 _TYPES: dict[ValueType, Any] = {
@@ -44,6 +45,17 @@ def bind_inputs(flow: Flow, text: str | None, named: Mapping[str, Any]) -> dict[
             raise BadInput(f"the input '{spec.name}' is required", code="missing_input")
     check_nesting(bound)
     return bound
+
+
+def bind_reply(pause: Pause, named: Mapping[str, Any], action: str | None) -> Reply:
+    if action is None and len(pause.actions) == 1:
+        (action,) = pause.actions
+    if (action is not None or pause.actions) and action not in pause.actions:
+        cause = (
+            "an action is required" if action is None else f"there is no action '{shown(action)}'"
+        )
+        raise BadInput(f"{cause}; {choices(action or '', pause.actions)}")
+    return Reply(bind_inputs(Flow(Graph(()), pause.fields), None, named), action)
 
 
 def inputs_of_kind(flow: Flow, kinds: Collection[str]) -> list[InputSpec]:

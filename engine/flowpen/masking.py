@@ -67,7 +67,11 @@ class Masker:
     def outcome(self, outcome: Outcome) -> Outcome:
         if error := outcome.error:
             error = Problem(error.code, self.value(error.message), error.node)
-        return replace(outcome, outputs=self.value(outcome.outputs), error=error)
+        if pause := outcome.pause:
+            fields = (replace(each, default=self.value(each.default)) for each in pause.fields)
+            pause = replace(pause, message=self.value(pause.message), fields=tuple(fields))
+        outputs, state = self.value((outcome.outputs, outcome.state))
+        return replace(outcome, outputs=outputs, error=error, state=state, pause=pause)
 
     def value(self, value: Any) -> Any:
         if isinstance(value, str):

@@ -6,6 +6,7 @@ from functools import cached_property
 from flowpen.flow import ERROR_PORT, Edge, Graph, Node
 
 REPLY = "reply"
+ASSIGN = "assign"
 
 
 class Plan:
@@ -54,6 +55,18 @@ class Plan:
             if node.on_error != "fail":
                 wanted[node.id].discard(ERROR_PORT)
         return wanted
+
+    def writers_before(self, node_id: str) -> list[str]:
+        """The nodes that may change the state, apart from those that wait for this one."""
+        later = {node_id}
+        for node in self.order:
+            if any(edge.source in later for edge in self.entering[node.id]):
+                later.add(node.id)
+        return [
+            node.id
+            for node in self.order
+            if node.id not in later and any(n.component == ASSIGN for n in Graph((node,)).walk())
+        ]
 
     def _speaks(self, node: Node) -> bool:
         if node.tool_mode:

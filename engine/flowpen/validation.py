@@ -150,6 +150,8 @@ def _node_problems(node: Node, added: Collection[str]) -> Iterator[Problem]:
     component = registry.load(node.component)
     for message in _field_problems(node, component):
         yield Problem("invalid_field", message, node.id)
+    if node.tool_mode and Graph((node,)).can_pause():
+        yield Problem("invalid_flow", "a tool cannot pause for a person", node.id)
     for needed, given, what in (
         (component.has_body, node.body is not None, "nodes of its own"),
         (component.has_code, node.code is not None, "code"),

@@ -94,6 +94,20 @@ def test_a_cancelled_run_is_reported_too_and_410_ends_the_tries(admin, receiver)
     assert state_when(admin, run_id, lambda state: state["status"] == "failed")["attempts"] == 1
 
 
+def test_each_pause_is_reported_and_then_the_end(admin, receiver):
+    admin.limit(egress_allow=[receiver.address])
+    flow_id = admin.add("nodes: {a: {use: ask}, b: {use: ask, after: a}}")
+    run_id, heard = admin.start(flow_id, webhook=receiver.webhook)["id"], {}
+
+    for step in "resume", "cancel", None:
+        _, headers, body = receiver.calls.get(timeout=PATIENCE_S)
+        heard[headers["webhook-id"]] = json.loads(body)["type"]
+        if step:
+            admin.post(f"/runs/{run_id}/{step}", {})
+
+    assert list(heard.values()) == ["run.paused", "run.paused", "run.finished"]
+
+
 def test_a_tenant_whose_receiver_hangs_holds_up_no_other(service, admin, receiver):
     slow = service.tenant()
     with socket.create_server(("127.0.0.1", 0), backlog=64) as silent:

@@ -153,3 +153,14 @@ def test_files_are_given_by_their_paths(flowpen, tmp_path):
     done = flowpen("run", "--stdin", *given, stdin=flow_file(source).decode())
 
     assert done.stdout == "a.txt 2 @a.txt\n"
+
+
+def test_a_pause_is_answered_from_the_command_line(flowpen):
+    nodes = {
+        "check": {"use": "ask", "with": {"message": "Who?", "fields": [{"name": "name"}]}},
+        "say": {"use": "reply", "with": {"text": "Hello {{ check.values.name }}"}},
+    }
+    flow = ("run", "--flow-json", json.dumps({"flowpen": 1, "nodes": nodes}))
+
+    assert "--answer" in flowpen(*flow, expect=1).stderr
+    assert flowpen(*flow, "--answer", '{"inputs": {"name": "you"}}').stdout == "Hello you\n"

@@ -100,9 +100,10 @@ def _through_json(value):
     return msgspec.json.decode(msgspec.json.encode(value), type=type(value))
 
 
-async def run(source, text=None, *, inputs=None, variables=None, host=None):
-    """Run a `Flow`, or YAML as `flow` takes it. Returns the host, with the outcome."""
+async def run(source, text=None, *, inputs=None, variables=None, host=None, **given):
+    """Run a `Flow`, or YAML as `flow` takes it. `given` are fields of its job."""
     lowered = _through_json(flow(source) if isinstance(source, str) else source)
     host = host or ScriptedHost()
-    host.outcome = _through_json(await execute(job(lowered, text, inputs, variables), host))
+    work = msgspec.structs.replace(job(lowered, text, inputs, variables), **given)
+    host.outcome = _through_json(await execute(work, host))
     return host

@@ -11,7 +11,7 @@ from contextlib import suppress
 from flowpen.bindings import evaluate
 from flowpen.errors import RunError
 from flowpen.events import Token
-from flowpen.flow import Binding, FirstOf, Node, Ref, Template, refs_in
+from flowpen.flow import STATE, Binding, FirstOf, Node, Ref, Template, refs_in
 from flowpen.host import Host
 from flowpen.rendering import PLAIN, Style, render
 from flowpen.scheduler.frame import Frame
@@ -19,7 +19,10 @@ from flowpen.values import MISSING
 
 
 class Responder:
-    def __init__(self, root: Frame, host: Host, separator: str) -> None:
+    def __init__(self, root: Frame, host: Host, separator: str, heard: int = 0) -> None:
+        """`heard` is how much of the reply went out before a pause."""
+        self.length = 0
+        self._heard = heard
         self.streaming = False
         """Whether any node has streamed. Until one does, writing ahead would gain nothing."""
         self._host = host
@@ -28,6 +31,7 @@ class Responder:
         """The separator, when an earlier reply has spoken and this one has not yet."""
         self._said = 0
         """How many characters of the current reply are out."""
+        self._reply_id = ""
         self._steps = self._hear_all(root)
 
     def advance(self) -> None:
@@ -36,7 +40,10 @@ class Responder:
 
     def _say(self, text: str) -> None:
         if text:
-            self._host.notify(Token("".join((self._due, text))))
+            whole = "".join((self._due, text))
+            if new := whole[max(self._heard - self.length, 0) :]:
+                self._host.notify(Token(new))
+            self.length += len(whole)
             self._due = ""
             self._said += len(text)
 
@@ -66,6 +73,7 @@ class Responder:
         if "text" in reply.inputs and reply.on_error == "fail":
             while not (self.streaming and frame.will_run(reply.id)):
                 yield
+            self._reply_id = reply.id
             yield from self._write(frame, reply.inputs["text"], PLAIN)
 
     def _write(
@@ -91,6 +99,10 @@ class Responder:
         return True
 
     def _wait_for(self, frame: Frame, ref: Ref, *, relay: bool) -> Iterator[None]:
+        if ref.node == STATE:
+            for writer in frame.plan.writers_before(self._reply_id):
+                while not frame.is_over(writer):
+                    yield
         holder = frame.holder(ref.node)
         relayed = 0
         while not holder.is_over(ref.node):

@@ -4,11 +4,12 @@ import asyncio
 import copy
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, MutableMapping
+from collections.abc import Awaitable, Callable, Iterator, MutableMapping
 from contextlib import contextmanager
+from functools import partial
 from inspect import isawaitable
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from flowpen import registry
 from flowpen.bindings import evaluate_all
@@ -17,19 +18,24 @@ from flowpen.errors import RunError
 from flowpen.events import Log, NodeFinished, NodeStarted
 from flowpen.failures import failure_of, is_cancellation
 from flowpen.flow import ARGUMENTS, ERROR_PORT, INPUTS, RUN, STATE, TOOLS_PORT, VARIABLES, Node
-from flowpen.host import Host, Job, Outcome
+from flowpen.host import Host, Job, Notice, Outcome
 from flowpen.lifetime import Lifetime
 from flowpen.needs import require_programs
 from flowpen.objects import objects_as_text
+from flowpen.pauses import Pause, Reply, Step
 from flowpen.plan import Plan
 from flowpen.scheduler.alarm import alarm
 from flowpen.scheduler.frame import Frame, Scope
 from flowpen.scheduler.responder import Responder
 from flowpen.values import cut, plain, preview
 
+if TYPE_CHECKING:
+    from flowpen.scheduler.journal import Journal
+
 # Previews of every round of a long loop would swamp the event log.
 _ROUNDS_WITH_PREVIEWS = 100
 _MAX_LOG_LENGTH = 20_000
+_NO_STEP = (None, False)
 
 
 async def execute(job: Job, host: Host) -> Outcome:
@@ -37,13 +43,29 @@ async def execute(job: Job, host: Host) -> Outcome:
     run = _Run(job, host)
     try:
         require_programs(job.flow)
-        outputs = await run.run_frame(run.root)
+        if run.journal:
+            outputs = await _until_paused(run, run.journal)
+            if outputs is None:
+                return run.paused(run.journal)
+        else:
+            outputs = await run.run_frame(run.root)
         written = {name: _written(name, value) for name, value in outputs.items()}
         return Outcome(written, state=run.changed_state())
     except RunError as error:
         return Outcome(error=error.problem)
     finally:
         await run.lifetime.end()
+
+
+async def _until_paused(run: "_Run", journal: "Journal") -> Outputs | None:
+    work = asyncio.create_task(run.run_frame(run.root))
+    rest = asyncio.create_task(journal.come_to_rest())
+    rest.add_done_callback(lambda _: work.cancel())
+    try:
+        await asyncio.wait([work])
+    finally:
+        rest.cancel()
+    return None if journal.asked and work.cancelled() else work.result()
 
 
 def _written(name: str, value: Any) -> Any:
@@ -54,6 +76,10 @@ def _written(name: str, value: Any) -> Any:
         raise RunError(message, code="invalid_value") from None
 
 
+def _unheard(notice: Notice) -> None:
+    """It was reported before the run paused."""
+
+
 class _Run:
     def __init__(self, job: Job, host: Host) -> None:
         self.job = job
@@ -62,9 +88,16 @@ class _Run:
         facts = {"id": job.run_id, "flow_id": job.flow_id, "session_id": job.session_id}
         self.lifetime = Lifetime()
         self.state = {spec.name: job.state.get(spec.name, spec.default) for spec in job.flow.state}
+        self.journal: Journal | None = None
+        if job.flow.graph.can_pause():
+            from flowpen.scheduler import journal
+
+            self.journal = journal.Journal(job.resume)
+            self.state |= self.journal.state
         given = {INPUTS: job.inputs, VARIABLES: job.variables, RUN: facts, STATE: self.state}
         self.root = Frame(Plan(job.flow.graph), given)
-        self.responder = Responder(self.root, host, job.flow.reply_separator)
+        heard = self.journal.said if self.journal else 0
+        self.responder = Responder(self.root, host, job.flow.reply_separator, heard)
         self._loop = asyncio.get_running_loop()
         self._thread = threading.get_ident()
 
@@ -76,20 +109,31 @@ class _Run:
             and (value := self.state[spec.name]) is not self.job.state.get(spec.name, spec.default)
         }
 
+    def paused(self, journal: "Journal") -> Outcome:
+        assert journal.asked
+        own = {
+            each.name: self.state[each.name] for each in self.job.flow.state if each.lasts == "run"
+        }
+        snapshot = journal.snapshot(own, max(self.responder.length, journal.said))
+        return Outcome(state=self.changed_state(), pause=journal.asked[1], snapshot=snapshot)
+
     def on_loop(self, function: Callable[..., None], *arguments: Any) -> None:
         if threading.get_ident() == self._thread:
             function(*arguments)
         else:
             self._loop.call_soon_threadsafe(function, *arguments)
 
-    async def run_frame(self, frame: Frame) -> Outputs:
+    async def run_frame(self, frame: Frame, owner: str = "") -> Outputs:
         try:
             # A node that is ready alone needs no task, which makes chains cheap.
             while len(frame.ready) == 1:
                 await self._run_node(frame, frame.ready.popleft())
             if frame.ready:
                 await self._run_concurrently(frame)
-            return evaluate_all(frame.plan.graph.outputs, frame.lookup)
+            find = partial(evaluate_all, frame.plan.graph.outputs, frame.lookup)
+            if self.journal and owner:
+                return self.journal.round_outputs((owner, frame.round), find)
+            return find()
         finally:
             frame.closed = True
 
@@ -115,12 +159,14 @@ class _Run:
             raise
 
     async def _run_node(self, frame: Frame, node: Node) -> None:
-        self.host.notify(NodeStarted(node.id, frame.round))
+        step, has_started = self.journal.begin((node.id, frame.round)) if self.journal else _NO_STEP
+        report = _unheard if step and step.is_over else self.host.notify
+        if not has_started:
+            report(NodeStarted(node.id, frame.round))
         finished = NodeFinished(node.id, "cancelled", frame.round)
         started = perf_counter()
         try:
-            run = self._offer_tools if node.tool_mode else self._run_with_retries
-            outputs = await run(frame, node)
+            outputs = await (self._run_noted(frame, node, step) if step else self._run(frame, node))
             finished.status = "succeeded"
             if not frame.round or max(frame.round) < _ROUNDS_WITH_PREVIEWS:
                 finished.outputs = preview(outputs)
@@ -131,11 +177,31 @@ class _Run:
             outputs = {**node.defaults, ERROR_PORT: plain(error.problem)}
         finally:
             finished.elapsed_ms = int((perf_counter() - started) * 1e6) / 1e3
-            self.host.notify(finished)
+            if not (self.journal and self.journal.asked):
+                report(finished)
         routed = finished.status == "failed" and node.on_error == "route"
         for skipped in frame.finish(node, outputs, routed=routed):
-            self.host.notify(NodeFinished(skipped.id, "skipped", frame.round))
+            report(NodeFinished(skipped.id, "skipped", frame.round))
         self.responder.advance()
+
+    def _run(self, frame: Frame, node: Node) -> Awaitable[Outputs]:
+        return (self._offer_tools if node.tool_mode else self._run_with_retries)(frame, node)
+
+    async def _run_noted(self, frame: Frame, node: Node, step: Step) -> Outputs:
+        assert self.journal
+        is_leaf = node.body is None or node.tool_mode
+        if is_leaf and (error := step.error):
+            raise RunError(error.message, code=error.code, node=error.node)
+        try:
+            if is_leaf and step.outputs is None:
+                with self.journal.at_work():
+                    step.outputs = await self._run(frame, node)
+            outputs: Outputs = step.outputs if is_leaf else await self._run(frame, node)
+        except RunError as failure:
+            step.error, step.is_over = failure.problem, True
+            raise
+        step.is_over = True
+        return outputs
 
     async def _offer_tools(self, frame: Frame, node: Node) -> Outputs:
         from flowpen.scheduler.tool_mode import tools_from
@@ -144,12 +210,12 @@ class _Run:
         if offers is None:
             context = _NodeContext(self, frame, node)
             with _as_node(context):
-                offers = await _configured(node, frame).offers(context)
+                offers = await context.configured().offers(context)
         return {TOOLS_PORT: tools_from(node, offers, frame, self._run_aside)}
 
     async def _run_aside(self, host: Host, frame: Frame, node: Node) -> Outputs:
         aside = copy.copy(self)
-        aside.host = host
+        aside.host, aside.journal = host, None
         return await aside._run_with_retries(frame, node)
 
     async def _run_with_retries(self, frame: Frame, node: Node) -> Outputs:
@@ -157,26 +223,21 @@ class _Run:
         if node.retry:
             for attempt in range(1, node.retry.times + 1):
                 try:
-                    return await _attempt(context, frame)
+                    return await _attempt(context)
                 except RunError as error:
                     context.log(f"Attempt {attempt} failed: {error.problem.message}")
                     await asyncio.sleep(node.retry.delay_s)
-        return await _attempt(context, frame)
+        return await _attempt(context)
 
 
-async def _attempt(context: "_NodeContext", frame: Frame) -> Outputs:
+async def _attempt(context: "_NodeContext") -> Outputs:
     node = context.node
     with _as_node(context):
-        component = _configured(node, frame)
+        component = context.configured()
         if node.timeout_s:
             return await _in_time(component, context, node.timeout_s)
         result = component.run(context)
         return await result if isawaitable(result) else result
-
-
-def _configured(node: Node, frame: Frame) -> Component:
-    values = node.params | evaluate_all(node.inputs, frame.lookup)
-    return registry.load(node.component).configured(values)
 
 
 @contextmanager
@@ -223,6 +284,22 @@ class _NodeContext:
         self._run = run
         self._frame = frame
 
+    def configured(self) -> Component:
+        node, frame, journal = self.node, self._frame, self._run.journal
+        if journal and node.body:
+            find = partial(evaluate_all, node.inputs, frame.lookup)
+            inputs = journal.fields((node.id, frame.round), find)
+        else:
+            inputs = evaluate_all(node.inputs, frame.lookup)
+        return registry.load(node.component).configured(node.params | inputs)
+
+    async def ask(self, pause: Pause) -> Reply:
+        if not self._run.journal or self.node.component != "ask":
+            raise RunError(
+                "only an `ask` node can pause, and not inside a tool", code="invalid_flow"
+            )
+        return await self._run.journal.ask((self.node.id, self._frame.round), pause)
+
     @property
     def state(self) -> MutableMapping[str, Any]:
         return self._frame.holder(STATE).outputs[STATE]
@@ -266,4 +343,4 @@ class _NodeContext:
             parent.rounds.setdefault(self.node.id, deque()).append(frame)
         # A body that never waits would otherwise hold back events and time-outs.
         await asyncio.sleep(0)
-        return await self._run.run_frame(frame)
+        return await self._run.run_frame(frame, self.node.id)

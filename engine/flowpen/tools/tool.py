@@ -115,11 +115,16 @@ def tools_in(value: Any) -> Iterator[Tool]:
         raise RunError(message, code="invalid_value")
 
 
+def _new_id(context: Context) -> str:
+    number, resume = next(context.shared.setdefault(__name__, count(1))), context.job.resume
+    return f"call-{resume.number}-{number}" if resume else f"call-{number}"
+
+
 async def invoke(
     context: Context, tool: Tool, arguments: Any, timeout_s: float | None = None
 ) -> ToolResult:
     """Casts the arguments, and reports the call as it goes. Any failure is a `RunError`."""
-    call = Call(context, f"call-{next(context.shared.setdefault(__name__, count(1)))}")
+    call = Call(context, _new_id(context))
     name, node_id = tool.spec.name, context.node.id
     context.host.notify(ToolStarted(call.id, name, node_id, preview(arguments, _SHOWN)))
     finished, started = ToolFinished(call.id, name, "cancelled"), perf_counter()

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from flowpen.errors import Forbidden
+from flowpen.errors import Conflict, Forbidden
 from flowpen.files import UNKNOWN_TYPE, File, media_type_of
 from flowpen.flow import Flow
 from flowpen.formats.documents import check_nesting
-from flowpen.inputs import bind_inputs
+from flowpen.inputs import bind_inputs, bind_reply
 from flowpen_core.core import Core
 from flowpen_core.ids import new_id
 from flowpen_core.monitoring import tracing
@@ -86,3 +86,15 @@ async def look_up_files(core: Core, caller: Caller, bound: dict[str, Any]) -> li
         elif isinstance(value, list) and value and isinstance(value[0], File):
             bound[name] = [await described(each) for each in value]
     return ids
+
+
+async def resume_run(
+    core: Core, caller: Caller, run: Run, inputs: Mapping[str, Any], action: str | None
+) -> Run:
+    if run.pause is None:
+        raise Conflict(f"the run is {run.status}, and waits for no answer", code="not_paused")
+    reply = bind_reply(run.pause, inputs, action)
+    # Were the worker the first to refuse, the run would fail and the answer be lost.
+    prepared = await core.flows.files.prepared(caller.tenant, run.flow_id, run.flow_version, {})
+    Forbidden.raise_for(prepared.forbidden(caller.tenant))
+    return await core.pauses.answer(run, reply, await look_up_files(core, caller, reply.values))

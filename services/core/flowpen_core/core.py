@@ -23,6 +23,7 @@ from flowpen_core.store.files import Files
 from flowpen_core.store.flows import Flows
 from flowpen_core.store.keys import Keys
 from flowpen_core.store.leases import BEATS_A_LEASE, Watch
+from flowpen_core.store.pauses import Pauses
 from flowpen_core.store.runs import Runs
 from flowpen_core.store.secrets import Providers, Variables
 from flowpen_core.store.sign_in import SignIn
@@ -58,6 +59,7 @@ class Core:
         self.webhooks = Webhooks(db, vault)
         self.submissions = Submissions(db, self.queue, self.webhooks, vault)
         self.runs = Runs(db, self.queue, feed)
+        self.pauses = Pauses(db, self.queue)
         self.claims = Claims(db, self.queue, feed, vault)
         self.watch = Watch(db, feed, settings.lease_s)
         self.errands = Errands(db, self.submissions, self.runs, self.tenants)

@@ -9,6 +9,8 @@ from uuid import UUID
 TenantId = NewType("TenantId", str)
 FlowId = NewType("FlowId", str)
 RunId = NewType("RunId", str)
+Leg = NewType("Leg", str)
+"""A run from its start, or from a resume, until it ends or pauses."""
 
 
 def new_id() -> str:
@@ -26,3 +28,7 @@ def first_id_at(moment: datetime) -> str:
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def leg_of(run_id: RunId, resumes: int) -> Leg:
+    return Leg(f"{run_id}+{resumes}" if resumes else run_id)

@@ -87,14 +87,14 @@ class PreparedFlow:
     def admit(self, tenant: Tenant, remedies: Remedies = SERVER_REMEDIES) -> None:
         """Raise unless the tenant may run this flow now, and has all that it needs."""
         tenant.require_active()
-        Forbidden.raise_for(self._forbidden(tenant))
+        Forbidden.raise_for(self.forbidden(tenant))
         BadInput.raise_for(self._unmet(tenant, remedies))
 
     def obstacles(self, tenant: Tenant) -> list[Problem]:
         """All that `admit` would object to."""
-        return [*self._forbidden(tenant), *self._unmet(tenant, SERVER_REMEDIES)]
+        return [*self.forbidden(tenant), *self._unmet(tenant, SERVER_REMEDIES)]
 
-    def _forbidden(self, tenant: Tenant) -> list[Problem]:
+    def forbidden(self, tenant: Tenant) -> list[Problem]:
         found = policy.refusals(tenant.policy, self.code, tenant.approved_code, tenant.library)
         for need in self.needs:
             is_tool = need.kind == "tool"

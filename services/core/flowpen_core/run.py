@@ -3,14 +3,17 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from flowpen.errors import Problem
+from flowpen.host import ChatMessage
+from flowpen.pauses import Pause, Reply
 from flowpen_core.errand import Errand
 from flowpen_core.ids import FlowId, RunId
 
 Status = Literal["queued", "running", "paused", "succeeded", "failed", "cancelled"]
 FINAL: frozenset[Status] = frozenset({"succeeded", "failed", "cancelled"})
+AT_REST: frozenset[Status] = FINAL | {"paused"}
 
 CANCELLED = Problem("cancelled", "the run was cancelled")
 WORKER_LOST = Problem("worker_lost", "its worker stopped during the run, which was not run again")
@@ -35,10 +38,19 @@ class Result(Struct):
     outputs: dict[str, Any] = {}
     error: Problem | None = None
     usage: Usage = field(default_factory=Usage)
+    pause: Pause | None = None
+
+    def after(self, earlier: "Result | None") -> "Result":
+        """With what the run had said and used before it paused."""
+        if earlier is None:
+            return self
+        usage = structs.replace(earlier.usage)
+        usage.add(self.usage.input_tokens, self.usage.output_tokens)
+        return structs.replace(self, text=earlier.text + self.text, usage=usage)
 
     def final_status(self) -> Status:
         if self.error is None:
-            return "succeeded"
+            return "paused" if self.pause else "succeeded"
         return "cancelled" if self.error is CANCELLED else "failed"
 
 
@@ -48,7 +60,8 @@ class Run(Result, kw_only=True):
     flow_version: int
     session_id: str
     status: Status
-    pause: None = None
+    resumes: int = 0
+    """How often it has gone on after a pause."""
     created_at: datetime
     started_at: datetime | None = None
     finished_at: datetime | None = None
@@ -58,6 +71,20 @@ class RunStarted(Struct, tag="run.started"):
     id: RunId
     flow_id: FlowId
     session_id: str
+
+
+class RunPaused(Struct, tag="run.paused"):
+    id: RunId
+    resumes: int
+    pause: Pause
+
+
+class Leavings(Struct):
+    """What is stored of a run beside its result, and not shown with it."""
+
+    said: list[ChatMessage] = []
+    state: dict[str, Any] = {}
+    snapshot: str = ""
 
 
 class RunRequest(Struct, omit_defaults=True):
@@ -72,3 +99,5 @@ class RunRequest(Struct, omit_defaults=True):
     """What to run, if there is no stored flow."""
     traceparent: str = ""
     """The request's span, if traces are on. A job in the queue holds only the run's id."""
+    reply: Reply | None = None
+    """To its last pause."""

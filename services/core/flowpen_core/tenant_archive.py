@@ -14,6 +14,7 @@ from flowpen.formats.documents import is_json
 from flowpen_core.core import Core
 from flowpen_core.db.tables import (
     audit_log,
+    conversation_state,
     custom_code,
     flow_versions,
     flows,
@@ -56,6 +57,7 @@ async def write_archive(core: Core, tenant: Tenant, file: IO[bytes]) -> None:
             ("runs", exporter.runs()),
             ("events", exporter.events()),
             ("messages", exporter.messages()),
+            ("state", exporter.state()),
         ):
             with archive.open(f"{name}.jsonl", "w", force_zip64=True) as lines:
                 async for record in records:
@@ -109,6 +111,11 @@ class _Exporter:
         query = select(messages).join(flows).where(flows.c.tenant_id == self._tenant_id)
         async for row in self._rows(query, messages.c.id):
             yield as_dict(row)
+
+    async def state(self) -> AsyncIterator[Any]:
+        query = select(conversation_state).join(flows).where(flows.c.tenant_id == self._tenant_id)
+        async for row in self._rows(query, conversation_state.c.id):
+            yield as_dict(row) | {"value": msgspec.Raw(row.value)}
 
     def _owned(self, key: Column[Any]) -> AsyncIterator[Row[Any]]:
         return self._rows(select(key.table).filter_by(tenant_id=self._tenant_id), key)

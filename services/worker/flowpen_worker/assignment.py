@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from flowpen.errors import Problem, RunError
 from flowpen.host import Job, Request
+from flowpen.pauses import Resume
 from flowpen.tools.grants import Fetch
 from flowpen_core.credentials import Secret
 from flowpen_core.prepared import PreparedFlow
@@ -78,6 +79,9 @@ class Assignment:
     """The tenant's, if the caller already holds it."""
     last_fetches: list[Fetch] = field(default_factory=list)
     """Those to be sent when it has ended."""
+    resume: Resume | None = None
+    snapshot: str = field(default="", repr=False)
+    """Set if the run pauses."""
 
     @cached_property
     def grants(self) -> dict[str, Granted]:
@@ -104,6 +108,8 @@ class Assignment:
                 *(text for each in grants.values() for text in each.values.texts()),
             ],
             grants={key: each.for_sandbox() for key, each in grants.items()},
+            state=self.conversation.state,
+            resume=self.resume,
             reaches_code=any(each.runs_code() for each in providers),
             libraries=(
                 *self.prepared.libraries,

@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+import msgspec
+
+from flowpen.errors import Problem
 from flowpen.events import Token
 from flowpen.host import ChatMessage, HistoryRequest, Notice, Outcome, Request
 from flowpen.llm import ModelRequest
@@ -12,6 +15,8 @@ from flowpen_worker.assignment import Assignment
 from flowpen_worker.fetching import Fetcher
 from flowpen_worker.models.access import ModelAccess
 from flowpen_worker.models.client import ModelClient
+
+MAX_STATE_MB = 4
 
 
 class Broker:
@@ -43,4 +48,21 @@ class Broker:
         return await run.stores.serve(run, request)
 
     def result(self, outcome: Outcome) -> Result:
-        return Result("".join(self._reply), outcome.outputs, outcome.error, self._models.usage)
+        """Also leaves the changed state and any snapshot with the assignment."""
+        run, text = self._run, "".join(self._reply)
+        if problem := outcome.error or _too_much_kept(outcome):
+            return Result(text, error=problem, usage=self._models.usage)
+        declared = {spec.name for spec in run.prepared.flow.state}
+        run.conversation.changed_state |= {k: v for k, v in outcome.state.items() if k in declared}
+        # Code could claim a pause, and so run again without end.
+        pause = outcome.pause if outcome.pause and run.prepared.flow.graph.can_pause() else None
+        run.snapshot = outcome.snapshot
+        return Result(text, outcome.outputs, None, self._models.usage, pause)
+
+
+def _too_much_kept(outcome: Outcome) -> Problem | None:
+    for name, value in outcome.state.items():
+        if len(msgspec.json.encode(value)) > MAX_STATE_MB * 2**20:
+            message = f"the conversation's '{name[:200]}' is larger than {MAX_STATE_MB} MB"
+            return Problem("output_limit", message)
+    return None

@@ -7,12 +7,14 @@ from msgspec import Struct
 
 from flowpen.errors import FlowpenError
 from flowpen.host import ChatMessage, HistoryRequest
+from flowpen.pauses import Resume
 from flowpen_core.chores import patiently
 from flowpen_core.core import Core
 from flowpen_core.monitoring import codes, tracing
 from flowpen_core.prepared import PreparedFlow
-from flowpen_core.run import INTERNAL_ERROR, Result, RunStarted
+from flowpen_core.run import INTERNAL_ERROR, Leavings, Result, RunStarted
 from flowpen_core.store.claims import Claim
+from flowpen_core.store.conversation_state import read_state
 from flowpen_core.store.messages import newest_messages
 from flowpen_core.tenant import Tenant
 from flowpen_core.turns import Turns
@@ -33,18 +35,18 @@ _HISTORY_READS = Turns()
 
 async def carry_out(
     core: Core, executor: Executor, claim: Claim, interrupt: Interrupt, sandbox: Sandbox | None
-) -> tuple[Result, list[ChatMessage]]:
-    """The result, and the messages to store with it. Whatever goes wrong is in the result."""
+) -> tuple[Result, Leavings]:
+    """The result, and what else to store with it. Whatever goes wrong is in the result."""
     ids: tracing.Attributes = {
         "flowpen.run.id": claim.run_id,
         "flowpen.tenant.id": claim.tenant_id,
         "flowpen.flow.id": claim.flow_id,
     }
     with tracing.span("run", "consumer", claim.request.traceparent, ids) as span:
-        result, said = await _carry_out(core, executor, claim, interrupt, sandbox, span.traceparent)
+        result, left = await _carry_out(core, executor, claim, interrupt, sandbox, span.traceparent)
         if result.error:
             span.fail(codes.known(result.error.code))
-    return result, said
+    return result, left
 
 
 async def _carry_out(
@@ -54,43 +56,50 @@ async def _carry_out(
     interrupt: Interrupt,
     sandbox: Sandbox | None,
     traceparent: str,
-) -> tuple[Result, list[ChatMessage]]:
+) -> tuple[Result, Leavings]:
     errand = claim.request.errand
     new_session = claim.session_id if claim.request.new_session else None
     conversation = Conversation(partial(_history, core, claim), new_session)
     emit = _unheard if errand else claim.events.append
-    emit(RunStarted(claim.run_id, claim.flow_id, claim.session_id))
+    reply, left = claim.request.reply, Leavings(conversation.said)
+    if not reply:
+        emit(RunStarted(claim.run_id, claim.flow_id, claim.session_id))
     try:
         tenant, prepared = await patiently(partial(_admitted, core, claim), _PATIENCE_S)
         guard = tenants_guard(tenant.id, core.settings.allowed_hosts + tenant.quotas.egress_allow)
-        result = await executor.execute(
-            Assignment(
-                tenant=tenant,
-                prepared=prepared,
-                run_id=claim.run_id,
-                flow_id=claim.flow_id,
-                session_id=claim.session_id,
-                inputs=claim.request.inputs,
-                conversation=conversation,
-                emit=emit,
-                code_guard=guard,
-                model_guard=guard,
-                files=claim.request.files,
-                stores=ServerStores(core, executor.fetcher),
-                interrupt=interrupt,
-                traceparent=traceparent,
-                sandbox=sandbox,
-            )
+        if prepared.flow.state and not new_session:
+            where = claim.flow_id, claim.owner, claim.session_id
+            read = partial(core.db.read, lambda connection: read_state(connection, *where))
+            conversation.state = await patiently(read, _PATIENCE_S)
+        run = Assignment(
+            tenant=tenant,
+            prepared=prepared,
+            run_id=claim.run_id,
+            flow_id=claim.flow_id,
+            session_id=claim.session_id,
+            inputs=claim.request.inputs,
+            conversation=conversation,
+            emit=emit,
+            code_guard=guard,
+            model_guard=guard,
+            files=claim.request.files,
+            stores=ServerStores(core, executor.fetcher),
+            interrupt=interrupt,
+            traceparent=traceparent,
+            sandbox=sandbox,
+            resume=Resume(claim.snapshot, reply, claim.resumes) if reply else None,
         )
+        result = await executor.execute(run)
+        left = Leavings(conversation.said, conversation.changed_state, run.snapshot)
     except FlowpenError as error:
         result = Result(error=error.problem)
     except Exception:
         logger.exception("Run %s failed inside the worker", claim.run_id)
         result = Result(error=INTERNAL_ERROR)
     if not errand:
-        return result, conversation.said
+        return result, left
     problem = result.error or errand.oversize(result.outputs)
-    return Result(error=problem) if problem else Result(outputs=result.outputs), []
+    return Result(error=problem) if problem else Result(outputs=result.outputs), Leavings()
 
 
 async def _admitted(core: Core, claim: Claim) -> tuple[Tenant, PreparedFlow]:

@@ -1,6 +1,7 @@
 """A run's view of chat history. What it says is kept here, and stored when the run ends."""
 
 from collections.abc import Awaitable, Callable
+from typing import Any
 
 from flowpen.host import ChatMessage, HistoryRequest
 from flowpen_core.ids import now
@@ -11,6 +12,9 @@ LoadHistory = Callable[[HistoryRequest], Awaitable[list[ChatMessage]]]
 class Conversation:
     def __init__(self, load: LoadHistory | None = None, new_session: str | None = None) -> None:
         self.said: list[ChatMessage] = []
+        self.state: dict[str, Any] = {}
+        """As the run finds it."""
+        self.changed_state: dict[str, Any] = {}
         self._load = load
         self._new_session = new_session
 

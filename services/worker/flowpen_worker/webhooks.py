@@ -84,8 +84,9 @@ class WebhookSender:
             tenant.id, self._core.settings.allowed_hosts + tenant.quotas.egress_allow
         )
         run = delivery.run
+        kind = "run.paused" if run.pause else "run.finished"
         body = msgspec.json.encode(
-            {"type": "run.finished", "timestamp": run.finished_at, "data": run}
+            {"type": kind, "timestamp": run.finished_at or now(), "data": run}
         )
         url, headers = urlsplit(delivery.webhook.url), _headers(delivery, body)
         try:
@@ -102,7 +103,8 @@ class WebhookSender:
 
 
 def _headers(delivery: Delivery, body: bytes) -> dict[str, str]:
-    message_id, timestamp = f"{delivery.run.id}-finished", int(now().timestamp())
+    run, timestamp = delivery.run, int(now().timestamp())
+    message_id = f"{run.id}-paused-{run.resumes}" if run.pause else f"{run.id}-finished"
     signed = f"{message_id}.{timestamp}.".encode() + body
     signature = hmac.digest(signing_key(delivery.webhook.secret), signed, "sha256")
     return {

@@ -7,12 +7,11 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 from flowpen.errors import Problem, Unavailable
-from flowpen.host import ChatMessage
 from flowpen_core.chores import doing, every, patiently
 from flowpen_core.core import Core
 from flowpen_core.ids import RunId, new_id
 from flowpen_core.monitoring import logs
-from flowpen_core.run import CANCELLED, INTERNAL_ERROR, WORKER_LOST, Result
+from flowpen_core.run import CANCELLED, INTERNAL_ERROR, WORKER_LOST, Leavings, Result
 from flowpen_core.store import leases, retention
 from flowpen_core.store.claims import Claim, Place
 from flowpen_sandbox.sandbox import Sandbox
@@ -26,6 +25,7 @@ logger = logging.getLogger("flowpen.worker")
 
 _LAST_COMMITS_S = 5.0
 _WEBHOOKS_EVERY_S = 0.5
+_PAUSES_EVERY_S = 1.0
 _EXPIRE_EVERY_S = 600.0
 
 
@@ -50,6 +50,7 @@ class Worker:
             every(beat_s, self._beat),
             every(beat_s, self._offer_waiting),
             every(_WEBHOOKS_EVERY_S, webhooks.send_due),
+            every(_PAUSES_EVERY_S, core.pauses.time_out),
             every(_EXPIRE_EVERY_S, partial(retention.expire_all, core.db)),
             every(_EXPIRE_EVERY_S, core.files.sweep),
         ):
@@ -144,11 +145,11 @@ class Worker:
         finally:
             del self._held[claim.run_id]
 
-    async def _finish(self, claim: Claim, result: Result, said: list[ChatMessage]) -> None:
+    async def _finish(self, claim: Claim, result: Result, left: Leavings) -> None:
         finish = partial(self._core.claims.finish, claim)
         try:
-            await patiently(partial(finish, result, said))
+            await patiently(partial(finish, result, left))
         except Exception:
             # The run must end even if there is something in its result that cannot be stored.
             logger.exception("The result of run %s could not be stored", claim.run_id)
-            await patiently(partial(finish, Result(error=INTERNAL_ERROR), []))
+            await patiently(partial(finish, Result(error=INTERNAL_ERROR), Leavings()))

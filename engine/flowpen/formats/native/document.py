@@ -12,7 +12,7 @@ from flowpen.tools.spec import ToolEdit
 
 NAME_PATTERN = r"^[^\W\d][\w-]*$"
 
-_OPTIONAL = {"name", "description", "title", "inputs", "outputs", "with"}
+_OPTIONAL = {"name", "description", "title", "inputs", "outputs", "with", "state"}
 
 _Name = Annotated[str, doc("Letters, digits, `_` and `-`.", pattern=NAME_PATTERN)]
 
@@ -56,6 +56,7 @@ class FlowFile(Struct, forbid_unknown_fields=True):
     description: str = ""
     endpoint_name: Annotated[str | None, doc("Stands for the flow's id in addresses.")] = None
     inputs: dict[_Name, InputEntry] = {}
+    state: Annotated[dict[_Name, Any], doc("What a conversation keeps, with first values.")] = {}
     outputs: Annotated[dict[str, Any], doc("The run's named results.")] = {}
     schema: str = field(name="$schema", default="")
 

@@ -23,6 +23,7 @@ from flowpen.flow import (
     OutputSpec,
     Ref,
     Retry,
+    StateSpec,
     Template,
 )
 from flowpen.formats.library import Library
@@ -95,6 +96,7 @@ class NativeSource(Source):
             tuple(inputs),
             tuple(OutputSpec(name) for name in graph.outputs),
             packages={node.id: self._packages_of(node) for node in graph.walk() if node.code},
+            state=tuple(StateSpec(name, first) for name, first in self._file.state.items()),
         )
 
     def _locked(self, tweaks: Tweaks) -> Iterator[tuple[str, str]]:

@@ -8,6 +8,7 @@ from typing import Any
 from flowpen.flow import (
     INPUTS,
     RUN,
+    STATE,
     VARIABLES,
     Binding,
     Const,
@@ -19,7 +20,7 @@ from flowpen.flow import (
 )
 from flowpen.formats.documents import whole_characters
 
-RESERVED_NAMES = {"inputs": INPUTS, "vars": VARIABLES, "run": RUN}
+RESERVED_NAMES = {"inputs": INPUTS, "vars": VARIABLES, "run": RUN, "state": STATE}
 
 _STRING = r'"(?:[^"\\]|\\.)*+"'
 _STEP = re.compile(rf"\.([\w-]++)|\[(-?\d++)\]|\[({_STRING})\]")

@@ -68,6 +68,8 @@ async def run_flow(
     run = await core.runs.wait(run)
     if run.status == "succeeded":
         return Json(answer(run), headers=headers)
+    if run.pause:
+        return Json(run, 202, headers)
     problem = run.error or _STILL_QUEUED
     # Langflow's `detail` is JSON inside a string.
     detail = msgspec.json.encode({"message": str(problem)}).decode()
@@ -95,6 +97,7 @@ async def _stream(
     core: Core, run: Run, text: str | None, answer: Callable[[Run], Any]
 ) -> AsyncGenerator[bytes]:
     """Bare JSON objects between blank lines, with no `data:` before them, as Langflow sends."""
+    pause = None
     try:
         if text is not None:
             yield _event("add_message", message_of(run, text, USER, USER))
@@ -103,12 +106,17 @@ async def _stream(
             yield b"".join(_event("token", {"chunk": token, "id": run.id}) for token in tokens)
             if entries and entries[-1].name == "run.finished":
                 run = entries[-1].data
+            elif entries and entries[-1].name == "run.paused":
+                pause = entries[-1].data
+                break
     except (asyncio.CancelledError, GeneratorExit):
         # This stream cannot be resumed, so nobody is left to hear the run.
         with suppress(FlowpenError):
             await asyncio.shield(core.runs.cancel(run.id))
         raise
-    if run.status == "succeeded":
+    if pause:
+        yield _event("paused", pause)
+    elif run.status == "succeeded":
         yield _event("add_message", message_of(run, run.text))
         yield _event("end", {"result": answer(run)})
     else:

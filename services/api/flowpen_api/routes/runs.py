@@ -1,4 +1,4 @@
-"""Flowpen's own way to run a flow: submit, follow, cancel."""
+"""Flowpen's own way to run a flow: submit, follow, resume, cancel."""
 
 from collections.abc import AsyncGenerator
 from typing import Annotated, Any
@@ -8,11 +8,12 @@ from fastapi import APIRouter, Header, Query, Request
 from pydantic import Field
 from starlette.responses import StreamingResponse
 
+from flowpen.errors import Conflict
 from flowpen_api.access import Runner, TheCore
 from flowpen_api.idempotency import once_of
 from flowpen_api.shapes import Body, Json, Name, OptionalName
 from flowpen_api.streams import event_stream
-from flowpen_core.admission import admit, start_run
+from flowpen_core.admission import admit, resume_run, start_run
 from flowpen_core.bus import Entry
 from flowpen_core.run import Status
 from flowpen_core.store.webhooks import Webhook
@@ -41,6 +42,12 @@ class NewRun(Body):
     session_id: OptionalName | None = None
     tweaks: dict[str, Any] | None = None
     webhook: WebhookRequest | None = None
+
+
+class Answer(Body):
+    inputs: dict[str, Any] | None = None
+    action: str | None = None
+    resumes: Annotated[int | None, Field(description="The run's, as when it paused.")] = None
 
 
 @router.post("/runs", status_code=202)
@@ -102,6 +109,14 @@ async def follow_run(
 async def cancel_run(core: TheCore, caller: Runner, run_id: str) -> Json:
     run = await core.runs.get(caller, run_id)
     return Json(await core.runs.cancel(run.id))
+
+
+@router.post("/runs/{run_id}/resume")
+async def answer_pause(core: TheCore, caller: Runner, run_id: str, body: Answer) -> Json:
+    run = await core.runs.get(caller, run_id)
+    if body.resumes not in (None, run.resumes):
+        raise Conflict("that pause has been answered already", code="not_paused")
+    return Json(await resume_run(core, caller, run, body.inputs or {}, body.action))
 
 
 @router.get("/runs/{run_id}/webhook")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 from msgspec import Struct
 
-from flowpen_core.ids import RunId
+from flowpen_core.ids import Leg, RunId
 from flowpen_core.run import Run
 
 SILENCE_S = 3.0
@@ -47,15 +47,15 @@ class RunQueue(Protocol):
 class Feed(Protocol):
     """No call raises, and those that a worker makes never wait."""
 
-    def publish(self, run_id: RunId, event_id: int, event: Struct) -> None: ...
+    def publish(self, leg: Leg, event_id: int, event: Struct) -> None: ...
 
-    def stored(self, run_id: RunId, last_id: int) -> None:
+    def stored(self, leg: Leg, last_id: int) -> None:
         """The database now has the events up to this one."""
 
-    def end(self, run_id: RunId, run: Run | None = None) -> None: ...
+    def end(self, leg: Leg, run: Run | None = None) -> None: ...
 
-    async def read(self, run_id: RunId, after: int) -> list[Entry]:
+    async def read(self, leg: Leg, after: int) -> list[Entry]:
         """Wait for the very next events. None says: look in the database."""
 
-    async def wait(self, run_id: RunId) -> Run | None:
+    async def wait(self, leg: Leg) -> Run | None:
         """Wait for the run's end. None says: look in the database."""

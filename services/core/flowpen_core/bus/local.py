@@ -10,7 +10,7 @@ from cachetools import FIFOCache
 from msgspec import Struct
 
 from flowpen_core.bus import SILENCE_S, Entry, entries_of
-from flowpen_core.ids import RunId
+from flowpen_core.ids import Leg, RunId
 from flowpen_core.run import Run
 
 
@@ -51,33 +51,33 @@ class _Live:
 
 class LocalFeed:
     def __init__(self) -> None:
-        self._watched: WeakValueDictionary[RunId, _Live] = WeakValueDictionary()
-        self._running: dict[RunId, _Live] = {}
-        self._ended: FIFOCache[RunId, bool] = FIFOCache(10_000)
+        self._watched: WeakValueDictionary[Leg, _Live] = WeakValueDictionary()
+        self._running: dict[Leg, _Live] = {}
+        self._ended: FIFOCache[Leg, bool] = FIFOCache(10_000)
         """For a reader that looked in the database just before the end."""
 
-    def publish(self, run_id: RunId, event_id: int, event: Struct) -> None:
-        if not (live := self._running.get(run_id)):
-            live = self._running[run_id] = self._live(run_id)
+    def publish(self, leg: Leg, event_id: int, event: Struct) -> None:
+        if not (live := self._running.get(leg)):
+            live = self._running[leg] = self._live(leg)
         live.events.append(event)
         live.last_id = event_id
         live.changed.set()
 
-    def stored(self, run_id: RunId, last_id: int) -> None:
-        if live := self._running.get(run_id):
+    def stored(self, leg: Leg, last_id: int) -> None:
+        if live := self._running.get(leg):
             del live.events[: len(live.events) - (live.last_id - last_id)]
 
-    def end(self, run_id: RunId, run: Run | None = None) -> None:
-        self._ended[run_id] = True
-        if live := self._watched.get(run_id):
+    def end(self, leg: Leg, run: Run | None = None) -> None:
+        self._ended[leg] = True
+        if live := self._watched.get(leg):
             live.run = run
             live.ended.set()
             live.changed.set()
-        self._running.pop(run_id, None)
+        self._running.pop(leg, None)
 
-    async def read(self, run_id: RunId, after: int) -> list[Entry]:
-        live = self._live(run_id)
-        if live.last_id <= after and run_id not in self._ended:
+    async def read(self, leg: Leg, after: int) -> list[Entry]:
+        live = self._live(leg)
+        if live.last_id <= after and leg not in self._ended:
             live.changed.clear()
             await _for_a_while(live.changed)
         unread = live.last_id - after
@@ -85,14 +85,14 @@ class LocalFeed:
             return []
         return entries_of(msgspec.to_builtins(live.events[-unread:]), live.last_id, after)
 
-    async def wait(self, run_id: RunId) -> Run | None:
-        live = self._live(run_id)
-        if run_id not in self._ended:
+    async def wait(self, leg: Leg) -> Run | None:
+        live = self._live(leg)
+        if leg not in self._ended:
             await _for_a_while(live.ended)
         return live.run
 
-    def _live(self, run_id: RunId) -> _Live:
-        return self._watched.get(run_id) or self._watched.setdefault(run_id, _Live())
+    def _live(self, leg: Leg) -> _Live:
+        return self._watched.get(leg) or self._watched.setdefault(leg, _Live())
 
 
 async def _for_a_while(event: asyncio.Event) -> None:

@@ -17,7 +17,7 @@ from redis.asyncio import Redis
 from flowpen_core.bus import Entry, entries_of
 from flowpen_core.bus.redis_notices import ENDED, Notices
 from flowpen_core.bus.redis_queue import RETRY_S
-from flowpen_core.ids import RunId
+from flowpen_core.ids import Leg
 from flowpen_core.run import Run
 
 # Less than a screen's frame. Events gather this long, so a short run sends only its end.
@@ -33,9 +33,9 @@ class RedisFeed:
     def __init__(self, client: Redis) -> None:
         self._client = client
         self._notices = Notices(client)
-        self._events: defaultdict[RunId, list[Struct]] = defaultdict(list)
-        self._last_ids: dict[RunId, int] = {}
-        self._ended: dict[RunId, Run | None] = {}
+        self._events: defaultdict[Leg, list[Struct]] = defaultdict(list)
+        self._last_ids: dict[Leg, int] = {}
+        self._ended: dict[Leg, Run | None] = {}
         self._due: asyncio.TimerHandle | None = None
         self._sending: asyncio.Task[None] | None = None
 
@@ -44,41 +44,41 @@ class RedisFeed:
             await self._sending
         await self._notices.close()
 
-    def publish(self, run_id: RunId, event_id: int, event: Struct) -> None:
-        self._events[run_id].append(event)
-        self._last_ids[run_id] = event_id
+    def publish(self, leg: Leg, event_id: int, event: Struct) -> None:
+        self._events[leg].append(event)
+        self._last_ids[leg] = event_id
         if not self._due:
             self._due = asyncio.get_running_loop().call_later(_GATHER_S, self._send_soon)
 
-    def stored(self, run_id: RunId, last_id: int) -> None:
+    def stored(self, leg: Leg, last_id: int) -> None:
         pass
 
-    def end(self, run_id: RunId, run: Run | None = None) -> None:
+    def end(self, leg: Leg, run: Run | None = None) -> None:
         # The database has all its events now.
-        self._events.pop(run_id, None)
-        self._last_ids.pop(run_id, None)
-        self._ended[run_id] = run
+        self._events.pop(leg, None)
+        self._last_ids.pop(leg, None)
+        self._ended[leg] = run
         self._send_soon()
 
-    async def read(self, run_id: RunId, after: int) -> list[Entry]:
-        if not self._notices.head(run_id) and (entries := await self._fetch(run_id, after)):
+    async def read(self, leg: Leg, after: int) -> list[Entry]:
+        if not self._notices.head(leg) and (entries := await self._fetch(leg, after)):
             return entries
-        await self._notices.until(run_id, after + 1)
-        if (head := self._notices.head(run_id)) == ENDED:
+        await self._notices.until(leg, after + 1)
+        if (head := self._notices.head(leg)) == ENDED:
             return []
-        if not (entries := await self._fetch(run_id, after)) and head > after:
+        if not (entries := await self._fetch(leg, after)) and head > after:
             # They are not here, and are on their way to the database.
-            await self._notices.until(run_id, ENDED, RETRY_S)
+            await self._notices.until(leg, ENDED, RETRY_S)
         return entries
 
-    async def wait(self, run_id: RunId) -> Run | None:
-        return await self._notices.until(run_id, ENDED)
+    async def wait(self, leg: Leg) -> Run | None:
+        return await self._notices.until(leg, ENDED)
 
-    async def _fetch(self, run_id: RunId, after: int) -> list[Entry]:
+    async def _fetch(self, leg: Leg, after: int) -> list[Entry]:
         entries: list[Entry] = []
         with suppress(RedisError):
             # Unshielded, redis-py can swallow the cancellation of a reader that has gone.
-            found: Any = await asyncio.shield(self._client.xrange(_stream(run_id), f"{after + 1}"))
+            found: Any = await asyncio.shield(self._client.xrange(_stream(leg), f"{after + 1}"))
             for entry_id, fields in found:
                 last_id = int(entry_id.partition(b"-")[0])
                 batch = entries_of(msgspec.json.decode(fields[b"events"]), last_id, after)
@@ -98,9 +98,9 @@ class RedisFeed:
         """All runs' events go in one round trip. What arrives meanwhile goes in the next."""
         while self._events or self._ended:
             pipeline = self._client.pipeline(transaction=False)
-            for run_id, events in self._events.items():
+            for leg, events in self._events.items():
                 if len(batch := msgspec.json.encode(events)) <= _LARGEST_BATCH:
-                    key, entry_id = _stream(run_id), f"{self._last_ids[run_id]}-0"
+                    key, entry_id = _stream(leg), f"{self._last_ids[leg]}-0"
                     pipeline.xadd(key, {"events": batch}, entry_id, maxlen=_KEPT_BATCHES)
                     pipeline.expire(key, _KEPT_S)
             self._notices.announce(pipeline, self._last_ids, self._ended)
@@ -112,5 +112,5 @@ class RedisFeed:
                 await pipeline.execute(raise_on_error=False)
 
 
-def _stream(run_id: RunId) -> str:
-    return f"flowpen:events:{run_id}"
+def _stream(leg: Leg) -> str:
+    return f"flowpen:events:{leg}"

@@ -17,7 +17,7 @@ from redis.asyncio.client import Pipeline
 from flowpen_core.bus import SILENCE_S
 from flowpen_core.bus.redis_queue import RETRY_S
 from flowpen_core.chores import stop
-from flowpen_core.ids import RunId
+from flowpen_core.ids import Leg
 from flowpen_core.run import Run
 
 ENDED = 2**62
@@ -25,7 +25,7 @@ ENDED = 2**62
 
 # Every API is sent each ended run, so a larger one is left to be read from the database.
 _LARGEST_RUN = 8 * 1024
-_NOTICE = msgspec.json.Decoder(tuple[dict[RunId, int], dict[RunId, Raw]])
+_NOTICE = msgspec.json.Decoder(tuple[dict[Leg, int], dict[Leg, Raw]])
 _RUN: msgspec.json.Decoder[Run | None] = msgspec.json.Decoder(Run | None)
 
 
@@ -40,8 +40,8 @@ class Notices:
         self._client = client
         # Unlike keys, channels are common to a server's numbered databases.
         self._channel = f"flowpen:notices:{client.connection_pool.connection_kwargs.get('db', 0)}"
-        self._heads: LRUCache[RunId, int] = LRUCache(50_000)
-        self._watched: WeakValueDictionary[RunId, _Watched] = WeakValueDictionary()
+        self._heads: LRUCache[Leg, int] = LRUCache(50_000)
+        self._watched: WeakValueDictionary[Leg, _Watched] = WeakValueDictionary()
         self._listening: asyncio.Task[None] | None = None
         self._is_heard = False
 
@@ -50,24 +50,24 @@ class Notices:
             await stop(self._listening)
 
     def announce(
-        self, pipeline: Pipeline, heads: Mapping[RunId, int], ended: Mapping[RunId, Run | None]
+        self, pipeline: Pipeline, heads: Mapping[Leg, int], ended: Mapping[Leg, Run | None]
     ) -> None:
-        encoded = {run_id: msgspec.json.encode(run) for run_id, run in ended.items()}
+        encoded = {leg: msgspec.json.encode(run) for leg, run in ended.items()}
         small = {id: Raw(run) if len(run) < _LARGEST_RUN else None for id, run in encoded.items()}
         pipeline.publish(self._channel, msgspec.json.encode([heads, small]))
 
-    def head(self, run_id: RunId) -> int:
+    def head(self, leg: Leg) -> int:
         """The id of the newest event that has been announced, or 0."""
-        return self._heads.get(run_id, 0)
+        return self._heads.get(leg, 0)
 
-    async def until(self, run_id: RunId, head: int, patience_s: float = SILENCE_S) -> Run | None:
+    async def until(self, leg: Leg, head: int, patience_s: float = SILENCE_S) -> Run | None:
         """Wait a while for the event with this id. Gives the run, if its end came with it."""
         # A worker has no readers, and so never listens.
         self._listening = self._listening or asyncio.create_task(self._listen(), context=Context())
-        watched = self._watched.setdefault(run_id, _Watched())
+        watched = self._watched.setdefault(leg, _Watched())
         with suppress(TimeoutError):
             async with asyncio.timeout(patience_s if self._is_heard else RETRY_S):
-                while self.head(run_id) < head:
+                while self.head(leg) < head:
                     watched.changed.clear()
                     await watched.changed.wait()
         return watched.run
@@ -85,9 +85,9 @@ class Notices:
             self._is_heard = False
             await asyncio.sleep(RETRY_S)
 
-    def _note(self, heads: dict[RunId, int], ended: dict[RunId, Raw]) -> None:
-        for run_id, head in (heads | dict.fromkeys(ended, ENDED)).items():
-            self._heads[run_id] = max(head, self.head(run_id))
-            if watched := self._watched.get(run_id):
-                watched.run = _RUN.decode(ended[run_id]) if run_id in ended else watched.run
+    def _note(self, heads: dict[Leg, int], ended: dict[Leg, Raw]) -> None:
+        for leg, head in (heads | dict.fromkeys(ended, ENDED)).items():
+            self._heads[leg] = max(head, self.head(leg))
+            if watched := self._watched.get(leg):
+                watched.run = _RUN.decode(ended[leg]) if leg in ended else watched.run
                 watched.changed.set()

@@ -309,6 +309,11 @@ runs = Table(
     # Apart from the request, because they may hold secrets: sealed, and dropped when the run ends.
     _column("tweaks", LargeBinary, nullable=True),
     _column("result", LargeBinary, nullable=True),
+    # Of a run that has paused: how often it has gone on, its snapshot, and when it times out.
+    _column("resumes", Integer, default=0),
+    _column("sealed", LargeBinary, nullable=True),
+    _column("due_at", Moment, nullable=True),
+    Index(None, "due_at", **_only("due_at")),
     Index(None, "tenant_id", "id"),
     Index(None, "flow_id", "id"),
     Index(None, "status", "tenant_id", "id"),
@@ -369,6 +374,19 @@ messages = Table(
     _column("size", BigInteger),
     _column("text", _TEXT),
     Index(None, "flow_id", "owner", "session_id", "id"),
+)
+
+conversation_state = Table(
+    "conversation_state",
+    metadata,
+    _column("id", _SERIAL, primary_key=True),
+    _belongs_to("flow"),
+    _column("owner", _TEXT),
+    _column("session_id", _TEXT),
+    _column("name", _TEXT),
+    _column("size", BigInteger),
+    _column("value", LargeBinary),
+    UniqueConstraint("flow_id", "owner", "session_id", "name"),
 )
 
 audit_log = Table(

@@ -11,6 +11,7 @@ KNOWN_CODES = frozenset(
         *("custom_code_forbidden", "custom_code_unapproved", "tenant_suspended", "cancelled"),
         *("catalog_not_ready", "unavailable", "protocol_error", "sandbox_lost", "worker_lost"),
         *("internal_error", "network_error", "http_error", "rate_limited", "too_large"),
+        *("pause_timeout", "missing_tool", "invalid_arguments", "tool_timeout", "model_output"),
     }
 )
 

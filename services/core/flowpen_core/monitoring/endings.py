@@ -46,7 +46,7 @@ def note(row: Row[Any], result: Result, *, timed: bool = True) -> None:
     tokens["input"] += usage.input_tokens
     tokens["output"] += usage.output_tokens
     wait_s = duration_s = None
-    if started_at := row.started_at:
+    if (started_at := row.started_at) and not row.resumes:
         # The API's clock may be ahead of the worker's.
         waits.add(wait_s := max((started_at - row.created_at).total_seconds(), 0.0))
         if timed:

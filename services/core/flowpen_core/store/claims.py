@@ -5,24 +5,25 @@ room stays queued, and is offered again when one of its tenant's runs ends. Eith
 repeated when it is not known whether its commit went through.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
 from sqlalchemy import Connection, Row, bindparam, func, select, update
 
-from flowpen.host import ChatMessage
 from flowpen_core.bus import Feed, RunQueue
 from flowpen_core.db.database import Database
 from flowpen_core.db.tables import runs, tenants
-from flowpen_core.ids import FlowId, RunId, TenantId, now
+from flowpen_core.ids import FlowId, RunId, TenantId, leg_of, now
 from flowpen_core.monitoring import endings
 from flowpen_core.quotas import Quotas
-from flowpen_core.run import Result, Run, RunRequest
+from flowpen_core.run import CANCELLED, Leavings, Result, RunPaused, RunRequest
 from flowpen_core.store import space, usage
-from flowpen_core.store.events import Recorder, Unsaved
+from flowpen_core.store.conversation_state import write_state
+from flowpen_core.store.events import Recorder
 from flowpen_core.store.messages import add_messages, size_of_messages
+from flowpen_core.store.pauses import put_away
 from flowpen_core.store.run_rows import THIS_RUN, Ending, run_of
 from flowpen_core.store.sealing import open_tweaks
 from flowpen_core.vault import Vault
@@ -47,6 +48,7 @@ _CLAIM = (
     )
     .values(status="running", claim_id=bindparam("claim"))
     .returning(*runs.c["flow_id", "flow_version", "owner", "session_id", "request", "tweaks"])
+    .returning(*runs.c["resumes", "last_event_id", "result", "sealed"])
 )
 _IS_QUEUED = select(runs.c.status == "queued").where(THIS_RUN)
 _WAITING = (
@@ -79,6 +81,10 @@ class Claim:
     request: RunRequest
     tweaks: dict[str, Any]
     events: Recorder
+    resumes: int
+    earlier: Result | None
+    """What it had come to when it paused."""
+    snapshot: str = field(repr=False)
 
 
 class Claims:
@@ -102,7 +108,7 @@ class Claims:
             room = {"tenant": tenant.id, "limit": place.quotas.max_concurrent_runs}
             if (is_cold := not is_warm(place)) or tenant.has_waiting:
                 # A new run must not take the room of one that has waited.
-                if run_id not in _startable(connection, tenant.id, tenant.quotas)[0]:
+                if run_id not in _startable(connection, tenant.id, place.quotas)[0]:
                     room["limit"] = 0
                 elif is_cold:
                     return place
@@ -117,6 +123,7 @@ class Claims:
                 if not tenant.has_waiting and connection.scalar(_IS_QUEUED, {"run_id": run_id}):
                     _set_waiting(connection, tenant.id, has_waiting=True)
                 return None
+            leg = leg_of(run_id, row.resumes)
             return Claim(
                 run_id=run_id,
                 tenant_id=tenant.id,
@@ -127,25 +134,47 @@ class Claims:
                 session_id=row.session_id,
                 request=msgspec.json.decode(row.request, type=RunRequest),
                 tweaks=open_tweaks(self._vault, tenant.id, row.tweaks),
-                events=Recorder(self._db, self._feed, run_id),
+                events=Recorder(self._db, self._feed, run_id, leg, row.last_event_id or 0),
+                resumes=row.resumes,
+                earlier=row.result and msgspec.json.decode(row.result, type=Result),
+                snapshot=self._vault.open(tenant.id, row.sealed) if row.sealed else "",
             )
 
         return await self._db.write(write)
 
-    async def finish(self, claim: Claim, result: Result, said: Sequence[ChatMessage]) -> Run | None:
-        """Store the result, the last events and the messages together. None if it had ended."""
-        events = await claim.events.stop()
-        ending = Ending(claim.run_id, "running", result, events.last_id + 1)
-        row, next_ids = await self._db.write(
-            lambda connection: _finish(connection, claim, ending, events, said, result)
-        )
-        run = run_of(row, result) if row else None
-        self._feed.end(claim.run_id, run)
-        if row:
-            endings.note(row, result)
+    async def finish(self, claim: Claim, result: Result, left: Leavings) -> None:
+        """Store the result, the last events and what the run leaves, together."""
+        pause = result.pause
+        last = [RunPaused(claim.run_id, claim.resumes, pause)] if pause else []
+        events = await claim.events.stop(*last)
+        sealed = self._vault.seal(claim.tenant_id, left.snapshot) if pause else b""
+        whole = result.after(claim.earlier)
+
+        def write(connection: Connection) -> tuple[Row[Any] | None, list[RunId]]:
+            size = claim.events.saved_bytes + events.size
+            if pause:
+                size += len(sealed) + len(whole.text)
+                row = put_away(connection, claim.run_id, whole, sealed, events.last_id, size)
+            else:
+                ending = Ending(claim.run_id, "running", whole, events.last_id + 1)
+                row = ending.write(connection, size := size + len(ending.encoded))
+            if row:
+                events.write(connection, again=claim.events.in_doubt)
+                usage.add(connection, row, result.usage)
+                size += _keep(connection, claim, left)
+            return row, _make_room(connection, claim.tenant_id, size if row else 0)
+
+        row, next_ids = await self._db.write(write)
+        if pause and not row:
+            # It was cancelled as it came to rest.
+            cancelled = Result(result.text, error=CANCELLED, usage=result.usage)
+            await self.finish(claim, cancelled, Leavings(left.said))
+            return
+        self._feed.end(claim.events.leg, run_of(row, whole) if row else None)
+        if row and not pause:
+            endings.note(row, whole)
         for run_id in next_ids:
             await self._queue.push(run_id)
-        return run
 
     async def offer_waiting(self) -> None:
         """Offer again each queued run that has room: its offer may have been lost."""
@@ -154,33 +183,30 @@ class Claims:
             with_queued = select(runs.c.tenant_id).filter_by(status="queued")
             query = select(tenants.c.id, tenants.c.quotas).where(tenants.c.id.in_(with_queued))
             found = connection.execute(query).all()
-            return [run_id for tenant in found for run_id in _startable(connection, *tenant)[0]]
+            limits = ((each.id, msgspec.convert(each.quotas, Quotas)) for each in found)
+            return [run_id for tenant in limits for run_id in _startable(connection, *tenant)[0]]
 
         for run_id in sorted(await self._db.read(read)):
             await self._queue.push(run_id)
 
 
-def _finish(
-    connection: Connection,
-    claim: Claim,
-    ending: Ending,
-    events: Unsaved,
-    said: Sequence[ChatMessage],
-    result: Result,
-) -> tuple[Row[Any] | None, list[RunId]]:
-    size = len(ending.encoded) + claim.events.saved_bytes + events.size
-    if row := ending.write(connection, size):
-        events.write(connection, again=claim.events.in_doubt)
-        add_messages(connection, claim.flow_id, claim.owner, said)
-        usage.add(connection, row, result.usage)
+def _keep(connection: Connection, claim: Claim, left: Leavings) -> int:
+    """Returns the bytes that it added."""
+    add_messages(connection, claim.flow_id, claim.owner, left.said)
+    grown = write_state(connection, claim.flow_id, claim.owner, claim.session_id, left.state)
+    return size_of_messages(left.said) + grown
+
+
+def _make_room(connection: Connection, tenant_id: TenantId, size: int) -> list[RunId]:
+    """Counts a run's bytes, and gives the runs that can start in its place."""
     # All the tenant's runs wait for its row, so it is locked as late as can be.
-    tenant = space.count(connection, claim.tenant_id, size + size_of_messages(said) if row else 0)
+    tenant = space.count(connection, tenant_id, size)
     if not tenant or not tenant.has_waiting:
-        return row, []
-    next_ids, more = _startable(connection, claim.tenant_id, tenant.quotas)
+        return []
+    next_ids, more = _startable(connection, tenant_id, msgspec.convert(tenant.quotas, Quotas))
     if not more:
-        _set_waiting(connection, claim.tenant_id, has_waiting=False)
-    return row, next_ids
+        _set_waiting(connection, tenant_id, has_waiting=False)
+    return next_ids
 
 
 def _set_waiting(connection: Connection, tenant_id: TenantId, *, has_waiting: bool) -> None:
@@ -188,10 +214,10 @@ def _set_waiting(connection: Connection, tenant_id: TenantId, *, has_waiting: bo
 
 
 def _startable(
-    connection: Connection, tenant_id: TenantId, quotas: dict[str, Any]
+    connection: Connection, tenant_id: TenantId, quotas: Quotas
 ) -> tuple[list[RunId], bool]:
     """The oldest queued runs that there is room for, and whether more are queued."""
-    limit = msgspec.convert(quotas, Quotas).max_concurrent_runs
+    limit = quotas.max_concurrent_runs
     rows = connection.execute(_WAITING, {"tenant": tenant_id, "limit": limit + 1}).all()
     ids = [run_id for place, (run_id, running) in enumerate(rows) if running + place < limit]
     return ids, len(ids) < len(rows)

@@ -13,11 +13,11 @@ from flowpen.errors import Unavailable
 from flowpen_core.bus import Feed
 from flowpen_core.db.database import Database
 from flowpen_core.db.tables import runs, workers
-from flowpen_core.ids import RunId, now
+from flowpen_core.ids import RunId, leg_of, now
 from flowpen_core.monitoring import endings
 from flowpen_core.run import WORKER_LOST, Result
-from flowpen_core.store import usage
-from flowpen_core.store.events import streamed_text
+from flowpen_core.store import space, usage
+from flowpen_core.store.events import streamed_text, uncounted_bytes
 from flowpen_core.store.run_rows import Ending, lock_running
 
 BEATS_A_LEASE = 6
@@ -87,13 +87,16 @@ class Watch:
         def write(connection: Connection) -> Row[Any] | None:
             lock_running(connection, run_id)
             result.text = streamed_text(connection, run_id)
-            if row := Ending(run_id, "running", result, _AFTER_LOST_EVENTS).write(connection):
+            ending = Ending(run_id, "running", result, _AFTER_LOST_EVENTS)
+            size = len(ending.encoded) + uncounted_bytes(connection, run_id)
+            if row := ending.write(connection, size):
+                space.count(connection, row.tenant_id, size)
                 usage.add(connection, row, result.usage, timed=False)
             return row
 
         if ended := await self._db.write(write):
             endings.note(ended, result, timed=False)
-            self._feed.end(run_id)
+            self._feed.end(leg_of(run_id, ended.resumes))
 
 
 def _beats(connection: Connection) -> dict[str, int | None]:

@@ -7,7 +7,7 @@ import msgspec
 from sqlalchemy import ColumnElement, Connection, Table, select
 
 from flowpen_core.db.database import Database
-from flowpen_core.db.tables import audit_log, flows, messages, runs, tenants
+from flowpen_core.db.tables import audit_log, conversation_state, flows, messages, runs, tenants
 from flowpen_core.ids import FlowId, TenantId, first_id_at, now
 from flowpen_core.quotas import Quotas
 from flowpen_core.store import space
@@ -36,10 +36,12 @@ async def expire(db: Database, tenant_id: TenantId, quotas: Quotas) -> None:
 async def delete_history(
     db: Database, tenant_id: TenantId, flow_id: FlowId, filters: dict[str, str]
 ) -> None:
-    which = messages.c.flow_id == flow_id
-    for column, value in filters.items():
-        which &= messages.c[column] == value
-    await _delete(db, tenant_id, messages, which)
+    """The conversations' state goes with their messages."""
+    for table in messages, conversation_state:
+        which = table.c.flow_id == flow_id
+        for column, value in filters.items():
+            which &= table.c[column] == value
+        await _delete(db, tenant_id, table, which)
 
 
 async def delete_bulk(db: Database, tenant_id: TenantId, flow_id: FlowId | None = None) -> None:
@@ -47,7 +49,8 @@ async def delete_bulk(db: Database, tenant_id: TenantId, flow_id: FlowId | None 
     owned = select(flows.c.id).filter_by(tenant_id=tenant_id)
     owned = owned.filter_by(id=flow_id) if flow_id else owned
     await _delete(db, tenant_id, runs, runs.c.flow_id.in_(owned) & runs.c.finished_at.is_not(None))
-    await _delete(db, tenant_id, messages, messages.c.flow_id.in_(owned))
+    for table in messages, conversation_state:
+        await _delete(db, tenant_id, table, table.c.flow_id.in_(owned))
 
 
 async def _delete(

@@ -13,7 +13,7 @@ OF_A_FLOW = runs.c.flow_id.is_not(None)
 """Callers see only these runs, and no errands."""
 
 THIS_RUN = runs.c.id == bindparam("run_id")
-SHOWN = [column for column in runs.c if column.name not in ("request", "tweaks")]
+SHOWN = [column for column in runs.c if column.name not in ("request", "tweaks", "sealed")]
 
 _LOCK_RUNNING = (
     select(runs.c.id).where(THIS_RUN, runs.c.status == "running").with_for_update(key_share=True)
@@ -21,7 +21,7 @@ _LOCK_RUNNING = (
 _END = (
     update(runs)
     .where(THIS_RUN, runs.c.status == bindparam("was"))
-    .values(tweaks=None, size=runs.c.size + bindparam("added"))
+    .values(tweaks=None, sealed=None, due_at=None, size=runs.c.size + bindparam("added"))
     .returning(*(column for column in SHOWN if column.name != "result"))
 )
 
@@ -66,6 +66,7 @@ def run_of(row: Row[Any], result: Result | None = None) -> Run:
         flow_version=row.flow_version,
         session_id=row.session_id,
         status=row.status,
+        resumes=row.resumes,
         created_at=row.created_at,
         started_at=row.started_at,
         finished_at=row.finished_at,

@@ -12,9 +12,10 @@ from flowpen.errors import NotFound, Unavailable
 from flowpen_core.bus import Entry, Feed, RunQueue
 from flowpen_core.db.database import Database
 from flowpen_core.db.tables import runs
-from flowpen_core.ids import RunId
+from flowpen_core.ids import RunId, leg_of
 from flowpen_core.monitoring import endings
-from flowpen_core.run import CANCELLED, FINAL, Result, Run
+from flowpen_core.run import AT_REST, CANCELLED, FINAL, Result, Run
+from flowpen_core.store import webhooks
 from flowpen_core.store.events import next_batch
 from flowpen_core.store.run_rows import OF_A_FLOW, SHOWN, THIS_RUN, Ending, run_of
 from flowpen_core.tenant import Caller
@@ -51,9 +52,9 @@ class Runs:
         return await self._db.read(lambda db: _within_budget(db, page))
 
     async def wait(self, run: Run) -> Run:
-        """The run once it has ended, or as it is when this process stops."""
-        while run.status not in FINAL and not self.stopping:
-            if ended := await self._feed.wait(run.id):
+        """The run once it has ended or paused, or as it is when this process stops."""
+        while run.status not in AT_REST and not self.stopping:
+            if ended := await self._feed.wait(leg_of(run.id, run.resumes)):
                 return ended
             try:
                 row = await self._db.read(partial(_row, run_id=run.id))
@@ -66,7 +67,8 @@ class Runs:
         return run
 
     async def follow(self, run_id: RunId, after: int) -> AsyncGenerator[list[Entry]]:
-        """The events after this id, in batches. The last is `run.finished`."""
+        """The events after this id, in batches. The last is `run.finished` or `run.paused`."""
+        leg = leg_of(run_id, 0)
         while True:
             try:
                 row, entries = await self._db.read(partial(_stored, run_id=run_id, after=after))
@@ -77,46 +79,52 @@ class Runs:
                     after = entries[-1].id
                     yield entries
                     continue
-                if row is None or row.status in FINAL:
-                    if row and after < row.last_event_id:
+                if row is None or row.status in AT_REST:
+                    if row and row.status in FINAL and after < row.last_event_id:
                         yield [Entry(row.last_event_id, "run.finished", run_of(row))]
                     return
+                leg = leg_of(run_id, row.resumes)
             if self.stopping:
                 return
-            while not self.stopping and (entries := await self._feed.read(run_id, after)):
+            while not self.stopping and (entries := await self._feed.read(leg, after)):
                 after = entries[-1].id
                 yield entries
 
     async def cancel(self, run_id: RunId) -> Run:
         """Returns when the run has ended, one way or another."""
 
-        result = Result(error=CANCELLED)
-
-        def write(connection: Connection) -> tuple[Row[Any] | None, Row[Any] | None]:
-            ended = Ending(run_id, "queued", result, 1).write(connection)
-            running = update(runs).filter_by(id=run_id, status="running")
-            connection.execute(running.values(cancel_requested=True))
-            return ended, _row(connection, run_id)
-
-        ended, row = await self._db.write(write)
-        if ended:
-            endings.note(ended, result)
+        ended, row = await self._db.write(partial(_cancel, run_id=run_id))
         if row is None:
             raise _no_such(run_id)
-        if row.status == "running":
+        if ended:
+            endings.note(row, Result(error=CANCELLED), timed=False)
+            self._feed.end(leg_of(run_id, row.resumes))
+        elif row.status == "running":
             await self._queue.cancel(run_id)
-        elif row.started_at is None:
-            self._feed.end(run_id)
         return await self.wait(run_of(row))
 
     async def cancel_all(self, owner: ColumnElement[bool]) -> None:
         # The queued ones go first, or they would start as the running ones end.
-        for status in "queued", "running":
+        for status in "queued", "running", "paused":
             query = select(runs.c.id).where(owner, runs.c.status == status)
             ids = await self._db.read(partial(_ids, query=query))
             for start in range(0, len(ids), _CANCELS_AT_ONCE):
                 cancels = map(self.cancel, ids[start : start + _CANCELS_AT_ONCE])
                 await asyncio.gather(*cancels, return_exceptions=True)
+
+
+def _cancel(connection: Connection, run_id: RunId) -> tuple[bool, Row[Any] | None]:
+    """Ends a run that no worker holds, or else asks its worker to. Says whether it ended it."""
+    row = connection.execute(_GET.with_for_update(key_share=True), {"run_id": run_id}).first()
+    if row is None or row.status in FINAL:
+        return False, row
+    if is_unheld := row.status != "running":
+        result = Result(error=CANCELLED).after(run_of(row))
+        Ending(run_id, row.status, result, (row.last_event_id or 0) + 1).write(connection)
+        webhooks.owe_again(connection, run_id)
+    else:
+        connection.execute(update(runs).filter_by(id=run_id).values(cancel_requested=True))
+    return is_unheld, _row(connection, run_id)
 
 
 def _within_budget(connection: Connection, page: Select[Any]) -> list[Run]:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Executable, Row, select
 
 from flowpen_core.db.database import Database
 from flowpen_core.db.tables import usage
-from flowpen_core.ids import TenantId
+from flowpen_core.ids import TenantId, now
 from flowpen_core.run import Usage
 from flowpen_core.store.changes import as_struct
 
@@ -27,10 +27,16 @@ class DailyUsage(Struct):
 
 
 def add(connection: Connection, run: Row[Any], tokens: Usage, *, timed: bool = True) -> None:
-    """Count a run that started, on the day that it ended. Nobody knows how long a lost one took."""
-    took_s = (run.finished_at - run.started_at).total_seconds() if timed else 0
-    sums = (1, round(took_s * 1000), tokens.input_tokens, tokens.output_tokens)
-    key = {"tenant_id": run.tenant_id, "day": run.finished_at.date()}
+    """Count a run that started, on the day it came to rest. A lost one took an unknown time."""
+    moment = run.finished_at or now()
+    took_s = (moment - run.started_at).total_seconds() if timed else 0
+    sums = (
+        0 if run.resumes else 1,
+        round(took_s * 1000),
+        tokens.input_tokens,
+        tokens.output_tokens,
+    )
+    key = {"tenant_id": run.tenant_id, "day": moment.date()}
     connection.execute(_upsert(connection.dialect.name), key | dict(zip(_SUMS, sums, strict=True)))
 
 

@@ -1,4 +1,4 @@
-"""Calls that are owed to callers once their runs end. Any worker can make each, one at a time."""
+"""Calls that are owed to callers once their runs end or pause. Any worker can make each."""
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -11,7 +11,7 @@ from flowpen.errors import NotFound
 from flowpen_core.db.database import Database
 from flowpen_core.db.tables import runs, tenants, webhooks
 from flowpen_core.ids import RunId, TenantId, now
-from flowpen_core.run import FINAL, Run
+from flowpen_core.run import AT_REST, Run
 from flowpen_core.store.changes import as_struct
 from flowpen_core.store.run_rows import SHOWN, run_of
 from flowpen_core.vault import Vault
@@ -37,6 +37,7 @@ class Delivery:
     tenant_id: TenantId
     tenant_revision: int
     attempt: int
+    held_until: datetime
 
 
 class WebhookState(Struct):
@@ -69,7 +70,7 @@ class Webhooks:
         query = (
             select(webhooks.c.id, webhooks.c.tenant_id)
             .join(runs)
-            .where(webhooks.c.due_at <= now(), runs.c.status.in_(FINAL))
+            .where(webhooks.c.due_at <= now(), runs.c.status.in_(AT_REST))
             .where(webhooks.c.tenant_id.not_in(besides))
             .order_by(webhooks.c.due_at)
             .limit(most)
@@ -82,14 +83,18 @@ class Webhooks:
         """None if another worker was quicker."""
 
         def write(connection: Connection) -> Delivery | None:
+            query = select(*SHOWN, tenants.c.revision).join(tenants).where(runs.c.id == run_id)
+            run: Any = connection.execute(query.with_for_update(of=runs, key_share=True)).first()
+            if not run or run.status not in AT_REST:
+                return None
             mine = update(webhooks).where(webhooks.c.id == run_id, webhooks.c.due_at <= now())
             held = mine.values(due_at=now() + _HELD_FOR, attempts=webhooks.c.attempts + 1)
             if not (row := connection.execute(held.returning(webhooks)).first()):
                 return None
-            query = select(*SHOWN, tenants.c.revision).join(tenants).where(runs.c.id == run_id)
-            run: Any = connection.execute(query).one()
             hook = Webhook(row.url, self._vault.open(row.tenant_id, row.sealed))
-            return Delivery(hook, run_of(run), row.tenant_id, run.revision, row.attempts)
+            return Delivery(
+                hook, run_of(run), row.tenant_id, run.revision, row.attempts, row.due_at
+            )
 
         return await self._db.write(write)
 
@@ -102,5 +107,12 @@ class Webhooks:
         if error and retry and delivery.attempt <= len(DELAYS_S):
             due_at = now() + timedelta(seconds=DELAYS_S[delivery.attempt - 1])
             outcome |= {"status": "pending", "due_at": due_at}
-        statement = update(webhooks).filter_by(id=delivery.run.id).values(outcome)
-        await self._db.write(lambda connection: connection.execute(statement).close())
+        # If the run has gone on meanwhile, another call is owed.
+        this = update(webhooks).filter_by(id=delivery.run.id, due_at=delivery.held_until)
+        await self._db.write(lambda connection: connection.execute(this.values(outcome)).close())
+
+
+def owe_again(connection: Connection, run_id: RunId) -> None:
+    """For a run that leaves a pause."""
+    fresh = {"status": "pending", "attempts": 0, "last_error": None, "due_at": now()}
+    connection.execute(update(webhooks).filter_by(id=run_id).values(fresh))

@@ -232,6 +232,30 @@ def upgrade() -> None:
         sa.UniqueConstraint("tenant_id", "name", name=op.f("uq_variables_tenant_id_name")),
     )
     op.create_table(
+        "conversation_state",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("flow_id", TEXT, nullable=False),
+        sa.Column("owner", TEXT, nullable=False),
+        sa.Column("session_id", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("value", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["flow_id"],
+            ["flows.id"],
+            name=op.f("fk_conversation_state_flow_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_conversation_state")),
+        sa.UniqueConstraint(
+            "flow_id",
+            "owner",
+            "session_id",
+            "name",
+            name=op.f("uq_conversation_state_flow_id_owner_session_id_name"),
+        ),
+    )
+    op.create_table(
         "flow_versions",
         sa.Column("flow_id", TEXT, nullable=False),
         sa.Column("version", sa.Integer(), nullable=False),
@@ -321,6 +345,9 @@ def upgrade() -> None:
         sa.Column("request", sa.LargeBinary(), nullable=False),
         sa.Column("tweaks", sa.LargeBinary(), nullable=True),
         sa.Column("result", sa.LargeBinary(), nullable=True),
+        sa.Column("resumes", sa.Integer(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=True),
+        sa.Column("due_at", sa.DateTime(timezone=True), nullable=True),
         sa.ForeignKeyConstraint(
             ["flow_id"], ["flows.id"], name=op.f("fk_runs_flow_id"), ondelete="CASCADE"
         ),
@@ -330,6 +357,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_runs")),
     )
     with op.batch_alter_table("runs", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_runs_due_at"),
+            ["due_at"],
+            unique=False,
+            sqlite_where=sa.text("due_at IS NOT NULL"),
+            postgresql_where=sa.text("due_at IS NOT NULL"),
+        )
         batch_op.create_index(batch_op.f("ix_runs_flow_id_id"), ["flow_id", "id"], unique=False)
         batch_op.create_index(
             batch_op.f("ix_runs_status_tenant_id_id"), ["status", "tenant_id", "id"], unique=False
