@@ -47,6 +47,8 @@ class Snapshot(Struct):
     rounds: list[tuple[str, Round, Any]]
     """By owner and round, the outputs of each body that has ended."""
     state: Any
+    copies: list[tuple[str, Round, Any]]
+    """By owner and first round, the parts of the state that bodies have for themselves."""
     said: int
     """How many characters of the reply are out."""
     asker: tuple[str, Round]

@@ -36,6 +36,8 @@ class Journal:
         self._rounds: dict[Place, Outputs] = {}
         self._past_steps: dict[Place, Step] = {}
         self._past_rounds: dict[Place, Outputs] = {}
+        self._copies: dict[int, tuple[Place, Outputs]] = {}
+        self._past_copies: dict[Place, Outputs] = {}
         self._replies: dict[Place, Reply] = {}
         self._waiting: dict[Place, Pause] = {}
         self._at_work = 0
@@ -49,6 +51,7 @@ class Journal:
             (step.node, step.round): _mapped(step, unpack) for step in snapshot.steps
         }
         self._past_rounds = {(node, round): unpack(given) for node, round, given in snapshot.rounds}
+        self._past_copies = {(node, round): unpack(own) for node, round, own in snapshot.copies}
         self._replies = {snapshot.asker: reply}
 
     def begin(self, place: Place) -> tuple[Step, bool]:
@@ -68,6 +71,11 @@ class Journal:
         past = self._past_rounds.pop(place, None)
         self._rounds[place] = outputs = find() if past is None else past
         return outputs
+
+    def follow(self, place: Place, own: Outputs) -> None:
+        """Keeps a body's own state as it is at the pause, since its writers will not run again."""
+        own.update(self._past_copies.pop(place, {}))
+        self._copies.setdefault(id(own), (place, own))
 
     @contextmanager
     def at_work(self) -> Iterator[None]:
@@ -105,11 +113,13 @@ class Journal:
         steps = (self._past_steps | self._steps).values()
         try:
             rounds = self._past_rounds | self._rounds
+            copies = self._past_copies | dict(self._copies.values())
             snapshot = Snapshot(
                 1,
                 [_mapped(_without_tools(step), pack) for step in steps],
                 [(*place, pack(outputs)) for place, outputs in rounds.items()],
                 pack(state),
+                [(*place, pack(own)) for place, own in copies.items()],
                 said,
                 self.asked[0],
             )

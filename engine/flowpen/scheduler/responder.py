@@ -100,6 +100,8 @@ class Responder:
 
     def _wait_for(self, frame: Frame, ref: Ref, *, relay: bool) -> Iterator[None]:
         if ref.node == STATE:
+            while self.length < self._heard:
+                yield  # It may have been different when it was said.
             for writer in frame.plan.writers_before(self._reply_id):
                 while not frame.is_over(writer):
                     yield

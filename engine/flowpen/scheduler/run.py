@@ -338,6 +338,8 @@ class _NodeContext:
         given: dict[str, Any] = {self.node.id: values}
         if own:
             given[STATE] = Scope(own, self.state)
+            if journal := self._run.journal:
+                journal.follow((self.node.id, (*parent.round, index)), own)
         frame = Frame(plan, given, parent, (*parent.round, index))
         if plan.speakers:
             parent.rounds.setdefault(self.node.id, deque()).append(frame)

@@ -119,6 +119,33 @@ async def test_a_round_that_failed_before_the_pause_is_not_tried_again():
     assert [each.status for each in host.of_type(NodeFinished)].count("failed") == 1
 
 
+async def test_a_loops_own_variables_outlive_each_pause():
+    source = """
+    state: {total: 0}
+    nodes:
+      thrice:
+        use: loop
+        with: {max_rounds: 3, variables: {total: 10}}
+        nodes:
+          add:
+            use: python
+            code: |
+              from flowpen import Component
+              class Add(Component):
+                  def run(self, context):
+                      context.state["total"] += 1
+          check: {use: ask, after: add, with: {message: "{{ state.total }}"}}
+    outputs: {total: "{{ thrice.total }}"}
+    """
+
+    host, pauses = await through_pauses(source, lambda _: Reply())
+
+    assert ([pause.message for pause in pauses], host.outputs) == (
+        ["11", "12", "13"],
+        {"total": 13},
+    )
+
+
 async def test_tools_that_were_made_before_the_pause_work_after_it():
     source = """
     nodes:
