@@ -43,6 +43,14 @@ def test_a_body_of_the_wrong_kind_is_told_the_right_one(admin):
     assert "multipart/form-data" in upload["detail"]
 
 
+def test_a_number_that_json_lacks_is_refused_and_not_read_as_null(admin):
+    content = json.dumps({"flow_id": "any", "inputs": {"rows": [float("nan")]}})
+
+    assert (
+        "not valid JSON" in admin.post("/runs", content=content, headers=JSON, expect=422)["detail"]
+    )
+
+
 def test_half_an_emoji_in_a_name_is_stored_as_the_replacement_character(admin):
     content = json.dumps({"flowpen": 1, "name": "bot \ud83d", "nodes": {}})
 

@@ -1,5 +1,6 @@
 """What all routes share in reading requests and writing answers."""
 
+import json
 from typing import Annotated, Any
 from urllib.parse import quote
 
@@ -24,10 +25,12 @@ class Body(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _is_storable(cls, body: Any) -> Any:
-        # Python's JSON parser lets through half of a surrogate pair, which nothing can store.
+        # Python's JSON parser lets through half of a surrogate pair, which nothing can store, and
+        # NaN, which would be stored as null.
         try:
-            msgspec.json.encode(body)
-        except (UnicodeError, RecursionError) as error:
+            if b"null" in msgspec.json.encode(body):
+                json.dumps(body, allow_nan=False, default=str)
+        except (ValueError, RecursionError) as error:
             raise ValueError(f"the body is not valid JSON: {error}") from None
         return body
 
