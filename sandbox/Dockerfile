@@ -20,7 +20,7 @@ RUN python3 -m venv /tmp/uv && /tmp/uv/bin/pip install --quiet --no-cache-dir uv
  && python3 -m compileall -q -j 0 -x '/(tests?|lib2to3|site-packages)/' \
       "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')" \
  && echo 'flowpen:x:65533:65533::/tmp:/bin/sh' >> /etc/passwd \
- && mkdir /scratch && rm -r /tmp/*
+ && mkdir /scratch /packages && rm -r /tmp/*
 
 COPY engine/flowpen /opt/packages/flowpen
 COPY sandbox/flowpen_sandbox /opt/packages/flowpen_sandbox

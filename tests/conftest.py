@@ -2,6 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.model_server import ModelServer
+from tests.support.package_index import PackageIndex
 from tests.support.s3 import S3
 from tests.support.servers import Postgres, Redis, scaled
 from tests.support.service import Service, require_sandbox
@@ -46,10 +47,18 @@ def deployment(request):
 
 
 @pytest.fixture(scope="session")
-def service(deployment, tmp_path_factory):
+def package_index():
+    with PackageIndex() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def service(deployment, package_index, tmp_path_factory):
     """One real installation of each kind for all tests. Each test makes tenants of its own."""
     folder = tmp_path_factory.mktemp("service")
-    with Service(folder, MAX_SANDBOXES=8, DRAIN_S=0, **deployment()) as running:
+    with Service(
+        folder, MAX_SANDBOXES=8, DRAIN_S=0, PACKAGE_INDEX=package_index.url, **deployment()
+    ) as running:
         yield running
 
 

@@ -15,6 +15,7 @@ from flowpen.errors import Problem, Refusal
 from flowpen.formats import NodeInfo
 from flowpen.formats.library import Library
 from flowpen.needs import Need
+from flowpen.packages.missing import remedy_for
 from flowpen_cli import components, files, output, scripts
 from flowpen_core.errand import Perform
 from flowpen_core.prepared import PreparedFlow
@@ -91,5 +92,7 @@ def _as_text(report: Report) -> str:
 def _describe(need: Need) -> str:
     if need.model:
         return describe(need.model)
+    if need.kind == "package":
+        return f"the module '{need.name}'; {remedy_for(need.name)}"
     text = f"the {need.kind} '{need.name}'" + (" (optional)" if need.optional else "")
     return f"{text}, which the code of '{need.node}' can read" if need.enters_code else text

@@ -1,8 +1,8 @@
 """Runs flows with no server, for one tenant that is made from the environment."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -12,14 +12,16 @@ from flowpen.errors import BadInput, RunError, Unavailable
 from flowpen.formats.library import Library
 from flowpen.pauses import Pause, Reply, Resume
 from flowpen_core.addresses import parse_allowed
-from flowpen_core.errand import Errand
+from flowpen_core.errand import Errand, building_errand
 from flowpen_core.ids import FlowId, RunId, TenantId, new_id, now
+from flowpen_core.packages import OWN, Environment, PackageList
+from flowpen_core.policy import require_packages_allowed
 from flowpen_core.prepared import PreparedFlow, Remedies
 from flowpen_core.providers import Provider, checked_base_url
 from flowpen_core.run import Run
 from flowpen_core.settings import Settings
 from flowpen_core.tenant import Tenant, Variable
-from flowpen_worker.assignment import Assignment
+from flowpen_worker.assignment import Assignment, Stores
 from flowpen_worker.conversation import Conversation
 from flowpen_worker.egress import Guard
 from flowpen_worker.executor import Executor
@@ -31,12 +33,27 @@ _REMEDIES = Remedies(
 )
 
 
+class _Stores(Stores):
+    """Holds the one environment that a command installs."""
+
+    def __init__(self) -> None:
+        self._parts: list[bytes] = []
+
+    async def keep(self, part: bytes) -> None:
+        self._parts.append(part)
+
+    async def archive(self, run: Assignment, environment: Environment) -> AsyncGenerator[bytes]:
+        for part in self._parts:
+            yield part
+
+
 @dataclass
 class LocalRunner:
     executor: Executor
     tenant: Tenant
     code_guard: Guard
     model_guard: Guard
+    stores: _Stores = field(default_factory=_Stores)
 
     @classmethod
     def create(
@@ -69,6 +86,13 @@ class LocalRunner:
     def adopt(self, library: Library) -> None:
         self.tenant = replace(self.tenant, added=library)
 
+    async def install(self, wanted: PackageList, emit: Callable[[Struct], None]) -> None:
+        require_packages_allowed(self.tenant.policy)
+        prepared = building_errand(wanted, "local").admit(self.tenant)
+        errand = self._assignment(prepared, FlowId(""), "", {}, Conversation(), emit)
+        built = await self.executor.installer.install(errand, "local", self.stores.keep)
+        self.tenant = replace(self.tenant, environments={OWN: built})
+
     async def perform(self, errand: Errand) -> dict[str, Any]:
         """See `flowpen_core.errand.Perform`."""
         prepared = errand.admit(self.tenant)
@@ -89,19 +113,8 @@ class LocalRunner:
         answer: Callable[[Pause], Reply | None] = lambda pause: None,
     ) -> Run:
         """`answer` gives the reply to each pause. Without one, the run stays paused."""
-        run_id, started = RunId(new_id()), now()
-        run = Assignment(
-            tenant=self.tenant,
-            prepared=prepared,
-            run_id=run_id,
-            flow_id=flow_id,
-            session_id=session_id,
-            inputs=inputs,
-            conversation=conversation,
-            emit=emit,
-            code_guard=self.code_guard,
-            model_guard=self.model_guard,
-        )
+        run = self._assignment(prepared, flow_id, session_id, inputs, conversation, emit)
+        started = now()
         result, resumes = await self.executor.execute(run), 0
         while result.pause and (reply := answer(result.pause)):
             run.resume = Resume(run.snapshot, reply, resumes := resumes + 1)
@@ -110,7 +123,7 @@ class LocalRunner:
         return Run(
             **structs.asdict(result),
             resumes=resumes,
-            id=run_id,
+            id=RunId(run.run_id),
             flow_id=flow_id,
             flow_version=1,
             session_id=session_id,
@@ -118,6 +131,29 @@ class LocalRunner:
             created_at=started,
             started_at=started,
             finished_at=now(),
+        )
+
+    def _assignment(
+        self,
+        prepared: PreparedFlow,
+        flow_id: FlowId,
+        session_id: str,
+        inputs: dict[str, Any],
+        conversation: Conversation,
+        emit: Callable[[Struct], None],
+    ) -> Assignment:
+        return Assignment(
+            tenant=self.tenant,
+            prepared=prepared,
+            run_id=new_id(),
+            flow_id=flow_id,
+            session_id=session_id,
+            inputs=inputs,
+            conversation=conversation,
+            emit=emit,
+            code_guard=self.code_guard,
+            model_guard=self.model_guard,
+            stores=self.stores,
         )
 
 

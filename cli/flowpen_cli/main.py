@@ -36,6 +36,7 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
         (["-i", "--input"], "NAME=VALUE", "a named input"),
         (["--var"], "NAME=VALUE", "a variable that the flow refers to"),
         (["--answer"], "JSON", 'for the next pause: {"inputs": {...}, "action": "..."}'),
+        (["--with"], "REQUIREMENT", "a package for the flow's code, or a file that lists some"),
         (["--allow-host"], "HOST:PORT", "lets the flow's code reach this address"),
     ):
         run.add_argument(*flags, metavar=metavar, help=summary, action="append", default=[])

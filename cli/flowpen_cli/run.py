@@ -16,10 +16,12 @@ from flowpen.chat import MACHINE
 from flowpen.errors import BadInput, RunError
 from flowpen.events import Log, Token
 from flowpen.flow import Flow
+from flowpen.formats.documents import text_of
 from flowpen.inputs import bind_inputs
 from flowpen_cli import components, files, output, pauses, scripts
 from flowpen_cli.local import LocalRunner
 from flowpen_core.ids import FlowId, new_id
+from flowpen_core.packages import PackageList
 from flowpen_core.prepared import PreparedFlow
 from flowpen_core.run import Run
 from flowpen_core.settings import Settings
@@ -85,6 +87,8 @@ async def _run(options: Namespace, path: str | None, content: bytes, text: str |
         # The sandbox starts while the flow is read. If it cannot, the run says so.
         warming = asyncio.gather(runner.warm(), return_exceptions=True)
         try:
+            if requirements := getattr(options, "with"):
+                await runner.install(_requirements(requirements), _log)
             if files.is_script(path):
                 content = await scripts.file_built_by(content, runner.perform)
             source = await asyncio.to_thread(formats.load, content)
@@ -104,6 +108,11 @@ async def _run(options: Namespace, path: str | None, content: bytes, text: str |
             return await runner.run(
                 prepared, flow_id, session_id, inputs, conversation, emit, answer
             )
+
+
+def _requirements(given: list[str]) -> PackageList:
+    lines = (text_of(files.read(each)) if each.endswith(".txt") else each for each in given)
+    return PackageList.read(list(lines), [])
 
 
 def _id_of(identity: bytes) -> FlowId:

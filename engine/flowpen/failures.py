@@ -3,14 +3,17 @@
 import asyncio
 import errno
 import linecache
+import sys
 import traceback
 from itertools import dropwhile
 
 from flowpen.errors import FlowpenError, RunError
+from flowpen.packages.missing import remedy_for
 from flowpen.tenant_code import is_tenant_file
 from flowpen.values import cut
 
 _MAX_MESSAGE_LENGTH = 4_000
+_MAX_CAUSES = 5
 _CODES_BY_ERRNO = {
     errno.ENOMEM: "memory_limit",
     errno.ENOSPC: "disk_limit",
@@ -34,6 +37,8 @@ def failure_of(error: BaseException, node_id: str) -> RunError:
     else:
         message = _summary(error)
         code = _code_of(error)
+        if module := _lacking_package(error):
+            message, code = f"{message}; {remedy_for(module)}", "missing_package"
     # Lone surrogates, which Python's own messages can hold, cannot be sent as UTF-8.
     message = (cut(message, _MAX_MESSAGE_LENGTH) + _place(error)).encode(errors="replace").decode()
     return RunError(message, code=code, node=node_id)
@@ -43,6 +48,18 @@ def _summary(error: BaseException) -> str:
     """The type, the message and any notes, without the indented excerpt of a SyntaxError."""
     lines = traceback.format_exception_only(error)
     return "".join(dropwhile(lambda line: line.startswith(" "), lines)).strip()
+
+
+def _lacking_package(error: BaseException | None) -> str | None:
+    """Libraries often raise an ImportError of their own from the first one."""
+    for _ in range(_MAX_CAUSES):
+        if not isinstance(error, ImportError):
+            return None
+        if isinstance(error, ModuleNotFoundError) and (name := error.name):
+            is_package = name.isidentifier() and name not in sys.stdlib_module_names
+            return name if is_package else None
+        error = error.__cause__ or error.__context__
+    return None
 
 
 def _code_of(error: BaseException) -> str:

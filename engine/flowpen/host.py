@@ -15,8 +15,9 @@ from flowpen.files import ReadFile
 from flowpen.flow import Flow
 from flowpen.knowledge.requests import Search
 from flowpen.llm import ModelRequest, Name
+from flowpen.packages import KeepPart
 from flowpen.pauses import Pause, Resume
-from flowpen.tools.grants import Authorize, Fetch, Grant, ReadContent, TakeTurn
+from flowpen.tools.grants import Authorize, Fetch, Grant, ReadContent, TakeTurn, UseStorage
 
 
 class Callee(Struct):
@@ -47,6 +48,8 @@ class Job(Struct):
     """What the conversation's earlier runs left."""
     reaches_code: bool = False
     """Whether tenant code can run for it that is not in its own flow, such as a plugin."""
+    packages: str = ""
+    """The digest of the tenant's package environment, if its code is to have that."""
     libraries: tuple[str, ...] = ()
     """Modules that the server's own code will import for it."""
     callees: dict[str, Callee] = {}
@@ -105,7 +108,16 @@ class HistoryRequest(Struct, tag="history"):
 
 
 Request = (
-    ModelRequest | HistoryRequest | Fetch | ReadContent | TakeTurn | Authorize | Search | ReadFile
+    ModelRequest
+    | HistoryRequest
+    | Fetch
+    | ReadContent
+    | TakeTurn
+    | Authorize
+    | Search
+    | ReadFile
+    | UseStorage
+    | KeepPart
 )
 Notice = Event | ChatMessage
 

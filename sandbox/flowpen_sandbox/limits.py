@@ -25,6 +25,8 @@ class Limits(Struct, frozen=True):
     """Scratch files are held in memory. This is room to download and unpack a document set."""
     max_files: int = 100_000
     """An empty file takes no disk, but about a kilobyte of the kernel's memory."""
+    packages_mb: int = 1024
+    """The environments in use, unpacked in memory: scikit-learn and matplotlib take a quarter."""
     max_connections: int = 256
     """Each is a file descriptor of the worker. HTTP clients keep 10 to 100."""
     shared_memory_mb: int = 2048
@@ -34,7 +36,7 @@ class Limits(Struct, frozen=True):
 
     @property
     def total_memory_mb(self) -> int:
-        return self.memory_mb + self.disk_mb + self.shared_memory_mb
+        return self.memory_mb + self.disk_mb + self.packages_mb + self.shared_memory_mb
 
     @property
     def total_processes(self) -> int:

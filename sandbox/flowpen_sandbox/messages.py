@@ -1,8 +1,8 @@
 """All that crosses the wall.
 
 The worker and a sandbox's link share one stream, divided into channels. The worker opens an odd
-channel for each run, and the link an even one for each outbound connection. A connection's channel
-carries plain bytes. A run's channel carries frames of its own, which the link does not read.
+channel for each run and archive, and the link an even one for each outbound connection. A run's
+channel carries frames of its own, which the link does not read. The others carry plain bytes.
 """
 
 from typing import Annotated, Any
@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 
 from flowpen.errors import Problem
 from flowpen.host import Job, Notice, Outcome, Request
+from flowpen.packages import Digest
 from flowpen_sandbox.limits import Limits
 
 MAX_CHANNEL = 2**32 - 1
@@ -55,6 +56,17 @@ class Release(Struct, tag="release"):
     channel: ChannelId
 
 
+class Load(Struct, tag="load"):
+    """The channel carries an environment's archive. The link closes it once that is unpacked."""
+
+    channel: ChannelId
+    digest: Digest
+
+
+class Unload(Struct, tag="unload"):
+    digest: Digest
+
+
 class Connect(Struct, tag="connect"):
     channel: ChannelId
     run: ChannelId
@@ -81,7 +93,7 @@ class Close(Struct, tag="close", omit_defaults=True):
     problem: Problem | None = None
 
 
-Control = Ready | Preload | Start | Release | Connect | Credit | Eof | Close
+Control = Ready | Preload | Start | Release | Load | Unload | Connect | Credit | Eof | Close
 
 CONNECTED = b"+"
 """The worker's first byte on a connection's channel. A refusal is a `Close` instead."""

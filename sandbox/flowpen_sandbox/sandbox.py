@@ -10,6 +10,7 @@ from flowpen_sandbox import Dial
 from flowpen_sandbox.backends import Backend, Instance
 from flowpen_sandbox.backends.automatic import Automatic
 from flowpen_sandbox.bytecode import Bytecode
+from flowpen_sandbox.environments import Environments
 from flowpen_sandbox.frames import ProtocolError
 from flowpen_sandbox.libraries import PRELOADABLE
 from flowpen_sandbox.limits import Limits
@@ -35,7 +36,8 @@ class Sandbox:
         self._limits = limits
         self._mux = Mux(instance.streams)
         self._runs: dict[int, Run] = {}
-        self._run_ids = count(1, 2)
+        self._channel_ids = count(1, 2)
+        self.environments = Environments(self._mux, self._channel_ids, limits)
         self._preloaded: set[str] = set()
         self._bytecode = Bytecode()
         self._mux.send(Setup(limits, instance.cgroup is not None))
@@ -65,13 +67,14 @@ class Sandbox:
         """Destroy the sandbox, and return the backend's account of why it may have failed."""
         self._mux.abort(LOST)
         await asyncio.wait([self._serving])
+        await self.environments.close()
         return await self._backend.destroy(self.instance)
 
     async def execute(self, job: Job, host: Host, limits: Limits, dial: Dial) -> Outcome:
         if not self.alive:
             return Outcome(error=LOST)
         self._preload(job)
-        channel = self._mux.open(next(self._run_ids))
+        channel = self._mux.open(next(self._channel_ids))
         self._mux.send(Start(channel.id, job.has_code()))
         self._runs[channel.id] = run = Run(channel, host, limits, dial)
         try:

@@ -25,8 +25,11 @@ ALLOWED = [
     (r"\w+ /flows/|GET /(variables/|providers)$", "member admin"),
     (r"\w+ /api/v2/files", "member admin"),
     (r"GET /all$|POST /(validate/code|custom_component)", "member admin"),
-    (r"GET /(tools|bindings)|POST /tools/providers/{tool_provider}/(test|call)", "member admin"),
-    (r"\w+ /(variables|providers|tools|bindings)", "admin"),
+    (
+        r"GET /(tools|packages|bindings)|POST /tools/providers/{tool_provider}/(test|call)",
+        "member admin",
+    ),
+    (r"\w+ /(variables|providers|tools|packages|bindings)", "admin"),
     (r"GET /tenants/{tenant_id}$", "admin operator"),
     (r"\w+ /tenants/{tenant_id}/(keys|users|policy|code|audit|retention|usage)", "admin operator"),
     (r"\w+ /(tenants|policy|usage|audit|catalog|metrics)", "operator"),

@@ -19,7 +19,7 @@ spec:
       ports:
         - port: 7870
 ---
-# Room for five workers and five that replace them, each with 100 sandboxes of 3,584 MiB.
+# Room for five workers and five that replace them, each with 100 sandboxes of 4,608 MiB.
 apiVersion: v1
 kind: ResourceQuota
 metadata:
@@ -28,7 +28,7 @@ metadata:
 spec:
   hard:
     pods: "1000"
-    limits.memory: 3500Gi
+    limits.memory: 4500Gi
     persistentvolumeclaims: "0"
     services: "0"
 ---

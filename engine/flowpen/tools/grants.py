@@ -1,8 +1,11 @@
 """What a run is given of a stored tool provider, and what it may ask the broker about one."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
+
+MAX_STORED_VALUE = 8 * 2**20
+MAX_STORED_BYTES = 100 * 2**20
 
 
 class Grant(Struct, omit_defaults=True):
@@ -15,6 +18,10 @@ class Grant(Struct, omit_defaults=True):
     values: dict[str, Any] = {}
     """A credential of the type `values`. No other type enters the sandbox."""
     has_rate_limits: bool = False
+    environment: str = ""
+    """The digest of what `Provider.install` made."""
+    names: tuple[str, ...] = ()
+    """All that a plugin may call it."""
 
 
 def grant_key(provider: str, credential: str = "") -> str:
@@ -50,6 +57,15 @@ class Authorize(Struct, tag="authorize"):
     """Takes an OAuth credential's next step: finding where to sign in, or getting a token."""
 
     grant: str
+
+
+class UseStorage(Struct, tag="storage"):
+    """Reads or changes what a plugin keeps between runs. The result of `get` is bytes, or None."""
+
+    grant: str
+    action: Literal["get", "set", "delete"]
+    key: Annotated[str, Meta(max_length=500)]
+    value: Annotated[bytes, Meta(max_length=MAX_STORED_VALUE)] = b""
 
 
 class TakeTurn(Struct, tag="turn"):

@@ -3,19 +3,20 @@
 import importlib
 import pkgutil
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from flowpen import registry
 from flowpen.component import Context, explain
 from flowpen.errors import BadInput
 from flowpen.needs import Need
+from flowpen.packages import Contents
 from flowpen.tools import providers
-from flowpen.tools.grants import Grant, ReadContent, TakeTurn
+from flowpen.tools.grants import MAX_STORED_BYTES, Grant, ReadContent, TakeTurn
 from flowpen.tools.tool import Call, Tool
 from flowpen.validation import choices
 
@@ -52,6 +53,14 @@ class Access:
         return msgspec.convert(stored, bytes)
 
 
+class Declared(Struct, frozen=True, omit_defaults=True):
+    """What a provider's own files say of it, as far as the services must know."""
+
+    alias: Annotated[str, Meta(max_length=255)] = ""
+    """Flows find it under this name too."""
+    storage_bytes: Annotated[int, Meta(ge=0, le=MAX_STORED_BYTES)] = 0
+
+
 class Prepared(Struct):
     """What is stored of a provider, apart from its settings."""
 
@@ -59,6 +68,7 @@ class Prepared(Struct):
     """Where its credentials may go."""
     content: bytes | None = None
     """None keeps the upload as it is."""
+    declared: Declared = Declared()
 
 
 class Provider(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -66,6 +76,7 @@ class Provider(Struct, kw_only=True, forbid_unknown_fields=True):
 
     libraries: ClassVar[tuple[str, ...]] = ()
     """The modules that the sandbox should have loaded for it."""
+    has_environment: ClassVar[bool] = False
 
     def credential_types(self) -> tuple[str, ...]:
         return ("bearer", "basic", "key", "headers", "oauth")
@@ -102,6 +113,10 @@ class Provider(Struct, kw_only=True, forbid_unknown_fields=True):
         """Runs once, when the provider is saved. Raises `RunError` for what it cannot honour."""
         return Prepared(self.address())
 
+    async def install(self, access: Access) -> Contents:
+        """Builds its environment after `prepare`, in a sandbox that reaches only the index."""
+        raise NotImplementedError
+
     async def tools(self, access: Access) -> list[Tool]:
         """They work until the run ends. `access.context.lifetime` holds what they keep open."""
         raise NotImplementedError
@@ -137,7 +152,7 @@ async def _open(context: Context, key: str) -> list[Tool]:
     tools = await access.provider.tools(access)
     if not access.grant.has_rate_limits:
         return tools
-    return [Tool(tool.spec, partial(_in_turn, access.key, tool)) for tool in tools]
+    return [replace(tool, run=partial(_in_turn, access.key, tool)) for tool in tools]
 
 
 async def _in_turn(key: str, tool: Tool, arguments: dict[str, Any], call: Call) -> Any:

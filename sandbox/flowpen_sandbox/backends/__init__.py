@@ -1,8 +1,8 @@
 """Where sandboxes come from. A backend knows nothing of runs or of the wire protocol.
 
 It starts the guest (see `flowpen_sandbox.guest`) as PID 1, as a user who is not root, with loopback
-as its only network and `SCRATCH` to write in. The stream is a socket on the guest's standard input,
-or else pipes on its standard input and output.
+as its only network, and `SCRATCH` and the folder of packages to write in. The stream is a socket on
+the guest's standard input, or else pipes on its standard input and output.
 """
 
 from dataclasses import dataclass
@@ -28,6 +28,8 @@ class Options(Struct, frozen=True):
     """Cores for each tenant's container. Two let one run compute while others are served."""
     namespace: str = "flowpen-sandboxes"
     """For tenants' pods."""
+    pythons: tuple[str, ...] = ()
+    """Further interpreters, which bubblewrap shows to plugins."""
 
 
 @dataclass(eq=False)
@@ -54,7 +56,7 @@ def choose_backend(options: Options) -> Backend | Automatic:
     def bubblewrap() -> Backend:
         from flowpen_sandbox.backends.bubblewrap import Bubblewrap
 
-        return Bubblewrap()
+        return Bubblewrap(pythons=options.pythons)
 
     def docker() -> Backend:
         from flowpen_sandbox.backends.docker import Docker

@@ -9,6 +9,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from flowpen import packages
 from flowpen.errors import Unavailable
 from flowpen_sandbox import guest
 from flowpen_sandbox.backends import Instance, remedies
@@ -38,13 +39,14 @@ class _Process(Instance):
 class Bubblewrap:
     name = "bubblewrap"
 
-    def __init__(self, *, use_cgroup: bool = True) -> None:
+    def __init__(self, *, use_cgroup: bool = True, pythons: tuple[str, ...] = ()) -> None:
         bwrap = shutil.which("bwrap") if sys.platform == "linux" else None
         if bwrap is None:
             raise Unavailable(remedies.for_missing_bubblewrap())
         self._bwrap = bwrap
         self._is_recent = b"--disable-userns" in Path(bwrap).read_bytes()
         self._use_cgroup = use_cgroup
+        self._pythons = pythons
         self._uid = _sandbox_user()
         self._filesystem: Filesystem | None = None
         self._preparing = asyncio.Lock()
@@ -53,7 +55,7 @@ class Bubblewrap:
         try:
             async with self._preparing:
                 if self._filesystem is None:
-                    self._filesystem = await asyncio.to_thread(guest_filesystem)
+                    self._filesystem = await asyncio.to_thread(guest_filesystem, self._pythons)
             return await self._spawn(self._filesystem, limits)
         except OSError as error:
             raise Unavailable(f"A sandbox could not start: {error}") from error
@@ -89,8 +91,6 @@ class Bubblewrap:
 
     def _command(self, filesystem: Filesystem, limits: Limits, group: Cgroup | None) -> list[str]:
         environment = guest.ENVIRONMENT | filesystem.environment
-        # Before bubblewrap 0.8, seccomp and the parent's watch alone do the work of these.
-        newer = ("--disable-userns", "--size", str(limits.disk_mb * MB))
         return [
             *(sys.executable, "-I", "-S", str(_LAUNCHER), str(self._uid)),
             *map(str, group.entrances if group else ()),
@@ -100,11 +100,17 @@ class Bubblewrap:
             *(() if self._uid else ("--uid", str(UNPRIVILEGED_ID), "--gid", str(UNPRIVILEGED_ID))),
             *("--as-pid-1", "--die-with-parent", "--new-session", "--hostname", "sandbox"),
             *_mounts(filesystem, capped=group is not None),
-            *(newer if self._is_recent else ()),
-            *("--tmpfs", guest.SCRATCH, "--remount-ro", "/", "--chdir", "/"),
+            # Before bubblewrap 0.8, seccomp and the watches alone do the work of this and --size.
+            *(("--disable-userns",) if self._is_recent else ()),
+            *self._in_memory(guest.SCRATCH, limits.disk_mb),
+            *self._in_memory(packages.FOLDER, limits.packages_mb),
+            *("--remount-ro", "/", "--chdir", "/"),
             *(word for pair in environment.items() for word in ("--setenv", *pair)),
             *(filesystem.python, *guest.ARGUMENTS),
         ]
+
+    def _in_memory(self, path: str, size_mb: int) -> tuple[str, ...]:
+        return (*(("--size", str(size_mb * MB)) if self._is_recent else ()), "--tmpfs", path)
 
 
 def _sandbox_user() -> int:

@@ -12,6 +12,9 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 
+from uv import find_uv_bin
+
+from flowpen.errors import Unavailable
 from flowpen_sandbox.backends.trees import make_usable
 from flowpen_sandbox.libraries import COMPANIONS, GUEST_MODULES, OWN_PACKAGES
 
@@ -39,7 +42,7 @@ class Filesystem:
     environment: dict[str, str] = field(default_factory=dict)
 
 
-def guest_filesystem() -> Filesystem:
+def guest_filesystem(pythons: tuple[str, ...] = ()) -> Filesystem:
     """May take seconds the first time after an install, to copy or compile what needs it."""
     filesystem = Filesystem()
     for path in map(Path, _SYSTEM):
@@ -47,7 +50,7 @@ def guest_filesystem() -> Filesystem:
             filesystem.links[str(path)] = str(path.readlink())
         elif path.exists():
             filesystem.binds[str(path)] = str(path)
-    trees = _add_interpreter(filesystem) | _packages()
+    trees = _add_interpreter(filesystem) | _packages() | {f"{PYTHON}/bin/uv": Path(find_uv_bin())}
     filesystem.binds |= {path: str(tree) for path, tree in make_usable(trees).items()}
     certificates = next(filter(os.path.exists, _CERTIFICATES), f"{PACKAGES}/certifi/cacert.pem")
     filesystem.environment |= {
@@ -57,6 +60,8 @@ def guest_filesystem() -> Filesystem:
     }
     filesystem.links[f"{PYTHON}/bin/python"] = "python3"
     filesystem.links["/etc/hosts"] = f"{PACKAGES}/flowpen_sandbox/backends/hosts"
+    for executable in pythons:
+        _add_further_interpreter(filesystem, Path(executable))
     return filesystem
 
 
@@ -77,6 +82,29 @@ def _add_interpreter(filesystem: Filesystem) -> dict[str, Path]:
     if (prefix / "conda-meta").exists():  # Its extension modules use its own C libraries.
         return {f"{PYTHON}/lib": prefix / "lib"} | trees
     return trees | {f"{PYTHON}/lib/{lib.name}": lib for lib in prefix.glob("lib/lib*.so.*")}
+
+
+def _add_further_interpreter(filesystem: Filesystem, given: Path) -> None:
+    executable = given.expanduser().resolve()
+    prefix, name = executable.parent.parent, executable.name
+    if not (executable.is_file() and (prefix / "lib" / name / "os.py").exists()):
+        raise Unavailable(
+            f"FLOWPEN_SANDBOX_PYTHONS names {given}, which is not an interpreter such as "
+            "PREFIX/bin/python3.12 with its library in PREFIX/lib/python3.12."
+        )
+    if prefix == Path("/usr"):
+        return  # The system's folders hold it.
+    home, environment = f"/opt/{name}", filesystem.environment
+    parts = [executable, prefix / "lib" / name, *prefix.glob("lib/libpython*.so.*")]
+    if (prefix / "conda-meta").exists():
+        parts = [executable, prefix / "lib"]
+    else:
+        earlier = environment.get("LD_LIBRARY_PATH")
+        environment["LD_LIBRARY_PATH"] = ":".join(filter(None, (earlier, f"{home}/lib")))
+    filesystem.binds |= {f"{home}/{part.relative_to(prefix)}": str(part) for part in parts}
+    if (prefix / "lib" / name / "site-packages").is_dir():
+        filesystem.hidden.append(f"{home}/lib/{name}/site-packages")
+    environment["PATH"] += f":{home}/bin"
 
 
 def _packages() -> dict[str, Path]:

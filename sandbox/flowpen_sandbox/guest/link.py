@@ -5,14 +5,16 @@ import gc
 import os
 import socket
 import sys
+from collections.abc import Coroutine
 from contextlib import suppress
 from typing import NoReturn
 
 from flowpen_sandbox.guest.proxy import Proxy
+from flowpen_sandbox.guest.shelf import Shelf
 from flowpen_sandbox.guest.spares import Process, Spares
 from flowpen_sandbox.guest.stream import Stream
 from flowpen_sandbox.limits import Limits
-from flowpen_sandbox.messages import Control, Preload, Ready, Release, Start
+from flowpen_sandbox.messages import Control, Load, Preload, Ready, Release, Start, Unload
 from flowpen_sandbox.mux import Channel, Mux
 
 _READ_SIZE = 64 * 1024
@@ -49,6 +51,7 @@ class _Link:
         self.proxy = proxy
         self._mux = mux
         self._spares = spares
+        self._shelf = Shelf()
         self._loop = asyncio.get_running_loop()
         self._tasks: set[asyncio.Task[None]] = set()
         self._releasable: dict[int, asyncio.Task[None]] = {}
@@ -58,11 +61,17 @@ class _Link:
         if isinstance(message, Preload):
             self._spares.preload(message)
         elif isinstance(message, Start):
-            task = self._loop.create_task(self._run(self._mux.open(message.channel), message))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+            self._begin(self._run(self._mux.open(message.channel), message))
+        elif isinstance(message, Load):
+            self._begin(self._shelf.load(message.digest, self._mux.open(message.channel)))
+        elif isinstance(message, Unload):
+            self._begin(self._shelf.unload(message.digest))
         elif isinstance(message, Release) and message.channel in self._releasable:
             self._releasable[message.channel].cancel()
+
+    def _begin(self, work: Coroutine[None, None, None]) -> None:
+        self._tasks.add(task := self._loop.create_task(work))
+        task.add_done_callback(self._tasks.discard)
 
     async def _run(self, channel: Channel, start: Start) -> None:
         def end(_: object = None) -> None:
@@ -84,7 +93,10 @@ class _Link:
         else:
             feeding.add_done_callback(lambda _: process.channel.close())
             end()
-            channel.close(await process.ended)
+            problem = await process.ended
+            if start.has_code:
+                await self._shelf.after_code()
+            channel.close(problem)
         del self.proxy.runs[process.token]
 
     async def _copy(self, process: Process, channel: Channel) -> None:

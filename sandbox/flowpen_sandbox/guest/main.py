@@ -13,11 +13,13 @@ import socket
 
 import msgspec
 
+from flowpen import processes
 from flowpen.scheduler import warm_up
 from flowpen_sandbox.frames import HEADER
 from flowpen_sandbox.guest import SCRATCH_DESCRIPTOR, kernel, landlock, link, network, seccomp
 from flowpen_sandbox.guest.parent import Parent
 from flowpen_sandbox.guest.rehearsal import rehearse
+from flowpen_sandbox.guest.runner import shut_in_program
 from flowpen_sandbox.guest.stream import Stream
 from flowpen_sandbox.limits import MB, Limits
 from flowpen_sandbox.messages import Ready, Setup
@@ -34,6 +36,7 @@ def main() -> None:
         for descriptor in (0, 1, SCRATCH_DESCRIPTOR):
             os.dup2(null.fileno(), descriptor)
     ready = _confine(setup)
+    processes.shut_in = shut_in_program
     warm_up()
     asyncio.run(rehearse(with_code=True))
     gc.freeze()

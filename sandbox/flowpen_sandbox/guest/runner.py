@@ -12,6 +12,7 @@ from typing import NoReturn
 from flowpen.host import Job, Outcome
 from flowpen.scheduler import execute
 from flowpen_sandbox.guest import SCRATCH_DESCRIPTOR, kernel, landlock, network, printing, scratch
+from flowpen_sandbox.guest.activation import activate
 from flowpen_sandbox.guest.orders import Fork
 from flowpen_sandbox.guest.rehearsal import rehearse
 from flowpen_sandbox.guest.wire import Wire
@@ -55,6 +56,14 @@ def _shut_in(folder: int, ruleset: int | None) -> None:
         kernel.prctl(kernel.SET_DUMPABLE, 1)
 
 
+def shut_in_program(path: str) -> None:
+    """See `flowpen.processes.shut_in`."""
+    folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+    os.dup2(folder, SCRATCH_DESCRIPTOR)
+    if landlock.IN_FORCE:
+        landlock.restrict(landlock.ruleset_for(folder))
+
+
 async def _serve(order: Fork, token: str, wire: Wire) -> NoReturn:
     if order.rehearse and not wire.has_job():
         await rehearse(with_code=order.with_code)
@@ -83,7 +92,8 @@ async def _run(job: Job, token: str, wire: Wire, inherited_kb: int) -> bool:
     limits, pid = wire.limits, os.getpid()
     if has_code := job.has_code():
         scratch.renew(token, was_guarded=landlock.IN_FORCE)
-    outcome = await execute(job, wire)
+    problem = activate(job.packages) if job.packages else None
+    outcome = Outcome(error=problem) if problem else await execute(job, wire)
     if os.getpid() != pid:
         os._exit(0)  # Tenant code forked, and this is the copy.
     printing.flush()

@@ -46,10 +46,10 @@ def remove(token: str) -> None:
     except NotADirectoryError:
         os.unlink(top)
     except OSError:
-        _remove_tree(top)
+        remove_tree(top)
 
 
-def _remove_tree(top: str) -> None:
+def remove_tree(top: str) -> None:
     """Whatever its depth and permissions: each folder is moved up before it is emptied."""
     os.chmod(top, 0o700)
     pending, names = [top], count()

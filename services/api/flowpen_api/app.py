@@ -19,6 +19,7 @@ from flowpen_api.routes import (
     keys,
     langflow_run,
     messages,
+    packages,
     policy,
     runs,
     secrets,
@@ -52,6 +53,7 @@ _ROUTES = (
     tools,
     tool_sign_in,
     bindings,
+    packages,
 )
 
 

@@ -18,6 +18,7 @@ from flowpen_core.store.accounts import Accounts
 from flowpen_core.store.bindings import Bindings
 from flowpen_core.store.claims import Claims
 from flowpen_core.store.code import CustomCode
+from flowpen_core.store.environments import Environments
 from flowpen_core.store.errands import Errands
 from flowpen_core.store.files import Files
 from flowpen_core.store.flows import Flows
@@ -30,6 +31,7 @@ from flowpen_core.store.sign_in import SignIn
 from flowpen_core.store.submissions import Submissions
 from flowpen_core.store.tenants import Tenants
 from flowpen_core.store.tool_providers import ToolProviders
+from flowpen_core.store.tool_storage import ToolStorage
 from flowpen_core.store.tool_use import ToolUse
 from flowpen_core.store.webhooks import Webhooks
 from flowpen_core.vault import Vault, secret_keys
@@ -50,6 +52,8 @@ class Core:
         self.variables = Variables(db, vault)
         self.tool_providers = ToolProviders(db, vault)
         self.tool_use = ToolUse(db, vault)
+        self.tool_storage = ToolStorage(db, vault)
+        self.environments = Environments(db)
         self.bindings = Bindings(db)
         self.accounts = Accounts(db)
         self.sign_in = SignIn(db)

@@ -10,6 +10,7 @@ from msgspec import Struct
 from flowpen.errors import Problem
 from flowpen.flow import Binding, Const, Fields, Flow, Graph, Node, Ref
 from flowpen.needs import Need
+from flowpen_core.packages import PackageList
 from flowpen_core.policy import CodeUse
 from flowpen_core.prepared import PreparedFlow
 from flowpen_core.tenant import Tenant
@@ -27,6 +28,8 @@ class Errand(Struct, frozen=True):
     """Those that its flow does not show."""
     max_answer_bytes: int = 4 * 2**20
     """Langflow's largest form, with its source, is under a tenth of this."""
+    installs: str = ""
+    """The id of the environment that it builds, in a sandbox of its own."""
 
     def admit(self, tenant: Tenant) -> PreparedFlow:
         prepared = PreparedFlow(self.flow, dict.fromkeys(self.code, ""), also_needs=self.needs)
@@ -47,6 +50,11 @@ Perform = Callable[[Errand], Awaitable[dict[str, Any]]]
 
 Raises `RunError` if the errand failed, and `Unavailable` if the service did.
 """
+
+
+def building_errand(wanted: PackageList, environment_id: str) -> Errand:
+    flow = calling("flowpen.packages.building:build", wanted.arguments(), "result")
+    return Errand(flow, installs=environment_id)
 
 
 def calling(

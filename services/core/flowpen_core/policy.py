@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 from msgspec import Struct
 
-from flowpen.errors import Problem
+from flowpen.errors import Forbidden, Problem
 from flowpen.formats.library import Added, Library
 from flowpen.tools.provider import Provider
 
@@ -52,6 +52,13 @@ def code_provider_refusal(policy: Policy, provider: Provider) -> str | None:
     if provider.runs_code() and not policy.allow_custom_components:
         return "runs custom code, and allow_custom_components is false"
     return None
+
+
+def require_packages_allowed(policy: Policy) -> None:
+    """Only admins list packages, so these need no further approval either."""
+    if not policy.allow_custom_components:
+        message = "packages are custom code, and allow_custom_components is false"
+        raise Forbidden(message, code="custom_code_forbidden")
 
 
 def _refusal(

@@ -13,6 +13,7 @@ from flowpen.errors import BadInput, Forbidden, Problem
 from flowpen.flow import RUN_CODE, Flow
 from flowpen.formats import Source
 from flowpen.needs import Need, needs_of
+from flowpen.packages.missing import remedy_for
 from flowpen.tools.grants import grant_key
 from flowpen_core import policy, providers
 from flowpen_core.policy import CodeUse
@@ -137,8 +138,8 @@ def _lack(need: Need, tenant: Tenant, remedies: Remedies) -> str | None:
             return f"needs {providers.describe(need.model)}; {remedies.model}"
         case "variable" if need.name not in tenant.variables:
             return f"needs the variable '{need.name}'; {remedies.variable}"
-        case "package":
-            return f"imports '{need.name}', which the sandbox does not have"
+        case "package" if need.name not in tenant.modules:
+            return f"imports '{need.name}', which the sandbox lacks; {remedy_for(need.name)}"
         case "flow":
             return f"needs the flow '{need.name}'; {remedies.stored.format(path='flows/')}"
         case "tool":

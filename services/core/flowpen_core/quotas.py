@@ -14,6 +14,7 @@ class Quotas(Struct, frozen=True):
     run_timeout_s: float = _SANDBOX.run_timeout_s
     memory_mb: int = _SANDBOX.memory_mb
     max_processes: int = _SANDBOX.max_processes
+    packages_mb: int = _SANDBOX.packages_mb
     max_concurrent_runs: int = 32
     """Further runs wait in the queue."""
     max_queued_runs: int = 1_000
@@ -33,4 +34,6 @@ class Quotas(Struct, frozen=True):
         return timedelta(days=min(self.retention_days or math.inf, self.max_retention_days))
 
     def for_sandbox(self) -> Limits:
-        return Limits(self.run_timeout_s, self.memory_mb, self.max_processes)
+        return Limits(
+            self.run_timeout_s, self.memory_mb, self.max_processes, packages_mb=self.packages_mb
+        )

@@ -46,6 +46,10 @@ class Settings(Struct, frozen=True):
     """A container runtime, such as gVisor's `runsc`. Empty means the engine's default."""
     sandbox_cpus: Annotated[float, Meta(ge=0.01)] = backends.Options().cpus
     sandbox_namespace: str = backends.Options().namespace
+    sandbox_pythons: str = ""
+    """Further interpreters for plugins under bubblewrap, with commas or colons between."""
+    package_index: str = ""
+    """With its user and password, if any. Empty means the one that pip or uv would use."""
     egress_allow: str = ""
     max_sandboxes: Annotated[int, Meta(ge=1)] = 100
     """About 2 GB when all are warm and idle."""
@@ -76,6 +80,9 @@ class Settings(Struct, frozen=True):
                     values[field.name] = _cast(variable, text, field.type)
         settings = cls(**values)
         parse_allowed(settings.allowed_hosts)
+        if settings.package_index and not re.match(r"https?://[^/\s]", settings.package_index):
+            message = "FLOWPEN_PACKAGE_INDEX must look like https://packages.example/simple"
+            raise BadInput(message, code="invalid_setting")
         return settings
 
     def check_for_serving(self) -> None:
@@ -126,6 +133,7 @@ class Settings(Struct, frozen=True):
             runtime=self.sandbox_runtime,
             cpus=self.sandbox_cpus,
             namespace=self.sandbox_namespace,
+            pythons=tuple(filter(None, re.split(r"\s*[,:]\s*", self.sandbox_pythons))),
         )
 
     @property

@@ -8,6 +8,7 @@ from flowpen.formats.library import NOTHING_ADDED, Library
 from flowpen.llm import ModelChoice
 from flowpen.needs import model_need
 from flowpen_core.ids import FlowId, TenantId
+from flowpen_core.packages import OWN, Environment
 from flowpen_core.policy import Policy
 from flowpen_core.providers import Provider, choose
 from flowpen_core.quotas import Quotas
@@ -53,6 +54,8 @@ class Tenant:
     """By name and by id."""
     bindings: dict[tuple[str, str], Bound] = field(default_factory=dict)
     """By the kind and name of a need."""
+    environments: dict[str, Environment] = field(default_factory=dict)
+    """Its own under `OWN`, and each plugin's under that one's id."""
     approved_code: frozenset[str] = frozenset()
     added: Library | None = NOTHING_ADDED
     """The operator's components. None while the catalog is not ready."""
@@ -64,6 +67,16 @@ class Tenant:
             message = "the component catalog is still loading; try again in a moment"
             raise Unavailable(message, code="catalog_not_ready")
         return self.added
+
+    @property
+    def packages(self) -> Environment | None:
+        """They are custom code, so policy can withhold them."""
+        return self.environments.get(OWN) if self.policy.allow_custom_components else None
+
+    @property
+    def modules(self) -> tuple[str, ...]:
+        """What its custom code can import, apart from what every sandbox has."""
+        return self.packages.contents.modules if self.packages else ()
 
     def own_name(self, kind: str, name: str) -> str:
         """What the tenant calls the thing that a flow needs."""

@@ -42,6 +42,7 @@ async def write_archive(core: Core, tenant: Tenant, file: IO[bytes]) -> None:
         "providers": await core.providers.all(tenant.id),
         "variables": await core.variables.all(tenant.id),
         "tool_providers": await core.tool_providers.all(tenant.id),
+        "packages": await core.environments.all(tenant.id),
         "bindings": as_records(tenant.bindings),
     }
     with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:

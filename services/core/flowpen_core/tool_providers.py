@@ -7,8 +7,9 @@ from msgspec import Struct
 
 from flowpen.flow import RUN_CODE
 from flowpen.tools.grants import Grant
-from flowpen.tools.provider import Provider, provider_of
+from flowpen.tools.provider import Declared, Provider, provider_of
 from flowpen_core.credentials import Secret, Values
+from flowpen_core.packages import Environment
 
 EVERY_TOOL = "*"
 BUILTIN = "builtin"
@@ -37,6 +38,7 @@ class ToolProvider(Struct, frozen=True, dict=True):
     rate_limits: dict[str, RateLimit] = {}
     """By tool. The one under `EVERY_TOOL` holds for each tool that has none."""
     credentials: tuple[Credential, ...] = ()
+    declared: Declared = Declared()
 
     @cached_property
     def behaviour(self) -> Provider:
@@ -74,7 +76,15 @@ class Granted(Struct, frozen=True):
         secret = self.credential and self.credential.secret
         return secret if isinstance(secret, Values) else Values({})
 
-    def for_sandbox(self) -> Grant:
+    def for_sandbox(self, environment: Environment | None) -> Grant:
         given = self.provider
         values = self.values.values
-        return Grant(given.kind, given.settings, given.address, values, bool(given.rate_limits))
+        return Grant(
+            given.kind,
+            given.settings,
+            given.address,
+            values,
+            bool(given.rate_limits),
+            environment.digest if environment else "",
+            tuple(filter(None, (given.name, given.declared.alias))),
+        )

@@ -18,6 +18,7 @@ from flowpen.tools.provider import Prepared, Provider, provider_of
 from flowpen_core.core import Core
 from flowpen_core.credentials import OAuth, Secret, type_of
 from flowpen_core.errand import NODE, Errand, calling
+from flowpen_core.package_setup import install_for_provider
 from flowpen_core.policy import code_provider_refusal
 from flowpen_core.tenant import Caller
 from flowpen_core.urls import web_address
@@ -56,6 +57,8 @@ class ToolSetup:
             answer = await self._step("prepare", provider_id, draft or "")
             prepared = _as_prepared(answer)
             await store.keep_prepared(admin, provider_id, prepared)
+            if behaviour.has_environment:
+                await install_for_provider(self.core, admin, provider_id)
             if draft:
                 is_oauth = isinstance(credential and credential.secret, OAuth)
                 await self.adopt(provider_id, draft, is_oauth=is_oauth, default=True)

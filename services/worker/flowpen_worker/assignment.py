@@ -1,10 +1,10 @@
 """An admitted run, with all that it may reach."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Collection
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from msgspec import Struct
@@ -14,9 +14,11 @@ from flowpen.host import Job, Request
 from flowpen.pauses import Resume
 from flowpen.tools.grants import Fetch
 from flowpen_core.credentials import Secret
+from flowpen_core.packages import Environment
 from flowpen_core.prepared import PreparedFlow
 from flowpen_core.tenant import Tenant
 from flowpen_core.tool_providers import Credential, Granted
+from flowpen_sandbox.environments import Archive
 from flowpen_sandbox.sandbox import Sandbox
 from flowpen_worker.conversation import Conversation
 from flowpen_worker.egress import Guard
@@ -52,6 +54,9 @@ class Stores:
 
     async def serve(self, run: "Assignment", request: Request) -> Any:
         raise RunError("this needs what a server stores: use `flowpen serve`", code="needs_server")
+
+    def archive(self, run: "Assignment", environment: Environment) -> AsyncGenerator[bytes]:
+        raise NotImplementedError
 
     async def secret_of(self, run: "Assignment", credential: Credential, refused: str) -> Secret:
         """With a token that will last for a while, and is not the one that was `refused`."""
@@ -92,6 +97,26 @@ class Assignment:
             raise RunError("the flow does not name this tool provider", code="missing_tool")
         return self.grants[key]
 
+    @cached_property
+    def packages(self) -> Environment | None:
+        """The tenant's, for its own code alone: the server's errands and plugins do without."""
+        if not (packages := self.tenant.packages):
+            return None
+        providers = (each.provider.behaviour for each in self.grants.values())
+        runs_command = any(each.runs_code() and not each.has_environment for each in providers)
+        return packages if self.prepared.code or runs_command else None
+
+    def archives(self) -> list[Archive]:
+        """The environments that its sandbox must hold."""
+        plugins = (self.tenant.environments.get(each.provider.id) for each in self.grants.values())
+        return [
+            Archive(
+                each.digest, each.contents.unpacked_bytes, partial(self.stores.archive, self, each)
+            )
+            for each in (self.packages, *plugins)
+            if each
+        ]
+
     def job(self) -> Job:
         variables, grants = self.prepared.variables(self.tenant), self.grants
         providers = [each.provider.behaviour for each in grants.values()]
@@ -107,12 +132,17 @@ class Assignment:
                 *(each.value for each in variables.values() if each.secret),
                 *(text for each in grants.values() for text in each.values.texts()),
             ],
-            grants={key: each.for_sandbox() for key, each in grants.items()},
+            grants={
+                key: each.for_sandbox(self.tenant.environments.get(each.provider.id))
+                for key, each in grants.items()
+            },
+            reaches_code=bool(self.packages) or any(each.runs_code() for each in providers),
+            packages=self.packages.digest if self.packages else "",
             state=self.conversation.state,
             resume=self.resume,
-            reaches_code=any(each.runs_code() for each in providers),
             libraries=(
                 *self.prepared.libraries,
+                *(self.packages.contents.libraries if self.packages else ()),
                 *(name for each in providers for name in each.libraries),
             ),
         )

@@ -19,6 +19,7 @@ from flowpen_core.store.messages import newest_messages
 from flowpen_core.tenant import Tenant
 from flowpen_core.turns import Turns
 from flowpen_sandbox.sandbox import Sandbox
+from flowpen_worker import installations
 from flowpen_worker.assignment import Assignment, Interrupt
 from flowpen_worker.conversation import Conversation
 from flowpen_worker.egress import tenants_guard
@@ -89,7 +90,10 @@ async def _carry_out(
             sandbox=sandbox,
             resume=Resume(claim.snapshot, reply, claim.resumes) if reply else None,
         )
-        result = await executor.execute(run)
+        if errand and errand.installs:
+            result = await installations.install(core, executor.installer, run, errand.installs)
+        else:
+            result = await executor.execute(run)
         left = Leavings(conversation.said, conversation.changed_state, run.snapshot)
     except FlowpenError as error:
         result = Result(error=error.problem)

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
 
-from flowpen.errors import Unavailable
+from flowpen.errors import RunError, Unavailable
 from flowpen.host import Outcome
 from flowpen_core.run import Result
 from flowpen_core.settings import Settings
@@ -12,6 +12,7 @@ from flowpen_sandbox.backends import choose_backend
 from flowpen_worker.assignment import Assignment
 from flowpen_worker.broker import Broker
 from flowpen_worker.fetching import Fetcher
+from flowpen_worker.installer import Installer
 from flowpen_worker.models.client import ModelClient
 from flowpen_worker.pool import SandboxPool
 
@@ -21,6 +22,7 @@ class Executor:
     pool: SandboxPool
     models: ModelClient
     fetcher: Fetcher
+    installer: Installer
 
     async def execute(self, run: Assignment) -> Result:
         job, broker = run.job(), Broker(run, self.models, self.fetcher)
@@ -28,10 +30,12 @@ class Executor:
         held = nullcontext(run.sandbox) if run.sandbox else self.pool.held(run.tenant.id, limits)
         try:
             async with run.interrupt.scope(), held as sandbox:
-                outcome = await sandbox.execute(job, broker, limits, run.code_guard.dial)
+                archives = run.archives() if run.tenant.environments else ()
+                async with sandbox.environments.loaded(archives) if archives else nullcontext():
+                    outcome = await sandbox.execute(job, broker, limits, run.code_guard.dial)
         except TimeoutError:
             outcome = Outcome(error=run.interrupt.cause or limits.out_of_time())
-        except Unavailable as error:
+        except (RunError, Unavailable) as error:
             outcome = Outcome(error=error.problem)
         finally:
             self.fetcher.take_leave(run)
@@ -45,4 +49,4 @@ async def open_executor(settings: Settings) -> AsyncIterator[Executor]:
         backend, max_sandboxes=settings.max_sandboxes, idle_s=settings.sandbox_idle_s
     )
     async with pool, ModelClient() as models, Fetcher() as fetcher:
-        yield Executor(pool, models, fetcher)
+        yield Executor(pool, models, fetcher, Installer(pool, fetcher, settings.package_index))

@@ -91,6 +91,15 @@ class SandboxPool:
         finally:
             self._leave(slot)
 
+    @asynccontextmanager
+    async def single_use(self, tenant: str, limits: Limits) -> AsyncIterator[Sandbox]:
+        """One outside the pool, which no run shares. The caller bounds how many there are."""
+        sandbox = await Sandbox.start(self._backend, tenant, limits)
+        try:
+            yield sandbox
+        finally:
+            await asyncio.shield(sandbox.close())
+
     async def _started(self, slot: _Slot) -> Sandbox:
         if not slot.starting.done():
             await asyncio.wait([slot.starting])  # It goes on for others if this run is cancelled.

@@ -1,14 +1,17 @@
 """Serves the requests of a run that need what its tenant has stored."""
 
+from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field
 from typing import Any
 
 from flowpen.errors import RunError
 from flowpen.files import ReadFile
 from flowpen.host import Request
-from flowpen.tools.grants import Authorize, ReadContent, TakeTurn
+from flowpen.packages import KeepPart
+from flowpen.tools.grants import Authorize, ReadContent, TakeTurn, UseStorage
 from flowpen_core.core import Core
 from flowpen_core.credentials import OAuth, Secret
+from flowpen_core.packages import Environment
 from flowpen_core.tool_providers import EVERY_TOOL, Credential, Granted, ToolProvider
 from flowpen_core.turns import Turns
 from flowpen_worker.assignment import Assignment, Stores
@@ -33,6 +36,11 @@ class ServerStores(Stores):
                     return await self.core.tool_providers.content(run.granted(grant).provider.id)
                 case Authorize(grant):
                     return await self._authorize(run, run.granted(grant))
+                case UseStorage(grant):
+                    owner = run.granted(grant).provider
+                    return await self.core.tool_storage.use(run.tenant, owner, request)
+                case KeepPart():
+                    raise RunError("this run installs no packages", code="protocol_error")
                 case TakeTurn(grant, tool):
                     return await self._count_call(run.granted(grant).provider, tool)
                 case ReadFile(file_id, start):
@@ -41,6 +49,9 @@ class ServerStores(Stores):
                     file = await self.core.files.get(run.tenant.id, file_id)
                     return await self.core.files.piece(file, start)
         raise AssertionError(request)
+
+    def archive(self, run: Assignment, environment: Environment) -> AsyncGenerator[bytes]:
+        return self.core.environments.archive(run.tenant.id, environment.id)
 
     async def secret_of(self, run: Assignment, credential: Credential, refused: str) -> Secret:
         secret = self._renewed.get(credential.id, credential.secret)

@@ -53,6 +53,7 @@ class Worker:
             every(_PAUSES_EVERY_S, core.pauses.time_out),
             every(_EXPIRE_EVERY_S, partial(retention.expire_all, core.db)),
             every(_EXPIRE_EVERY_S, core.files.sweep),
+            every(_EXPIRE_EVERY_S, core.environments.sweep),
         ):
             try:
                 yield

@@ -3,6 +3,7 @@
 import secrets
 from typing import Any
 
+from flowpen import packages
 from flowpen.errors import Unavailable
 from flowpen_sandbox import guest
 from flowpen_sandbox.backends import Options
@@ -60,6 +61,7 @@ def host_config(
         "security_opt": ["no-new-privileges"],
         "tmpfs": {
             guest.SCRATCH: f"exec,size={limits.disk_mb}m,uid={uid},mode=700",
+            packages.FOLDER: f"exec,size={limits.packages_mb}m,uid={uid},mode=700",
             "/dev": f"dev,size=4k,nr_inodes=64,uid={uid},mode=755",
         },
         "mem_limit": limits.total_memory_mb * MB,

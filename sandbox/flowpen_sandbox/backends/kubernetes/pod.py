@@ -3,6 +3,7 @@
 import secrets
 from typing import Any
 
+from flowpen import packages
 from flowpen_sandbox import guest
 from flowpen_sandbox.backends import Options
 from flowpen_sandbox.backends.kubernetes.api import LABELS
@@ -55,7 +56,11 @@ def spec(options: Options, limits: Limits, uid: int, passwords: Passwords) -> di
         "containers": [_container(options, limits, passwords)],
         "volumes": [
             {"name": name, "emptyDir": {"medium": "Memory", "sizeLimit": size}}
-            for name, size in (("scratch", f"{limits.disk_mb}Mi"), ("nothing", "4Ki"))
+            for name, size in (
+                ("scratch", f"{limits.disk_mb}Mi"),
+                ("packages", f"{limits.packages_mb}Mi"),
+                ("nothing", "4Ki"),
+            )
         ],
     }
 
@@ -84,6 +89,7 @@ def _container(options: Options, limits: Limits, passwords: Passwords) -> dict[s
         # one run's data to the next. The log cannot be turned off, so it is in a root-only folder.
         "volumeMounts": [
             {"name": "scratch", "mountPath": guest.SCRATCH},
+            {"name": "packages", "mountPath": packages.FOLDER},
             {"name": "nothing", "mountPath": "/dev/shm", "readOnly": True},
             {"name": "nothing", "mountPath": "/dev/mqueue", "readOnly": True},
         ],

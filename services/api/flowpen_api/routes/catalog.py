@@ -75,7 +75,9 @@ async def reload_catalog(core: TheCore, operator: Operator) -> Json:
 async def validate_code(caller: Member, body: Code) -> Json:
     from flowpen_core.catalog.editing import faults_in
 
-    imports, syntax = await in_turn(caller.tenant, lambda: faults_in(body.code))
+    imports, syntax = await in_turn(
+        caller.tenant, lambda: faults_in(body.code, caller.tenant.modules)
+    )
     return Json({"imports": {"errors": imports}, "function": {"errors": syntax}})
 
 

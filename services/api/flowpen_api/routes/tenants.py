@@ -35,6 +35,7 @@ class LimitsChange(Body):
     run_timeout_s: Annotated[float, Field(gt=0, le=86_400)] | None = None
     memory_mb: Annotated[int, Field(ge=32, le=1_000_000)] | None = None
     max_processes: Annotated[int, Field(ge=4, le=100_000)] | None = None
+    packages_mb: Annotated[int, Field(ge=1, le=100_000)] | None = None
     max_concurrent_runs: Annotated[int, Field(ge=1, le=100_000)] | None = None
     max_queued_runs: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
     max_requests_per_s: Annotated[int, Field(ge=1, le=1_000_000)] | None = None

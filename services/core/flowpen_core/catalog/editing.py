@@ -2,7 +2,7 @@
 
 import ast
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
@@ -32,20 +32,20 @@ from flowpen_core.tenant import Caller
 from flowpen_sandbox.libraries import GUEST_MODULES
 
 
-def faults_in(code: str) -> tuple[list[str], list[str]]:
+def faults_in(code: str, installed: Collection[str]) -> tuple[list[str], list[str]]:
     """The imports that the sandbox lacks, and the errors of syntax. This only parses."""
     try:
         tree = parse_code(normalised(code), NODE)
     except BadFlow as error:
         return [], [error.problem.message]
-    return ([] if recognise(code) else list(dict.fromkeys(_lacking_imports(tree)))), []
+    return ([] if recognise(code) else list(dict.fromkeys(_lacking_imports(tree, installed)))), []
 
 
-def _lacking_imports(tree: ast.Module) -> Iterator[str]:
+def _lacking_imports(tree: ast.Module, installed: Collection[str]) -> Iterator[str]:
     for module, _ in required_imports(tree):
         top = module.partition(".")[0]
         is_there = top in GUEST_MODULES or top in sys.stdlib_module_names or top == "flowpen"
-        if not (is_there or module in names.MODULES):
+        if not (is_there or top in installed or module in names.MODULES):
             yield f"No module named '{module}'"
 
 

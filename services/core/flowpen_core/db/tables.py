@@ -185,6 +185,7 @@ tool_providers = Table(
     _column("settings", JSON),
     _column("address", _TEXT),
     _column("rate_limits", JSON),
+    _column("declared", JSON, default={}),
     _column("ready", Boolean),
     _column("size", BigInteger),
     _column("created_at", Moment),
@@ -214,6 +215,47 @@ tool_calls = Table(
     _column("tool", _TEXT, primary_key=True),
     _column("calls", BigInteger),
     _column("until", Moment),
+)
+
+tool_storage = Table(
+    "tool_storage",
+    metadata,
+    _id(),
+    _belongs_to("tenant", index=True),
+    _belongs_to("tool_provider"),
+    _column("key", _TEXT),
+    _column("length", BigInteger),
+    _column("size", BigInteger),
+    _column("sealed", LargeBinary),
+    UniqueConstraint("tool_provider_id", "key"),
+)
+
+environments = Table(
+    "environments",
+    metadata,
+    _id(),
+    _belongs_to("tenant", index=True),
+    # A plugin's. The tenant's own has none.
+    _belongs_to("tool_provider", nullable=True, index=True),
+    _column("wanted", JSON),
+    _column("status", _TEXT),
+    _column("run_id", _TEXT, nullable=True),
+    _column("log", _TEXT),
+    _column("error", JSON, nullable=True),
+    _column("digest", _TEXT, nullable=True),
+    _column("contents", JSON, nullable=True),
+    # With its parts.
+    _column("size", BigInteger),
+    _column("created_at", Moment),
+    _column("changed_at", Moment, nullable=True),
+)
+
+environment_parts = Table(
+    "environment_parts",
+    metadata,
+    _belongs_to("environment", primary_key=True),
+    _column("number", Integer, primary_key=True),
+    _column("content", LargeBinary),
 )
 
 bindings = Table(

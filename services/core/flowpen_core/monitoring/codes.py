@@ -10,6 +10,7 @@ KNOWN_CODES = frozenset(
         *("model_unreachable", "missing_variable", "missing_package", "invalid_flow"),
         *("custom_code_forbidden", "custom_code_unapproved", "tenant_suspended", "cancelled"),
         *("catalog_not_ready", "unavailable", "protocol_error", "sandbox_lost", "worker_lost"),
+        *("install_failed", "plugin_error"),
         *("internal_error", "network_error", "http_error", "rate_limited", "too_large"),
         *("pause_timeout", "missing_tool", "invalid_arguments", "tool_timeout", "model_output"),
     }

@@ -41,10 +41,13 @@ class Errands:
             raise RunError(error.message, code=error.code, node=error.node)
         raise Unavailable(run.error.message if run.error else "the server is stopping")
 
-    async def _see_through(self, tenant: Tenant, errand: Errand) -> Run:
+    async def begin(self, tenant: Tenant, errand: Errand) -> Run:
+        """Only queues it. Its row then stays for as long as any run's."""
         request = RunRequest(errand=errand, traceparent=tracing.current())
-        queued = await self._submissions.submit(Submission(tenant, request))
-        run = await self._runs.wait(queued)
+        return await self._submissions.submit(Submission(tenant, request))
+
+    async def _see_through(self, tenant: Tenant, errand: Errand) -> Run:
+        run = await self._runs.wait(await self.begin(tenant, errand))
         this = runs.c.id == run.id
         await self._db.write(
             partial(space.delete_rows, tenant_id=tenant.id, table=runs, which=this)

@@ -18,7 +18,7 @@ from flowpen_core.ids import TenantId, new_id, now
 from flowpen_core.policy import Policy
 from flowpen_core.providers import Provider
 from flowpen_core.quotas import Quotas
-from flowpen_core.store import bindings, server_state, tool_providers
+from flowpen_core.store import bindings, environments, server_state, tool_providers
 from flowpen_core.store.changes import Change, as_struct, audit, change, owned_rows
 from flowpen_core.store.libraries import LibraryCache
 from flowpen_core.tenant import Actor, Tenant, Variable
@@ -193,6 +193,7 @@ class Tenants:
             },
             tool_providers=tool_providers.snapshot(connection, self._vault, row.id),
             bindings=bindings.snapshot(connection, row.id),
+            environments=environments.snapshot(connection, row.id),
             approved_code=frozenset(connection.scalars(approved)),
             added=self._libraries.current(connection),
         )

@@ -8,10 +8,10 @@ import msgspec
 from sqlalchemy import Connection, Row, delete, select, update
 
 from flowpen.errors import Conflict, NotFound
-from flowpen.tools.provider import Prepared
+from flowpen.tools.provider import Declared, Prepared
 from flowpen_core.credentials import Secret, type_of
 from flowpen_core.db.database import Database
-from flowpen_core.db.tables import tool_credentials, tool_providers
+from flowpen_core.db.tables import environments, tool_credentials, tool_providers, tool_storage
 from flowpen_core.ids import TenantId, new_id, now
 from flowpen_core.store import space
 from flowpen_core.store.changes import Change, as_dict, change, owned_rows
@@ -26,7 +26,7 @@ MAX_CREDENTIALS = 1_000
 _ABANDONED = timedelta(hours=2)
 
 _LIGHT = [column for column in tool_providers.c if column.name != "content"]
-_SHOWN = ("id", "name", "kind", "settings", "address", "rate_limits", "created_at")
+_SHOWN = ("id", "name", "kind", "settings", "address", "rate_limits", "declared", "created_at")
 
 Record = dict[str, Any]
 
@@ -68,6 +68,7 @@ class ToolProviders:
         def write(change: Change) -> None:
             row = change.row(tool_providers, provider_id)
             values: Record = {"address": prepared.address}
+            values["declared"] = msgspec.to_builtins(prepared.declared)
             if prepared.content is not None:
                 length = row.size - len(row.content) + len(prepared.content)
                 space.count(change.connection, change.tenant_id, -row.size)
@@ -159,18 +160,24 @@ class ToolProviders:
 
 
 def snapshot(connection: Connection, vault: Vault, tenant_id: TenantId) -> dict[str, ToolProvider]:
-    """By id, and those that are ready by name too."""
+    """By id, and those that are ready by name too. Of several with one alias, the oldest has it."""
     credentials = defaultdict(list)
     for row in owned_rows(connection, tenant_id, tool_credentials):
         secret = msgspec.json.decode(vault.open(tenant_id, row.sealed), type=Secret)
         credential = Credential(row.id, row.name, secret, row.is_default, row.ready)
         credentials[row.tool_provider_id].append(credential)
     found: dict[str, ToolProvider] = {}
-    for row in connection.execute(select(*_LIGHT).filter_by(tenant_id=tenant_id)):
+    query = select(*_LIGHT).filter_by(tenant_id=tenant_id).order_by(tool_providers.c.created_at)
+    for row in connection.execute(query):
         limits = msgspec.convert(row.rate_limits, dict[str, RateLimit])
         own = tuple(credentials[row.id])
-        provider = ToolProvider(row.id, row.name, row.kind, row.settings, row.address, limits, own)
+        declared = msgspec.convert(row.declared, Declared)
+        provider = ToolProvider(
+            row.id, row.name, row.kind, row.settings, row.address, limits, own, declared
+        )
         found |= dict.fromkeys([row.id, row.name] if row.ready else [row.id], provider)
+        if row.ready and declared.alias:
+            found.setdefault(declared.alias, provider)
     return found
 
 
@@ -197,10 +204,17 @@ def _require_free(change: Change, name: str) -> None:
 
 def _delete_providers(change: Change, which: Any) -> None:
     own = tool_providers.c.tenant_id == change.tenant_id
+    doomed = select(tool_providers.c.id).where(own & which)
+    for table in environments, tool_storage:
+        theirs = table.c.tool_provider_id.in_(doomed)
+        space.delete_rows(change.connection, change.tenant_id, table, theirs)
     space.delete_rows(change.connection, change.tenant_id, tool_providers, own & which)
 
 
 def _hand_over(change: Change, old: Row[Any], new: Row[Any]) -> None:
+    if old.declared.get("alias") == new.declared.get("alias"):
+        kept = update(tool_storage).filter_by(tool_provider_id=old.id)
+        change.connection.execute(kept.values(tool_provider_id=new.id))
     query = select(*tool_credentials.c["id", "name", "type"])
     given = {row.name for row in change.connection.execute(query.where(_credentials_of(new.id)))}
     for row in change.connection.execute(query.where(_credentials_of(old.id))).all():

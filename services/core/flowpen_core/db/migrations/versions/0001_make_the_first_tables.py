@@ -164,6 +164,7 @@ def upgrade() -> None:
         sa.Column("settings", sa.JSON(), nullable=False),
         sa.Column("address", TEXT, nullable=False),
         sa.Column("rate_limits", sa.JSON(), nullable=False),
+        sa.Column("declared", sa.JSON(), nullable=False),
         sa.Column("ready", sa.Boolean(), nullable=False),
         sa.Column("size", sa.BigInteger(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
@@ -255,6 +256,41 @@ def upgrade() -> None:
             name=op.f("uq_conversation_state_flow_id_owner_session_id_name"),
         ),
     )
+    op.create_table(
+        "environments",
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("tenant_id", TEXT, nullable=False),
+        sa.Column("tool_provider_id", TEXT, nullable=True),
+        sa.Column("wanted", sa.JSON(), nullable=False),
+        sa.Column("status", TEXT, nullable=False),
+        sa.Column("run_id", TEXT, nullable=True),
+        sa.Column("log", TEXT, nullable=False),
+        sa.Column("error", sa.JSON(), nullable=True),
+        sa.Column("digest", TEXT, nullable=True),
+        sa.Column("contents", sa.JSON(), nullable=True),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("changed_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["tenant_id"],
+            ["tenants.id"],
+            name=op.f("fk_environments_tenant_id"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tool_provider_id"],
+            ["tool_providers.id"],
+            name=op.f("fk_environments_tool_provider_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_environments")),
+    )
+    with op.batch_alter_table("environments", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_environments_tenant_id"), ["tenant_id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_environments_tool_provider_id"), ["tool_provider_id"], unique=False
+        )
+
     op.create_table(
         "flow_versions",
         sa.Column("flow_id", TEXT, nullable=False),
@@ -425,6 +461,48 @@ def upgrade() -> None:
             batch_op.f("ix_tool_credentials_tool_provider_id"), ["tool_provider_id"], unique=False
         )
 
+    op.create_table(
+        "tool_storage",
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("tenant_id", TEXT, nullable=False),
+        sa.Column("tool_provider_id", TEXT, nullable=False),
+        sa.Column("key", TEXT, nullable=False),
+        sa.Column("length", sa.BigInteger(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id"],
+            ["tenants.id"],
+            name=op.f("fk_tool_storage_tenant_id"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tool_provider_id"],
+            ["tool_providers.id"],
+            name=op.f("fk_tool_storage_tool_provider_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_tool_storage")),
+        sa.UniqueConstraint(
+            "tool_provider_id", "key", name=op.f("uq_tool_storage_tool_provider_id_key")
+        ),
+    )
+    with op.batch_alter_table("tool_storage", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_tool_storage_tenant_id"), ["tenant_id"], unique=False)
+
+    op.create_table(
+        "environment_parts",
+        sa.Column("environment_id", TEXT, nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["environment_id"],
+            ["environments.id"],
+            name=op.f("fk_environment_parts_environment_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("environment_id", "number", name=op.f("pk_environment_parts")),
+    )
     op.create_table(
         "run_events",
         sa.Column("run_id", TEXT, nullable=False),
