@@ -15,6 +15,15 @@ OPEN = {
     "GET /api/v1/tools/oauth/callback",
 }
 
+# With nothing to GET, checking its credential makes no request.
+TOOLS = {
+    "name": "tools",
+    "kind": "openapi",
+    "settings": {"base_url": "https://a.example"},
+    "document": {"openapi": "3.1.0", "paths": {"/a": {"post": {}}}},
+    "credential": {"secret": {"type": "bearer", "token": "a"}},
+}
+
 # Who may call what, written apart from the code. The first pattern that matches counts.
 ALLOWED = [
     (r"GET /whoami", "runner member admin operator"),
@@ -68,8 +77,8 @@ def furnish(admin):
         "file_id": admin.add_file("a.txt", b"a")["id"],
         "key_id": admin.colleague("runner").key_id,
         "user_id": admin.post(f"{base}/users", {"email": "a@example.com", "role": "member"})["id"],
-        "tool_provider": "none",
-        "credential": "none",
+        "tool_provider": admin.post("/tools/providers", TOOLS)["id"],
+        "credential": "default",
         "digest": admin.get(f"{base}/code")[0]["digest"],
         "variable_id": admin.post("/variables/", {"name": "A", "value": "a"})["id"],
         "provider_id": admin.post("/providers", {"name": "a", "base_url": "https://a.example"})[

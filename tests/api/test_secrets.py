@@ -209,6 +209,10 @@ def test_the_encryption_key_can_be_rotated(tmp_path):
     with service:
         admin = service.tenant()
         admin.post("/variables/", {"name": "TOKEN", "value": SECRET})
+        site = {"name": "a", "kind": "openapi", "settings": {"base_url": "https://a.example"}}
+        site["document"] = {"openapi": "3.1.0", "paths": {"/a": {"post": {}}}}
+        site["credential"] = {"secret": {"type": "bearer", "token": SECRET}}
+        admin.post("/tools/providers", site)
         flow_id = admin.add(flow)
         admin.limit(max_concurrent_runs=1)
         admin.wait_for(admin.start(admin.add(ENDLESS))["id"], "log")
@@ -226,6 +230,7 @@ def test_the_encryption_key_can_be_rotated(tmp_path):
         service.restart()
 
         assert first_key != second_key
+        assert admin.post("/tools/providers/a/test", {"credential": "default"})["ok"]
         assert admin.run(flow_id)["outputs"] == {"length": len(SECRET)}
 
 

@@ -164,3 +164,15 @@ def test_a_pause_is_answered_from_the_command_line(flowpen):
 
     assert "--answer" in flowpen(*flow, expect=1).stderr
     assert flowpen(*flow, "--answer", '{"inputs": {"name": "you"}}').stdout == "Hello you\n"
+
+
+def test_the_built_in_tools_need_no_server(flowpen):
+    source = """
+    nodes:
+      it:
+        use: call_tool
+        with: {provider: builtin, tool: current_time, arguments: {time: "2030-01-01"}}
+      say: {use: reply, with: {text: "{{ it.json.0.weekday }}"}}
+    """
+
+    assert flowpen("run", "--stdin", stdin=flow_file(source).decode()).stdout == "Tuesday\n"

@@ -49,6 +49,7 @@ async def write_archive(core: Core, tenant: Tenant, file: IO[bytes]) -> None:
         archive.writestr("tenant.json", msgspec.json.encode(summary))
         exporter = _Exporter(core, tenant, archive)
         await exporter.flow_files()
+        await exporter.tool_contents()
         whole = [file for file in await core.files.all(tenant.id) if await exporter.upload(file)]
         archive.writestr("files.jsonl", msgspec.json.Encoder().encode_lines(whole))
         for name, records in (
@@ -77,6 +78,12 @@ class _Exporter:
             async for row in self._rows(versions, flow_versions.c.version):
                 content = zlib.decompress(row.content)
                 name = f"flows/{flow.id}/{row.version}.{'json' if is_json(content) else 'yaml'}"
+                await asyncio.to_thread(self._archive.writestr, name, content)
+
+    async def tool_contents(self) -> None:
+        for provider in await self._core.tool_providers.all(self._tenant_id):
+            if content := await self._core.tool_providers.content(provider["id"]):
+                name = f"tool_providers/{provider['id']}"
                 await asyncio.to_thread(self._archive.writestr, name, content)
 
     async def upload(self, file: FileRecord) -> bool:

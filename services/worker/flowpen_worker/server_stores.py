@@ -1,5 +1,6 @@
 """Serves the requests of a run that need what its tenant has stored."""
 
+import math
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field
 from typing import Any
@@ -80,6 +81,6 @@ class ServerStores(Stores):
         if limit and (wait_s := await self.core.tool_use.count_call(provider.id, tool, limit)):
             raise RunError(
                 f"'{tool}' is limited to {limit.calls:,} calls in {limit.per_s:g} s; "
-                f"the next is possible in {wait_s:.0f} s",
+                f"the next is possible in {math.ceil(wait_s)} s",
                 code="rate_limited",
             )

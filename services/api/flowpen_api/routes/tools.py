@@ -1,5 +1,6 @@
 """Tool providers and their credentials, which can be written and never read."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
@@ -13,6 +14,7 @@ from flowpen_api.access import Admin, Member, TheCore
 from flowpen_api.shapes import Body, Json, Name, OptionalName
 from flowpen_core.credentials import read_secret
 from flowpen_core.tenant import Caller
+from flowpen_core.tool_providers import BUILTIN
 from flowpen_core.tool_setup import NewCredential, ToolSetup
 
 router = APIRouter(tags=["tools"])
@@ -88,7 +90,10 @@ async def upload_tool_provider(
 
 @router.get(_PROVIDERS)
 async def list_tool_providers(core: TheCore, member: Member) -> Json:
-    return Json(await core.tool_providers.all(member.tenant.id))
+    stored = await core.tool_providers.all(member.tenant.id)
+    given = member.tenant.tool_provider(BUILTIN)
+    is_implied = given and given.id == BUILTIN
+    return Json([given, *stored] if is_implied else stored)
 
 
 @router.patch(_ONE)
@@ -188,6 +193,7 @@ def _as_answer() -> Iterator[None]:
     except RunError as error:
         code, message = error.problem.code, error.problem.message
         if code == "rate_limited":
-            raise Overloaded(message) from None
+            wait = re.search(r"in (\d{1,9}) s\Z", message)
+            raise Overloaded(message, retry_after_s=int(wait[1]) if wait else 1) from None
         kinds = {"invalid_arguments": BadInput, "missing_tool": NotFound}
         raise kinds.get(code, UpstreamFailed)(message, code=code) from None

@@ -153,6 +153,10 @@ class ToolProviders:
     async def delete_credential(self, admin: Caller, credential_id: str) -> None:
         def write(change: Change) -> None:
             if (row := change.delete(tool_credentials, credential_id)).ready:
+                others = select(tool_credentials.c.id).where(_credentials_of(row.tool_provider_id))
+                # Runs would otherwise go on with no credential, or as someone else.
+                if row.is_default and change.connection.scalar(others):
+                    raise Conflict(f"'{row.name}' is the default credential; choose another first")
                 provider = change.row(tool_providers, row.tool_provider_id).name
                 change.audit("tool_credential.deleted", provider=provider, name=row.name)
 
