@@ -3,7 +3,7 @@
 import importlib
 import pkgutil
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
@@ -152,7 +152,7 @@ async def _open(context: Context, key: str) -> list[Tool]:
     tools = await access.provider.tools(access)
     if not access.grant.has_rate_limits:
         return tools
-    return [replace(tool, run=partial(_in_turn, access.key, tool)) for tool in tools]
+    return [Tool(tool.spec, partial(_in_turn, access.key, tool)) for tool in tools]
 
 
 async def _in_turn(key: str, tool: Tool, arguments: dict[str, Any], call: Call) -> Any:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
 from itertools import count
 from time import perf_counter
 from typing import Any, Self
@@ -59,11 +58,13 @@ class Call:
         return await self._host.call(request, on_part)
 
 
-@dataclass(frozen=True)
 class Tool:
-    spec: ToolSpec
-    run: Callable[[dict[str, Any], Call], Awaitable[Any]]
-    """Gets arguments of the declared types. Returns parts of a result, or any value."""
+    """Not a dataclass, whose fields msgspec would take for its JSON form."""
+
+    def __init__(self, spec: ToolSpec, run: Callable[[dict[str, Any], Call], Awaitable[Any]]):
+        self.spec = spec
+        self.run = run
+        """Gets arguments of the declared types. Returns parts of a result, or any value."""
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
@@ -72,8 +73,8 @@ class Tool:
         """Its JSON form, for a flow that has tools among its outputs."""
         return structs.asdict(self.spec)
 
-    def with_spec(self, **changes: Any) -> Self:
-        return replace(self, spec=structs.replace(self.spec, **changes))
+    def with_spec(self, **changes: Any) -> "Tool":
+        return Tool(structs.replace(self.spec, **changes), self.run)
 
     def fixing(self, values: Mapping[str, Any]) -> "Tool":
         """With parameters that the author has set, which a model neither sees nor can change."""
