@@ -4,7 +4,6 @@ import os
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
-from urllib.parse import urlsplit
 
 from msgspec import Struct, structs
 
@@ -23,7 +22,7 @@ from flowpen_core.settings import Settings
 from flowpen_core.tenant import Tenant, Variable
 from flowpen_worker.assignment import Assignment, Stores
 from flowpen_worker.conversation import Conversation
-from flowpen_worker.egress import Guard
+from flowpen_worker.egress import Guard, guard_for
 from flowpen_worker.executor import Executor
 
 _REMEDIES = Remedies(
@@ -72,10 +71,9 @@ class LocalRunner:
         remedy = "Allow it with --allow-host HOST:PORT"
         allowed = parse_allowed([*settings.allowed_hosts, *hosts])
         # The model's server is the user's own choice, but that opens it to no code in the flow.
-        model_hosts = parse_allowed(_address_of(provider.base_url) for provider in providers)
-        return cls(
-            executor, tenant, Guard(allowed, remedy=remedy), Guard(model_hosts, remedy=remedy)
-        )
+        guard = Guard(allowed, remedy=remedy)
+        model_guard = guard_for(providers[0].base_url, tenant.id) if providers else guard
+        return cls(executor, tenant, guard, model_guard)
 
     async def warm(self) -> None:
         await self.executor.pool.warm(self.tenant.id, self.tenant.quotas.for_sandbox())
@@ -168,10 +166,3 @@ def _providers(environment: Mapping[str, str]) -> tuple[Provider, ...]:
     except BadInput as error:
         raise BadInput(f"OPENAI_BASE_URL: {error}", code="invalid_setting") from None
     return (Provider("environment", url, key, model, fallback=True),)
-
-
-def _address_of(url: str) -> str:
-    parts = urlsplit(url)
-    return (
-        parts.netloc if parts.port else f"{parts.netloc}:{443 if parts.scheme == 'https' else 80}"
-    )

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 from msgspec import Struct
@@ -15,6 +15,7 @@ from flowpen.files import File, loaded
 from flowpen.flow import Node
 from flowpen.llm import Answer, ChatRequest, ModelChoice, Turn
 from flowpen.needs import Need, model_need
+from flowpen.validation import fields_of
 from flowpen.values import plain
 
 _CHOICE_FIELDS = ("model", "provider", "base_url")
@@ -32,10 +33,25 @@ class EarlierMessage(Struct):
         return Turn("user" if self.sender == USER else "assistant", str(self.text))
 
 
-class Asker(Component):
+class ModelUser(Component):
     model: Annotated[str, doc("Empty means the provider's default.", max_length=255)] = ""
-    provider: Annotated[str, doc("Selects a stored provider by name.", max_length=255)] = ""
+    provider: Annotated[str, doc("Selects a stored provider by name or kind.", max_length=255)] = ""
     base_url: Annotated[str, doc("Selects a stored provider by address.", max_length=2000)] = ""
+
+    for_chat: ClassVar[bool] = True
+
+    @classmethod
+    def needs(cls, node: Node) -> Iterable[Need]:
+        if node.inputs.keys().isdisjoint(_CHOICE_FIELDS):
+            fields = fields_of(cls)
+            given = (node.params.get(name, fields[name].default) for name in _CHOICE_FIELDS)
+            yield model_need(ModelChoice(*given), node.id, for_chat=cls.for_chat)
+
+    def choice(self) -> ModelChoice:
+        return ModelChoice(str(self.model), str(self.provider), str(self.base_url))
+
+
+class Asker(ModelUser):
     temperature: Annotated[float | None, doc("Higher is more varied.")] = None
     max_tokens: Annotated[int | None, doc("The longest answer.")] = None
     seed: Annotated[int | None, doc("Makes sampling repeatable, where supported.")] = None
@@ -43,20 +59,13 @@ class Asker(Component):
     retries: Annotated[int, doc("Further tries when the server is busy.", ge=0)] = 2
     timeout_s: Annotated[float, doc("How long to wait for it; 0 is the default.", ge=0)] = 0
 
-    @classmethod
-    def needs(cls, node: Node) -> Iterable[Need]:
-        if node.inputs.keys().isdisjoint(_CHOICE_FIELDS):
-            choice = ModelChoice(*(node.params.get(name, "") for name in _CHOICE_FIELDS))
-            yield model_need(choice, node.id)
-
     def request(self, turns: list[Turn], **options: Any) -> ChatRequest:
         """The node's own options outrank those given here."""
         named = {"temperature": self.temperature, "max_tokens": self.max_tokens or None}
         named |= {"seed": self.seed, **options}
         given = {name: value for name, value in named.items() if value is not None}
-        choice = ModelChoice(str(self.model), str(self.provider), str(self.base_url))
         settings = given | plain(self.options)
-        return ChatRequest(choice, turns, settings, self.retries, self.timeout_s or None)
+        return ChatRequest(self.choice(), turns, settings, self.retries, self.timeout_s or None)
 
 
 async def ask(

@@ -66,6 +66,10 @@ class ChatRequest(Struct, tag="chat", omit_defaults=True):
     schema: dict[str, Any] | None = None
     """The JSON Schema that the answer's text must follow."""
 
+    def called(self) -> list[str]:
+        """The names of the tools that earlier turns called."""
+        return list(dict.fromkeys(call.name for turn in self.messages for call in turn.calls))
+
 
 class Answer(Struct, omit_defaults=True):
     """All of a model's answer but its text."""

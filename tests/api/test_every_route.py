@@ -41,7 +41,8 @@ ALLOWED = [
     (r"\w+ /(variables|providers|tools|packages|bindings)", "admin"),
     (r"GET /tenants/{tenant_id}$", "admin operator"),
     (r"\w+ /tenants/{tenant_id}/(keys|users|policy|code|audit|retention|usage)", "admin operator"),
-    (r"\w+ /(tenants|policy|usage|audit|catalog|metrics)", "operator"),
+    (r"GET /tenants/{tenant_id}/loans", "admin operator"),
+    (r"\w+ /(tenants|lent-providers|policy|usage|audit|catalog|metrics)", "operator"),
 ]
 
 # Bodies that pass validation, so that a request gets as far as looking its ids up.
@@ -128,9 +129,11 @@ def test_another_tenants_ids_are_not_found(service, admin, guarded):
     before = admin.get(f"/tenants/{admin.tenant_id}/audit")
 
     for route in guarded:
+        if "/lent-providers" in route:
+            continue  # No tenant owns them.
         if "{" in route or route in BODIES:
             assert call(stranger, route, theirs).status_code == 404, route
-        if route.count("{") > 1 and "{tenant_id}" in route:
+        if route.count("{") > 1 and "{tenant_id}" in route and "/loans" not in route:
             in_own_tenant = theirs | {"tenant_id": stranger.tenant_id}
             assert call(stranger, route, in_own_tenant).status_code == 404, route
 

@@ -155,7 +155,7 @@ class ModelServer(ThreadingHTTPServer):
     daemon_threads = False
 
     def __init__(self, api_key="sk-stand-in-key", tls=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(("127.0.0.1", 0), self.handler())
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.api_key = api_key
@@ -167,6 +167,9 @@ class ModelServer(ThreadingHTTPServer):
         self._script = deque()
         self._connections = []
         self._thread = threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True)
+
+    def handler(self):
+        return Handler
 
     def script(self, *answers):
         """Give these answers to the next requests, one each. Later requests get `otherwise`."""
@@ -201,7 +204,7 @@ class ModelServer(ThreadingHTTPServer):
         self.server_close()
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 

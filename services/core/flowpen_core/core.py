@@ -24,6 +24,8 @@ from flowpen_core.store.files import Files
 from flowpen_core.store.flows import Flows
 from flowpen_core.store.keys import Keys
 from flowpen_core.store.leases import BEATS_A_LEASE, Watch
+from flowpen_core.store.lent_providers import LentProviders
+from flowpen_core.store.loans import Loans
 from flowpen_core.store.pauses import Pauses
 from flowpen_core.store.runs import Runs
 from flowpen_core.store.secrets import Providers, Variables
@@ -49,6 +51,8 @@ class Core:
         self.tenants = Tenants(db, vault, settings.policy)
         self.keys = Keys(db, self.tenants, operator_digest)
         self.providers = Providers(db, vault)
+        self.lent_providers = LentProviders(db, vault)
+        self.loans = Loans(db)
         self.variables = Variables(db, vault)
         self.tool_providers = ToolProviders(db, vault)
         self.tool_use = ToolUse(db, vault)

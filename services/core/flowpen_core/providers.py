@@ -20,6 +20,14 @@ from flowpen_core.urls import web_address
 _LAST_RESORT_MODELS = {"openai": "gpt-4o-mini"}
 
 
+class Loan(Struct, frozen=True):
+    """The terms on which a tenant has one of the operator's providers."""
+
+    id: str
+    models: tuple[str, ...]
+    max_output_tokens: int
+
+
 class Provider(Struct, frozen=True):
     name: str
     base_url: str
@@ -27,6 +35,11 @@ class Provider(Struct, frozen=True):
     default_model: str = ""
     fallback: bool = False
     kind: KindName = "openai"
+    loan: Loan | None = None
+
+    def allows(self, model: str) -> bool:
+        lent = self.loan.models if self.loan else ()
+        return not lent or model in (self.default_model, *lent)
 
     def __repr__(self) -> str:
         return f"Provider({self.name!r})"
@@ -39,14 +52,16 @@ def choose(
 
     A fallback's default model stands in only for another chat model.
     """
-    if provider := _own_provider(providers, choice, for_chat):
+    willing = [each for each in providers if not choice.name or each.allows(choice.name)]
+    if provider := _own_provider(willing, choice, for_chat):
         model = choice.name or provider.default_model
     elif provider := next((each for each in providers if each.fallback), None):
         names = (provider.default_model, choice.name)
         model = next(filter(None, names if for_chat else reversed(names)), "")
     else:
         return None
-    return provider, model or (_LAST_RESORT_MODELS.get(provider.kind, "") if for_chat else "")
+    model = model or (_LAST_RESORT_MODELS.get(provider.kind, "") if for_chat else "")
+    return (provider, model) if provider.allows(model) else None
 
 
 def describe(choice: ModelChoice) -> str:
@@ -72,10 +87,10 @@ def _own_provider(
         found = _at(providers, choice.base_url)
     elif choice.provider:
         found = _called(providers, choice.provider)
-    elif len(providers) == 1 and not (choice.name and for_chat):
-        found = list(providers)
     else:
-        found = []
+        # A loan must not take the place of a tenant's only provider.
+        own = [each for each in providers if not each.loan] or list(providers)
+        found = own if len(own) == 1 and not (choice.name and for_chat) else []
     # A provider whose default is this very model is the closest match of all.
     candidates = found if found or choice.base_url else providers
     exact = [each for each in candidates if choice.name and each.default_model == choice.name]

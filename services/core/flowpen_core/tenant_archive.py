@@ -40,6 +40,7 @@ async def write_archive(core: Core, tenant: Tenant, file: IO[bytes]) -> None:
         "users": await core.accounts.all(tenant.id),
         "keys": await core.keys.all(tenant.id),
         "providers": await core.providers.all(tenant.id),
+        "loans": await core.loans.all(tenant.id),
         "variables": await core.variables.all(tenant.id),
         "tool_providers": await core.tool_providers.all(tenant.id),
         "packages": await core.environments.all(tenant.id),

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache, partial
+from urllib.parse import urlsplit
 
 from flowpen.errors import RunError
 from flowpen_core.addresses import (
@@ -74,6 +75,15 @@ class Guard:
 def tenants_guard(tenant_id: str, allowed: tuple[str, ...]) -> Guard:
     remedy = "The operator can allow it with FLOWPEN_EGRESS_ALLOW, or the tenant's egress_allow"
     return Guard(parse_allowed(allowed), remedy=remedy, tenant_id=tenant_id)
+
+
+@lru_cache(maxsize=1024)
+def guard_for(url: str, tenant_id: str) -> Guard:
+    """For a model server that was chosen by whoever runs Flowpen, and not by a tenant."""
+    parts = urlsplit(url)
+    port = parts.port or (443 if parts.scheme == "https" else 80)
+    server = Endpoint(normal_host(parts.hostname or ""), port)
+    return Guard(frozenset({server}), remedy="", tenant_id=tenant_id)
 
 
 async def _resolve(asked: Endpoint, tenant_id: str) -> list[Address]:

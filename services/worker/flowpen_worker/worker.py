@@ -33,6 +33,7 @@ class Worker:
     def __init__(self, core: Core, executor: Executor) -> None:
         self.id = new_id()
         self.executor = executor
+        executor.models.loans = core.loans
         self.draining = False
         self._core = core
         self._room = asyncio.Semaphore(core.settings.max_runs)

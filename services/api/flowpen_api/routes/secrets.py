@@ -29,20 +29,26 @@ def _refuse_any(names: list[str]) -> list[str]:
 FieldNames = Annotated[list[str], Field(description="Must be empty."), AfterValidator(_refuse_any)]
 
 
-class NewProvider(Body):
+class ProviderFields(Body):
     name: Name
     base_url: Annotated[BaseUrl, Field(description="Empty means the kind's own.")] = ""
     api_key: ApiKey = ""
     kind: KindName = "openai"
     default_model: OptionalName = ""
+
+
+class NewProvider(ProviderFields):
     fallback: bool = False
 
 
-class ProviderChange(Body):
+class ProviderFieldsChange(Body):
     name: Name | None = None
     base_url: BaseUrl | None = None
     api_key: ApiKey | None = None
     default_model: OptionalName | None = None
+
+
+class ProviderChange(ProviderFieldsChange):
     fallback: bool | None = None
 
 
@@ -68,7 +74,8 @@ async def create_provider(core: TheCore, admin: Admin, body: NewProvider) -> Jso
 
 @router.get("/providers")
 async def list_providers(core: TheCore, member: Member) -> Json:
-    return Json(await core.providers.all(member.tenant.id))
+    tenant_id = member.tenant.id
+    return Json([*await core.providers.all(tenant_id), *await core.loans.all(tenant_id)])
 
 
 @router.patch("/providers/{provider_id}")

@@ -160,6 +160,44 @@ providers = Table(
     UniqueConstraint("tenant_id", "name"),
 )
 
+lent_providers = Table(
+    "lent_providers",
+    metadata,
+    _id(),
+    _column("name", _TEXT, unique=True),
+    _column("kind", _TEXT),
+    _column("base_url", _TEXT),
+    _column("sealed", LargeBinary),
+    _column("default_model", _TEXT),
+    _column("models", JSON),
+    _column("max_output_tokens", Integer),
+    _column("created_at", Moment),
+)
+
+loans = Table(
+    "loans",
+    metadata,
+    _id(),
+    _belongs_to("tenant"),
+    _belongs_to("lent_provider", index=True),
+    _column("fallback", Boolean),
+    _column("token_budget", BigInteger),
+    _column("period", _TEXT),
+    _column("used_tokens", BigInteger),
+    _column("since", Date),  # The start of the period that `used_tokens` is for.
+    _column("created_at", Moment),
+    UniqueConstraint("tenant_id", "lent_provider_id"),
+)
+
+loan_holds = Table(
+    "loan_holds",
+    metadata,
+    _id(),
+    _belongs_to("loan", index=True),
+    _column("tokens", BigInteger),
+    _column("until", Moment),
+)
+
 variables = Table(
     "variables",
     metadata,

@@ -65,14 +65,15 @@ class Change:
 
 
 async def change(db: Database, actor: Actor, tenant_id: TenantId, work: Callable[[Change], T]) -> T:
-    def write(connection: Connection) -> T:
-        # Coming first, this also makes a tenant's changes wait for one another.
-        bump = update(tenants).where(tenants.c.id == tenant_id)
-        if not connection.execute(bump.values(revision=tenants.c.revision + 1)).rowcount:
-            raise NotFound(f"there is no tenant '{tenant_id}'")
-        return work(Change(connection, actor, tenant_id))
+    return await db.write(lambda connection: work(change_in(connection, actor, tenant_id)))
 
-    return await db.write(write)
+
+def change_in(connection: Connection, actor: Actor, tenant_id: TenantId) -> Change:
+    # Coming first, this also makes a tenant's changes wait for one another.
+    bump = update(tenants).where(tenants.c.id == tenant_id)
+    if not connection.execute(bump.values(revision=tenants.c.revision + 1)).rowcount:
+        raise NotFound(f"there is no tenant '{tenant_id}'")
+    return Change(connection, actor, tenant_id)
 
 
 def audit(

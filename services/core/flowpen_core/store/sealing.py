@@ -26,7 +26,10 @@ def adopt_key(connection: Connection, vault: Vault) -> bool:
     sealed = [table.c.sealed for table in metadata.tables.values() if "sealed" in table.c]
     for column in *sealed, runs.c.tweaks:
         table = column.table
-        query = select(table.c.id, table.c.tenant_id, column).where(column.is_not(None))
+        # What no tenant owns is sealed to its own row.
+        query = select(table.c.id, table.c.get("tenant_id", table.c.id), column).where(
+            column.is_not(None)
+        )
         for row_id, owner, old in connection.execute(query).all():
             unchanged = update(table).where(table.c.id == row_id, column == old)
             connection.execute(

@@ -95,14 +95,20 @@ class Providers(_SecretRows):
     secret_field = "api_key"
 
     def _prepare(self, change: Change, fields: Record, old: Row[Any] | None) -> None:
-        if "base_url" in fields:
-            kind = old.kind if old else fields["kind"]
-            fields["base_url"] = checked_base_url(fields["base_url"], kind)
-            if old and fields["base_url"] != old.base_url and "api_key" not in fields:
-                raise BadInput("a key goes only to the address stored with it: give api_key too")
+        check_address(fields, old)
         if fields.get("fallback"):
             others = update(providers).where(providers.c.tenant_id == change.tenant_id)
             change.connection.execute(others.values(fallback=False))
+
+
+def check_address(fields: Record, old: Row[Any] | None) -> None:
+    """Of a model provider."""
+    if "base_url" in fields:
+        fields["base_url"] = checked_base_url(
+            fields["base_url"], old.kind if old else fields["kind"]
+        )
+        if old and fields["base_url"] != old.base_url and "api_key" not in fields:
+            raise BadInput("a key goes only to the address stored with it: give api_key too")
 
 
 class Variables(_SecretRows):

@@ -18,7 +18,7 @@ from flowpen_core.ids import TenantId, new_id, now
 from flowpen_core.policy import Policy
 from flowpen_core.providers import Provider
 from flowpen_core.quotas import Quotas
-from flowpen_core.store import bindings, environments, server_state, tool_providers
+from flowpen_core.store import bindings, environments, loans, server_state, tool_providers
 from flowpen_core.store.changes import Change, as_struct, audit, change, owned_rows
 from flowpen_core.store.libraries import LibraryCache
 from flowpen_core.tenant import Actor, Tenant, Variable
@@ -176,16 +176,19 @@ class Tenants:
             suspended=row.suspended,
             policy=msgspec.convert(row.policy, Policy).within(self._server_policy(connection)),
             quotas=msgspec.convert(row.quotas, Quotas),
-            providers=tuple(
-                Provider(
-                    each.name,
-                    each.base_url,
-                    secret(each),
-                    each.default_model,
-                    each.fallback,
-                    each.kind,
-                )
-                for each in owned_rows(connection, row.id, tables.providers)
+            providers=(
+                *(
+                    Provider(
+                        each.name,
+                        each.base_url,
+                        secret(each),
+                        each.default_model,
+                        each.fallback,
+                        each.kind,
+                    )
+                    for each in owned_rows(connection, row.id, tables.providers)
+                ),
+                *loans.snapshot(connection, self._vault, row.id),
             ),
             variables={
                 each.name: Variable(secret(each), each.type == "Credential")

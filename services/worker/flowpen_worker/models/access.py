@@ -1,7 +1,7 @@
 """A tenant's way to its models, for a run or for the worker's own work on its behalf."""
 
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,11 +11,13 @@ from flowpen_core.monitoring import tracing
 from flowpen_core.providers import describe
 from flowpen_core.run import Usage
 from flowpen_core.tenant import Tenant
-from flowpen_worker.egress import Guard
+from flowpen_worker.egress import Guard, guard_for
+from flowpen_worker.models.budget import within_budget
 from flowpen_worker.models.call import MAX_SILENCE_S, Call, Vector
 from flowpen_worker.models.client import ModelClient
 
 _MODEL_NAME_SHOWN = 100
+_GRACE_S = 60
 
 
 @dataclass
@@ -65,7 +67,7 @@ class ModelAccess:
             "gen_ai.operation.name": operation,
             "gen_ai.request.model": call.model[:_MODEL_NAME_SHOWN],
         }
-        async with self.client.turns.of(self.tenant.id):
+        async with self.client.turns.of(self.tenant.id), self._budget(call, request):
             with tracing.span(operation, "client", self.traceparent, about) as span:
                 try:
                     yield call
@@ -84,4 +86,13 @@ class ModelAccess:
         if not model:
             message = f"no model is named, and the provider '{provider.name}' has no default_model"
             raise RunError(message, code="missing_model")
-        return Call(provider, model, self.guard)
+        # The operator chose a lent provider's address, and that opens it to nothing else.
+        guard = guard_for(provider.base_url, self.tenant.id) if provider.loan else self.guard
+        return Call(provider, model, guard)
+
+    def _budget(self, call: Call, request: ModelRequest) -> AbstractAsyncContextManager[None]:
+        if not (loan := call.provider.loan):
+            return nullcontext()
+        assert self.client.loans
+        longest_s = self.tenant.quotas.run_timeout_s + _GRACE_S
+        return within_budget(self.client.loans, loan, call, request, longest_s)

@@ -23,6 +23,8 @@ class Call:
     guard: Guard
     retries: int = 2
     timeout_s: float = MAX_SILENCE_S
+    token_limit: int = 0
+    """For the answer, in place of the request's own, if not 0."""
     rejected: frozenset[str] = frozenset()
     """The forms of request that the server has turned down. See `errors.rejected_form`."""
 

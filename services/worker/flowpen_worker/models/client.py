@@ -18,6 +18,7 @@ from flowpen_worker.models.errors import ModelFailure, failure_of, rejected_form
 from flowpen_worker.models.transcript import Transcript
 
 if TYPE_CHECKING:
+    from flowpen_core.store.loans import Loans
     from flowpen_worker.models.transport import Transport
 
 T = TypeVar("T")
@@ -35,6 +36,8 @@ class ModelClient:
     """One per worker. It holds many streams at once, and raises `RunError`, never with a key."""
 
     def __init__(self) -> None:
+        self.loans: Loans | None = None
+        """Set by the worker. `flowpen run` has none."""
         self._transport: Transport | None = None
         self._apis: dict[ApiName, Api] = {}
         self._loading = asyncio.Lock()

@@ -1,5 +1,6 @@
 """How one attempt at a model call failed, whether another is worth making, and what users read."""
 
+import logging
 import re
 import time
 from collections.abc import Collection
@@ -14,6 +15,8 @@ from flowpen.errors import FlowpenError, RunError
 from flowpen.llm import NO_TOOLS, TOO_LONG
 from flowpen_core.providers import Provider
 
+logger = logging.getLogger("flowpen.worker")
+
 MAX_MESSAGE_CHARS = 1000
 
 _CODES = {
@@ -22,6 +25,10 @@ _CODES = {
     408: "model_timeout",
     429: "model_rate_limited",
     504: "model_timeout",
+}
+_OF_THE_ACCOUNT = {
+    **dict.fromkeys((401, 402, 403), "refused the operator's key."),
+    429: "is over the operator's rate limit or quota.",
 }
 # For errors within a stream, which have no status of their own.
 _STATUSES = {
@@ -86,8 +93,15 @@ class ModelFailure(Exception):
             message = re.sub(key if len(api_key) > 7 else rf"(?<!\w){key}(?!\w)", "[key]", message)
         # Servers also quote a key's two ends, with stars between.
         message = re.sub(r"[\w-]+\*{3,}[\w-]*", "[key]", message[:MAX_MESSAGE_CHARS])
-        server = urlsplit(provider.base_url).netloc
-        return RunError(f"The model server at {server} {message}", code=self.code)
+        address = urlsplit(provider.base_url)
+        if not provider.loan:
+            return RunError(f"The model server at {address.netloc} {message}", code=self.code)
+        # A tenant learns nothing of the operator's network or account.
+        if self.is_of_network or self.status in _OF_THE_ACCOUNT:
+            logger.warning("The lent provider %r %s", provider.name, message)
+            message = _OF_THE_ACCOUNT.get(self.status or 0) or message.partition(":")[0]
+        message = message.replace(address.hostname or address.netloc, "[address]")
+        return RunError(f"The lent provider '{provider.name}' {message}", code=self.code)
 
 
 def check_size(size: int, limit: int, what: str) -> None:

@@ -45,7 +45,11 @@ def checked_options(options: Options) -> Options:
 def options_for(call: Call, options: Options) -> Options:
     """Without the sampling settings that the model has said it has no use for."""
     unwanted = call.rejected & _SAMPLING
-    return {name: value for name, value in checked_options(options).items() if name not in unwanted}
+    own = {name: value for name, value in checked_options(options).items() if name not in unwanted}
+    if call.token_limit:
+        take_token_limit(own)
+        own["max_tokens"] = call.token_limit
+    return own
 
 
 def refuse(call: Call, options: Options, names: Collection[str]) -> None:

@@ -29,6 +29,20 @@ def upgrade() -> None:
         )
 
     op.create_table(
+        "lent_providers",
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("kind", TEXT, nullable=False),
+        sa.Column("base_url", TEXT, nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.Column("default_model", TEXT, nullable=False),
+        sa.Column("models", sa.JSON(), nullable=False),
+        sa.Column("max_output_tokens", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_lent_providers")),
+        sa.UniqueConstraint("name", name=op.f("uq_lent_providers_name")),
+    )
+    op.create_table(
         "server_state",
         sa.Column("name", TEXT, nullable=False),
         sa.Column("value", sa.JSON(), nullable=False),
@@ -138,6 +152,36 @@ def upgrade() -> None:
         ),
         sa.UniqueConstraint("tenant_id", "name", name=op.f("uq_flows_tenant_id_name")),
     )
+    op.create_table(
+        "loans",
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("tenant_id", TEXT, nullable=False),
+        sa.Column("lent_provider_id", TEXT, nullable=False),
+        sa.Column("fallback", sa.Boolean(), nullable=False),
+        sa.Column("token_budget", sa.BigInteger(), nullable=False),
+        sa.Column("period", TEXT, nullable=False),
+        sa.Column("used_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("since", sa.Date(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["lent_provider_id"],
+            ["lent_providers.id"],
+            name=op.f("fk_loans_lent_provider_id"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id"], ["tenants.id"], name=op.f("fk_loans_tenant_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_loans")),
+        sa.UniqueConstraint(
+            "tenant_id", "lent_provider_id", name=op.f("uq_loans_tenant_id_lent_provider_id")
+        ),
+    )
+    with op.batch_alter_table("loans", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_loans_lent_provider_id"), ["lent_provider_id"], unique=False
+        )
+
     op.create_table(
         "providers",
         sa.Column("id", TEXT, nullable=False),
@@ -334,6 +378,20 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_keys_flow_id"), ["flow_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_keys_tenant_id"), ["tenant_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_keys_user_id"), ["user_id"], unique=False)
+
+    op.create_table(
+        "loan_holds",
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("loan_id", TEXT, nullable=False),
+        sa.Column("tokens", sa.BigInteger(), nullable=False),
+        sa.Column("until", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["loan_id"], ["loans.id"], name=op.f("fk_loan_holds_loan_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_loan_holds")),
+    )
+    with op.batch_alter_table("loan_holds", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_loan_holds_loan_id"), ["loan_id"], unique=False)
 
     op.create_table(
         "messages",

@@ -1,0 +1,110 @@
+"""A loan's budget, with a real database and two clients in the place of two workers."""
+
+import asyncio
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from datetime import timedelta
+
+import pytest
+
+from flowpen.errors import RunError
+from flowpen.llm import ChatRequest, Embed, ModelChoice, Turn
+from flowpen_core.core import Core, open_core
+from flowpen_core.ids import now
+from flowpen_core.settings import Settings
+from flowpen_core.store import loans
+from flowpen_core.tenant import Actor, Tenant
+from flowpen_worker.egress import Guard
+from flowpen_worker.models import budget
+from flowpen_worker.models.access import ModelAccess
+from flowpen_worker.models.client import ModelClient
+from tests.support.model_caller import DONE, delta
+from tests.support.model_server import Raw, Reply
+
+OPERATOR = Actor("", "operator")
+BUDGET = 300
+
+
+@dataclass
+class Borrower:
+    core: Core
+    tenant: Tenant
+    workers: list[ModelAccess]
+
+    def ask(self, worker=0, **options):
+        request = ChatRequest(ModelChoice(), [Turn("user", "hi")], options)
+        return self.workers[worker].chat(request, lambda text: None)
+
+    async def used(self):
+        return (await self.core.loans.all(self.tenant.id))[0]["used_tokens"]
+
+
+@pytest.fixture
+async def borrower(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(budget, "LOOK_AGAIN_S", 0.005)
+    async with AsyncExitStack() as stack:
+        core, _ = await stack.enter_async_context(open_core(Settings(data_dir=str(tmp_path))))
+        tenant_id = (await core.tenants.create(OPERATOR, "ann")).id
+        fields = {
+            "name": "house",
+            "kind": "openai",
+            "base_url": server.base_url,
+            "api_key": server.api_key,
+        }
+        terms = {"default_model": "small", "models": [], "max_output_tokens": 100}
+        lent = await core.lent_providers.create(OPERATOR, fields | terms)
+        await core.loans.put(
+            OPERATOR,
+            tenant_id,
+            lent["id"],
+            {"token_budget": BUDGET, "period": "day", "fallback": True},
+        )
+        tenant, closed = await core.tenants.get(tenant_id), Guard(frozenset(), remedy="")
+        clients = [await stack.enter_async_context(ModelClient()) for _ in range(2)]
+        for client in clients:
+            client.loans = core.loans
+        yield Borrower(core, tenant, [ModelAccess(each, tenant, closed) for each in clients])
+
+
+async def test_calls_at_once_stay_within_the_budget(borrower, server):
+    server.otherwise = lambda body: Reply("word " * body["max_tokens"])
+    ended = await asyncio.gather(
+        *(borrower.ask(each % 2) for each in range(20)), return_exceptions=True
+    )
+    served = [
+        each.input_tokens + each.output_tokens for each in ended if not isinstance(each, RunError)
+    ]
+    assert BUDGET - 30 < sum(served) == await borrower.used() <= BUDGET
+    assert {each.problem.code for each in ended if isinstance(each, RunError)} == {"model_budget"}
+
+
+async def test_short_calls_wait_for_what_others_hold(borrower):
+    await asyncio.gather(*(borrower.ask(each % 2) for each in range(20)))
+    assert await borrower.used() == 20 * 4
+
+
+async def test_a_server_that_reports_no_usage_is_judged_by_the_bytes(borrower, server):
+    server.script(Raw([delta("abc" * 50), DONE]))
+    await borrower.ask()
+    assert 50 < await borrower.used() < 70
+
+
+async def test_embeddings_count(borrower):
+    await borrower.workers[0].embed(Embed(ModelChoice("embedder"), ["one two three"]))
+    assert await borrower.used() == 3
+
+
+@pytest.mark.parametrize("options", [{"n": 9}, {"max_tokens": -1}, {"extra_body": {"tools": [1]}}])
+async def test_options_that_could_cost_more_are_refused(borrower, server, options):
+    with pytest.raises(RunError) as refusal:
+        await borrower.ask(**options)
+    assert (refusal.value.problem.code, server.requests) == ("model_option", [])
+
+
+async def test_what_a_lost_worker_held_is_counted_and_a_new_day_starts_anew(borrower, monkeypatch):
+    await borrower.core.loans.hold(borrower.tenant.providers[0].loan.id, 1, BUDGET, for_s=0)
+    with pytest.raises(RunError, match="has 0 of 300 tokens"):
+        await borrower.ask()
+    monkeypatch.setattr(loans, "now", lambda: now() + timedelta(days=1))
+    await borrower.ask()
+    assert await borrower.used() == 4
