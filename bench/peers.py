@@ -21,6 +21,10 @@ class Peer:
     packages: tuple[str, ...]
     files_only: tuple[str, ...] = ()
     """Wheels that are unpacked into `files`, where the peer's Python cannot import them."""
+    bare: tuple[str, ...] = ()
+    """Installed without what they depend on, of which `packages` names the part that is used."""
+    python: str = ""
+    """The version that it needs, if Flowpen's own interpreter is older."""
 
     @property
     def folder(self) -> Path:
@@ -42,12 +46,25 @@ class Peer:
             return
         print(f"Installing {self.name} into {self.folder}.", file=sys.stderr)
         # The same interpreter as Flowpen's, so that timings compare like with like.
-        _uv("venv", "--clear", "--python", sys.executable, str(self.folder))
+        _uv("venv", "--clear", "--python", self._interpreter(), str(self.folder))
         install = ("pip", "install", "--python", str(self.folder))
         _uv(*install, "--compile-bytecode", *self.packages)
+        if self.bare:
+            _uv(*install, "--compile-bytecode", "--no-deps", *self.bare)
         if self.files_only:
             _uv(*install, "--no-deps", "--target", str(self.files), *self.files_only)
         self._stamp.write_text(self._wanted)
+
+    def _interpreter(self) -> str:
+        if not self.python or sys.version_info >= tuple(map(int, self.python.split("."))):
+            return sys.executable
+        if not shutil.which("micromamba"):
+            return self.python  # uv finds or fetches it.
+        prefix = HOME / f"python-{self.python}"
+        if not (prefix / "bin/python").exists():
+            create = ["micromamba", "create", "--quiet", "--yes", "--prefix", str(prefix)]
+            subprocess.run([*create, "-c", "conda-forge", f"python={self.python}"], check=True)
+        return str(prefix / "bin/python")
 
     @property
     def _stamp(self) -> Path:
@@ -55,7 +72,7 @@ class Peer:
 
     @property
     def _wanted(self) -> str:
-        return f"{self.folder} {self.packages} {self.files_only}"
+        return f"{self.folder} {self.packages + self.bare} {self.files_only}"
 
 
 # lfx changes its behaviour when it can import `langflow`, so langflow-base stays off its path.
@@ -65,7 +82,17 @@ LFX = Peer(
     files_only=(f"langflow-base=={VERSION}",),
 )
 LANGFLOW = Peer("langflow", (f"langflow=={VERSION}",))
-PEERS = {peer.name: peer for peer in (LFX, LANGFLOW)}
+# Dify's engine. Its parsers of documents would add 550 MB, and no graph here reaches them.
+GRAPHON = Peer(
+    "graphon",
+    (
+        *("charset-normalizer", "httpx", "jinja2", "json-repair", "jsonschema", "orjson"),
+        *("pydantic", "pydantic-extra-types", "pyyaml"),
+    ),
+    bare=("graphon==0.8.0",),
+    python="3.12",
+)
+PEERS = {peer.name: peer for peer in (GRAPHON, LFX, LANGFLOW)}
 
 
 def starter_flow(name: str) -> Path:
@@ -93,7 +120,7 @@ def _uv(*arguments: str) -> None:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or [LFX.name]:
+    for name in sys.argv[1:] or [GRAPHON.name, LFX.name]:
         if name not in PEERS:
             sys.exit(f"Unknown peer '{name}'. Choose from: {', '.join(PEERS)}.")
         PEERS[name].install()

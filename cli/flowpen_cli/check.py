@@ -95,4 +95,6 @@ def _describe(need: Need) -> str:
     if need.kind == "package":
         return f"the module '{need.name}'; {remedy_for(need.name)}"
     text = f"the {need.kind} '{need.name}'" + (" (optional)" if need.optional else "")
+    if need.kind == "knowledge" and need.title:
+        return f"{text}, for the node '{need.title}'"
     return f"{text}, which the code of '{need.node}' can read" if need.enters_code else text

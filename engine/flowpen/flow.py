@@ -84,6 +84,8 @@ class Node(_Part, frozen=True):
     """Fields whose values are found at run time. A missing one falls back to `params`."""
     label: str = ""
     """The node's type in the file that it came from."""
+    title: str = ""
+    """What its author called it, if not its id."""
     code: str | None = None
     """Tenant code. Only nodes that have some count as custom."""
     body: "Graph | None" = None
@@ -166,6 +168,12 @@ class InputSpec(_Part, frozen=True):
     title: str = ""
     required: bool = False
     default: Any = None
+    options: tuple[str, ...] = ()
+    """The only values that it may have."""
+    max_length: int = 0
+    """The most characters or items, if not 0."""
+    accepts: tuple[str, ...] = ()
+    """For files: any of `image`, `audio`, `video` and `document`, and endings such as `.pdf`."""
 
 
 class OutputSpec(_Part, frozen=True):

@@ -7,6 +7,8 @@ import msgspec
 
 from flowpen.component import explain
 from flowpen.errors import BadInput
+from flowpen.file_facts import facts_of
+from flowpen.files import UNKNOWN_TYPE, File
 from flowpen.flow import Flow, Graph, InputSpec, ValueType
 from flowpen.formats.documents import check_nesting
 from flowpen.given_files import given_file, given_files
@@ -39,6 +41,9 @@ def bind_inputs(flow: Flow, text: str | None, named: Mapping[str, Any]) -> dict[
     bound = {}
     for spec in flow.inputs:
         value = given.get(spec.name, spec.default)
+        # A form sends empty text for a field that was left blank.
+        if value == "" and not spec.required and spec.type not in ("text", "any"):
+            value = spec.default
         if value is not None:
             bound[spec.name] = cast(spec, value)
         elif spec.required:
@@ -63,6 +68,28 @@ def inputs_of_kind(flow: Flow, kinds: Collection[str]) -> list[InputSpec]:
 
 
 def cast(spec: InputSpec, value: Any) -> Any:
+    value = _typed(spec, value)
+    if fault := _fault(spec, value):
+        raise BadInput(f"the input '{spec.name}' {fault}")
+    return value
+
+
+def _fault(spec: InputSpec, value: Any) -> str | None:
+    if spec.options and value not in spec.options and (value != "" or spec.required):
+        return f"cannot be '{shown(str(value))}'; {choices(str(value), spec.options)}"
+    if spec.max_length and isinstance(value, str | list) and len(value) > spec.max_length:
+        unit = "characters" if isinstance(value, str) else "items"
+        return f"has {len(value):,} {unit}; the limit is {spec.max_length:,}"
+    for file in (value if isinstance(value, list) else [value]) if spec.accepts else ():
+        # A stored file's name is not known yet, and a URL need not show the type.
+        is_known = isinstance(file, File) and file.media_type != UNKNOWN_TYPE
+        facts = facts_of(file) if is_known else None
+        if facts and {facts["type"], facts["extension"]}.isdisjoint(spec.accepts):
+            return f"does not take '{shown(file.name)}'; it takes: {listed(spec.accepts)}"
+    return None
+
+
+def _typed(spec: InputSpec, value: Any) -> Any:
     """Text is accepted for every type, since a command line has nothing else."""
     try:
         if spec.type in ("file", "files"):

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Collection
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from flowpen import registry
 from flowpen.errors import RunError
@@ -30,6 +30,8 @@ class Need(Struct, frozen=True, omit_defaults=True):
     """Whether a model is one for chat, which a fallback's default model may stand in for."""
     version: int = 0
     """Of a flow, if not the newest."""
+    title: str = ""
+    """Of its node, since some files name a thing only by a long id."""
 
 
 def model_need(choice: ModelChoice, node_id: str, *, for_chat: bool = True) -> Need:
@@ -50,7 +52,9 @@ def require_programs(flow: Flow) -> None:
 def needs_of(flow: Flow, installed: Collection[str]) -> list[Need]:
     """`installed` names the modules that the sandbox has."""
     needs = [
-        need for node in flow.graph.walk() for need in registry.load(node.component).needs(node)
+        structs.replace(need, title=node.title)
+        for node in flow.graph.walk()
+        for need in registry.load(node.component).needs(node)
     ]
     needs += [
         Need(

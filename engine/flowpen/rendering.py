@@ -6,19 +6,20 @@ import re
 from typing import Any, Literal
 from urllib.parse import quote
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from flowpen.files import File
 from flowpen.values import Table, plain
 
 
 class Style(Struct, frozen=True, omit_defaults=True):
-    """Text is always written as it is, which lets a reply stream it piece by piece."""
+    """Without `escape`, text is written as it is, which lets a reply stream it piece by piece."""
 
     records: Literal[
-        "json", "ascii json", "indented json", "json block", "python", "text", "text or python"
-    ] = "json"
-    """`text` is the record's field of that name. `python` is the way that Python prints it."""
+        "json", "ascii json", "indented json", "json block", "python", "text", "text or python",
+        "content",
+    ] = "json"  # fmt: skip
+    """`text` and `content` are the record's fields. `python` is the way that Python prints it."""
     lists: Literal[
         "json", "indented json", "lines", "bullets", "python", "repr", "json texts or repr"
     ] = "json"
@@ -29,12 +30,16 @@ class Style(Struct, frozen=True, omit_defaults=True):
     """Also for a list of them, one a line."""
     tables: Literal["json", "markdown", "tidy markdown"] = "json"
     """Tidying drops empty rows, and the blank lines within a cell."""
+    escape: Literal["", "json text", "json value", "url"] = ""
+    """Keeps a value from breaking out of quotes in JSON, of a JSON document, or of a query."""
 
 
 PLAIN = Style()
 
 
 def render(value: Any, style: Style = PLAIN) -> str:
+    if style.escape:
+        return _escaped(value, style)
     if isinstance(value, str):
         return value
     if value is None:
@@ -52,6 +57,19 @@ def render(value: Any, style: Style = PLAIN) -> str:
         return _link(value) if style.files == "markdown" else ""
     data = plain(value)
     return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
+
+
+def _escaped(value: Any, style: Style) -> str:
+    text = render(value, structs.replace(style, escape=""))
+    if style.escape == "url":
+        return quote(text, safe="%/:,")  # Authors often encode it themselves.
+    if style.escape == "json text":
+        return json.dumps(text, ensure_ascii=False)[1:-1]
+    try:
+        json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        return json.dumps(None if value is None else text, ensure_ascii=False)
+    return text
 
 
 def _list(items: list[Any], style: Style) -> str:
@@ -83,6 +101,8 @@ def _link(file: File) -> str:
 
 def _record(record: dict[str, Any], style: Style) -> str:
     match style.records:
+        case "content" if "content" in record:
+            return render(record["content"])
         case "python":
             return str(plain(record))
         case "indented json":

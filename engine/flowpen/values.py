@@ -7,6 +7,8 @@ from typing import Any, Final, Self
 
 import msgspec
 
+from flowpen.file_facts import facts_of
+from flowpen.files import File
 from flowpen.objects import simpler
 
 
@@ -40,6 +42,8 @@ def step_into(value: Any, key: str) -> Any:
     """One step of a reference's path: a key, an index, or a field of a message or of JSON text."""
     if isinstance(value, Message) and key in (record := value.as_record()):
         return record[key]
+    if isinstance(value, File) and key in (facts := facts_of(value)):
+        return facts[key]
     if isinstance(value, str):
         try:
             value = msgspec.json.decode(str(value))

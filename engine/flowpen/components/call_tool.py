@@ -2,7 +2,7 @@ from typing import Annotated, Any, ClassVar
 
 from flowpen.component import Context, Outputs, doc
 from flowpen.tools.from_provider import FromProvider
-from flowpen.tools.results import Json, Link
+from flowpen.tools.results import Json, Link, Text
 from flowpen.tools.tool import Tool, invoke
 from flowpen.values import plain
 
@@ -15,6 +15,8 @@ class CallTool(FromProvider, kw_only=True):
 
     outputs: ClassVar = {
         "text": "The whole result, as a model would read it.",
+        "words": "Its texts alone, joined. If it has none, the same as `text`.",
+        "fields": "Its JSON objects, merged into one.",
         "json": "A list of the JSON values in it.",
         "links": "A list of the addresses in it.",
         "files": "A list of the images and other files in it.",
@@ -29,9 +31,14 @@ class CallTool(FromProvider, kw_only=True):
 
 async def outputs_of_call(context: Context, tool: Tool, arguments: dict[str, Any]) -> Outputs:
     result = await invoke(context, tool, plain(arguments))
+    texts = [part.text for part in result.parts if isinstance(part, Text)]
+    values = [part.value for part in result.parts if isinstance(part, Json)]
+    objects = [value for value in values if isinstance(value, dict)]
     return {
         "text": result.text,
-        "json": [part.value for part in result.parts if isinstance(part, Json)],
+        "words": "".join(texts) if texts else result.text,
+        "fields": {name: value for each in objects for name, value in each.items()},
+        "json": values,
         "links": [part.url for part in result.parts if isinstance(part, Link)],
         "files": result.files,
         "parts": result.parts,

@@ -10,6 +10,7 @@ from msgspec import Struct
 from flowpen import tenant_code
 from flowpen.component import Component, Context, Outputs, doc
 from flowpen.errors import RunError
+from flowpen.file_facts import described
 from flowpen.flow import Node
 from flowpen.needs import Need
 from flowpen.objects import simpler
@@ -67,7 +68,7 @@ class Function(Component):
             yield Need("program", "node", node.id)
 
     async def run(self, context: Context) -> Outputs:
-        code, arguments = context.node.code or "", _as_json(self.arguments)
+        code, arguments = context.node.code or "", _as_json(described(self.arguments))
         if self.language == "python":
             value = _as_json(await tenant_code.call(partial(_call_python, code, arguments)))
         else:

@@ -1,6 +1,7 @@
-from typing import Annotated, ClassVar
+from itertools import groupby
+from typing import Annotated, Any, ClassVar
 
-from flowpen.chat import ContextId, SessionId
+from flowpen.chat import USER, ContextId, SessionId
 from flowpen.component import Component, Context, Outputs, doc
 from flowpen.host import HistoryRequest
 from flowpen.records import fill
@@ -11,6 +12,9 @@ class History(Component):
     """Reads the newest messages of this flow's conversation."""
 
     limit: Annotated[int, doc("How many messages at most.", ge=0)] = 100
+    turns: Annotated[
+        int, doc("If not 0, keeps so many exchanges, with the replies in each joined.", ge=0)
+    ] = 0
     newest_first: Annotated[bool, doc("Reverses the order.")] = False
     sender: Annotated[str, doc("Only from `User` or `Machine`.", max_length=255)] = ""
     sender_name: Annotated[str, doc("Only from senders of this name.", max_length=255)] = ""
@@ -35,6 +39,8 @@ class History(Component):
             include_this_run=self.include_this_run,
         )
         messages = Table(await context.host.call(request, lambda part: None))
+        if self.turns:
+            messages = _last_exchanges(messages, self.turns)
         if self.newest_first:
             messages.reverse()
         return {
@@ -42,6 +48,18 @@ class History(Component):
             "list": [_message(**record) for record in messages],
             "text": "\n".join(fill(self.template, record) for record in messages),
         }
+
+
+def _last_exchanges(messages: Table, count: int) -> Table:
+    """A question that got no answer is left out."""
+    joined: list[dict[str, Any]] = []
+    for asks, group in groupby(messages, key=lambda record: record["sender"] == USER):
+        *earlier, last = group
+        if asks or joined:
+            said = "" if asks else "".join(record["text"] for record in earlier)
+            joined.append(last | {"text": said + last["text"]})
+    end = len(joined) // 2 * 2
+    return Table(joined[max(0, end - 2 * count) : end])
 
 
 def _message(text: str, **facts: str) -> Message:

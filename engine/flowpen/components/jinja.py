@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from flowpen.component import Component, Context, Outputs, doc
 from flowpen.errors import RunError
+from flowpen.file_facts import described
 from flowpen.values import plain
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ class Jinja(Component):
 
     def run(self, context: Context) -> Outputs:
         # These are copies, since a template can change a list that other nodes hold.
-        template, values = str(self.template), plain(self.values)
+        template, values = str(self.template), plain(described(self.values))
         pieces = _plain_pieces(template)
         if pieces and all(name in values for name in pieces[1::2]):
             texts = [str(values[each]) if at % 2 else each for at, each in enumerate(pieces)]

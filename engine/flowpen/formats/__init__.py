@@ -22,7 +22,9 @@ def from_document(document: Any, library: Library = NOTHING_ADDED) -> Source:
 
             return NativeSource(document, library)
         case {"kind": "app"} | {"app": {"mode": _}}:
-            raise BadFlow("this is a Dify app, which cannot be run yet", code="unsupported_format")
+            from flowpen.formats.dify.source import DifySource
+
+            return DifySource(document)
         case {"dsl": _} | {"components": dict()} | {"graph": {"nodes": _}}:
             message = "this is a RAGFlow canvas, which cannot be run yet"
             raise BadFlow(message, code="unsupported_format")

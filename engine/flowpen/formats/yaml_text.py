@@ -79,6 +79,19 @@ def parse_yaml(text: str) -> Any:
         raise too_deep() from None
 
 
+class _Dumper(yaml.CSafeDumper):
+    """Quotes the texts that either our reader or PyYAML's own would take for something else."""
+
+
+for _start, _resolvers in _Loader.yaml_implicit_resolvers.items():
+    for _tag, _form in _resolvers:
+        _Dumper.add_implicit_resolver(_tag, _form, [_start])
+
+
+def write_yaml(document: Any) -> str:
+    return yaml.dump(document, Dumper=_Dumper, allow_unicode=True, sort_keys=False)
+
+
 def _hint(error: Exception, text: str) -> str:
     if not (isinstance(error, yaml.MarkedYAMLError) and error.problem_mark):
         return ""

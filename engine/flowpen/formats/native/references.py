@@ -12,13 +12,12 @@ from flowpen.flow import (
     VARIABLES,
     Binding,
     Const,
-    Fields,
     FirstOf,
-    Items,
     Ref,
     Template,
 )
 from flowpen.formats.documents import whole_characters
+from flowpen.formats.nested import binding_of
 
 RESERVED_NAMES = {"inputs": INPUTS, "vars": VARIABLES, "run": RUN, "state": STATE}
 
@@ -36,13 +35,9 @@ def parse_value(value: Any) -> Binding:
     if isinstance(value, str):
         return _parse_text(value)
     if isinstance(value, list):
-        items = tuple(map(parse_value, value))
-        constants = [item.value for item in items if isinstance(item, Const)]
-        return Const(constants) if len(constants) == len(items) else Items(items)
+        return binding_of([parse_value(item) for item in value])
     if isinstance(value, dict):
-        fields = {str(key): parse_value(item) for key, item in value.items()}
-        fixed = {key: item.value for key, item in fields.items() if isinstance(item, Const)}
-        return Const(fixed) if len(fixed) == len(fields) else Fields(fields)
+        return binding_of({key: parse_value(item) for key, item in value.items()})
     return Const(value)
 
 

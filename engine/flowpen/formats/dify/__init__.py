@@ -1,0 +1,1 @@
+"""Reads the apps that Dify exports."""

@@ -1,0 +1,251 @@
+"""The nodes that ask a model once."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from flowpen.components.classify import port_of
+from flowpen.flow import INPUTS, Binding, FirstOf, Ref, Template, refs_in
+from flowpen.formats.dify.shapes import Named, Selector, Switch, typed
+from flowpen.formats.dify.step import IN_TEXT, Step, joined
+from flowpen.rendering import Style
+
+_CONTEXT = "{{#context#}}"
+_AS_CONTEXT = Style(records="content", lists="lines")
+_TURNS_WITHOUT_WINDOW = 50
+_WITHOUT_TAGS = {
+    "text": "{{ text.rpartition('</think>')[2].strip() }}",
+    "reasoning_content": "{{ apart or text.rpartition('</think>')[0].split('<think>')[-1]|trim }}",
+}
+
+
+class ModelConfig(Struct):
+    provider: str = ""
+    name: str = ""
+    completion_params: dict[str, Any] = {}
+
+
+class _Window(Switch):
+    size: int = 0
+
+
+class Memory(Struct):
+    window: _Window = field(default_factory=_Window)
+    query_prompt_template: str = ""
+    role_prefix: dict[str, str] = {}
+
+
+class _Images(Struct):
+    variable_selector: Selector = field(default_factory=lambda: ["sys", "files"])
+
+
+class Vision(Switch):
+    configs: _Images = field(default_factory=_Images)
+
+
+class Asking(Struct):
+    model: ModelConfig = field(default_factory=ModelConfig)
+    memory: Memory | None = None
+    vision: Vision = field(default_factory=Vision)
+
+
+def provider_in(plugin_id: str) -> str:
+    """`openai`, from that or from `langgenius/openai/openai`."""
+    return plugin_id.rpartition("/")[2]
+
+
+def model_values(step: Step, data: Asking) -> dict[str, Any]:
+    """The fields that all components which ask a model have."""
+    options = {
+        name: step.text(value) if isinstance(value, str) else value
+        for name, value in data.model.completion_params.items()
+        if value not in (None, "", []) and name not in ("response_format", "json_schema")
+    }
+    values: dict[str, Any] = {
+        "model": data.model.name,
+        "provider": provider_in(data.model.provider),
+    }
+    values |= {name: options.pop(name) for name in options.keys() & {"temperature", "max_tokens"}}
+    if data.memory and step.app.is_chat:
+        values["history"] = Ref(_history(step, data.memory), "messages")
+    if data.vision.enabled:
+        values["images"] = step.list_at(data.vision.configs.variable_selector)
+    return values | {"options": options}
+
+
+def _history(step: Step, memory: Memory) -> str:
+    turns = memory.window.size if memory.window.enabled else 0
+    values = {"turns": turns or _TURNS_WITHOUT_WINDOW, "limit": 1_000}
+    return step.prepare("history", "history", values)
+
+
+class _Message(Struct):
+    role: Literal["system", "user", "assistant"] = "user"
+    text: str = ""
+    edition_type: str = "basic"
+    jinja2_text: str = ""
+
+
+class _PromptConfig(Struct):
+    jinja2_variables: list[Named] = []
+
+
+class _Context(Switch):
+    variable_selector: Selector = []
+
+
+class _Llm(Asking):
+    prompt_template: list[_Message] | _Message = []
+    prompt_config: _PromptConfig = field(default_factory=_PromptConfig)
+    context: _Context = field(default_factory=_Context)
+    structured_output_enabled: bool = False
+    structured_output_switch_on: bool = False
+    structured_output: dict[str, Any] = {}
+    reasoning_format: Literal["tagged", "separated"] = "tagged"
+
+
+def llm(step: Step) -> None:
+    data = step.read(_Llm)
+    values = model_values(step, data)
+    if isinstance(data.prompt_template, list):
+        texts = [_prompt(step, data, each) for each in data.prompt_template]
+        roles = [each.role for each in data.prompt_template]
+        values["messages"] = [
+            {"role": role, "content": text} for role, text in zip(roles, texts, strict=True)
+        ]
+        if data.memory:
+            query = data.memory.query_prompt_template or "{{#sys.query#}}"
+            query = query if step.app.is_chat else ""
+            texts.append(_prompt(step, data, _Message(text=query)))
+            values["prompt"] = texts[-1]
+    else:
+        texts = [_completion_prompt(step, data, data.prompt_template, values.pop("history", None))]
+        values["prompt"] = texts[0]
+    if not data.vision.enabled and (files := _files_in(step, texts)):
+        values["images"] = files
+    step.run("model", values | _form_of_answer(step, data))
+    step.gives("text", "usage", "finish_reason", reasoning_content="reasoning")
+    step.gives(structured_output="structured")
+    if data.reasoning_format == "separated":
+        _separate_reasoning(step)
+
+
+def _separate_reasoning(step: Step) -> None:
+    """Some servers write a model's thoughts into its answer, between tags."""
+    given = {"text": Ref(step.id, "text"), "apart": Ref(step.id, "reasoning")}
+    for name, template in _WITHOUT_TAGS.items():
+        node_id = step.follow("text", "jinja", {"template": template, "values": given}, name)
+        step.followers.append(node_id)
+        step.outputs[name] = FirstOf((Ref(node_id, "text"), step.outputs[name]))
+
+
+def _prompt(step: Step, data: _Llm, message: _Message) -> Binding:
+    if message.edition_type == "jinja2":
+        variables = step.named(data.prompt_config.jinja2_variables, "")
+        values = {"template": message.jinja2_text, "values": variables}
+        return Ref(step.prepare("prompt", "jinja", values), "text")
+    context = step.value(data.context.variable_selector) if data.context.enabled else ""
+    parts: list[str | Binding] = []
+    for index, piece in enumerate(message.text.split(_CONTEXT)):
+        parts += [Template((context,), _AS_CONTEXT)] if index and context else []
+        parts += step.parts(piece)
+    return joined(parts)
+
+
+def _completion_prompt(step: Step, data: _Llm, message: _Message, history: Any) -> Binding:
+    """A model that only continues text gets the conversation inside its prompt."""
+    if not (history and data.memory):
+        return _prompt(step, data, message)
+    prefixes = data.memory.role_prefix
+    names = {"User": prefixes.get("user") or "Human"}
+    names["Machine"] = prefixes.get("assistant") or "Assistant"
+    template = (
+        "{% set lines %}{% for each in history %}{{ names[each.sender] }}: {{ each.text }}"
+        "{{ '' if loop.last else '\\n' }}{% endfor %}{% endset %}"
+        "{{ prompt.replace('#histories#', lines, 1) if has_place else lines ~ '\\n' ~ prompt }}"
+    )
+    message.text = message.text.replace("{{#histories#}}", "#histories#")
+    values = {"history": history, "names": names, "prompt": _prompt(step, data, message)}
+    values["has_place"] = "#histories#" in message.text + message.jinja2_text
+    return Ref(step.prepare("prompt", "jinja", {"template": template, "values": values}), "text")
+
+
+def _files_in(step: Step, texts: list[Binding]) -> Ref | None:
+    """A file that a prompt names goes with it."""
+    names = {spec.name for spec in step.app.inputs if spec.type in ("file", "files")}
+    refs = (ref for text in texts for ref in refs_in(text) if ref.node == INPUTS and not ref.path)
+    return next((ref for ref in refs if ref.output in (*names, "sys.files")), None)
+
+
+def _form_of_answer(step: Step, data: _Llm) -> dict[str, Any]:
+    given = data.model.completion_params
+    is_structured = data.structured_output_enabled or data.structured_output_switch_on
+    if is_structured and (schema := data.structured_output.get("schema")):
+        return {"output_schema": schema}
+    if given.get("response_format") == "json_schema":
+        schema = typed(given.get("json_schema"), "object", "json_schema", step.id)
+        return {"output_schema": schema.get("schema", schema)}
+    return {"json_mode": given.get("response_format") in ("json_object", "JSON")}
+
+
+class _Class(Struct):
+    id: str
+    name: str = ""
+
+
+class _Classifier(Asking):
+    query_variable_selector: Selector = []
+    classes: list[_Class] = []
+    instruction: str = ""
+
+
+def question_classifier(step: Step) -> None:
+    data = step.read(_Classifier)
+    values = {
+        "text": Template((step.value(data.query_variable_selector),), IN_TEXT),
+        "categories": [{"id": each.id, "name": step.text(each.name)} for each in data.classes],
+        "instructions": step.text(data.instruction),
+        "answer_with": "id",
+        "if_unclear": "first",
+    }
+    step.run("classify", model_values(step, data) | values)
+    step.exits = {each.id: (step.id, port_of(each.id)) for each in data.classes}
+    step.gives("usage", class_name="name", class_id="id")
+
+
+class _Parameter(Struct):
+    name: str
+    type: str = "string"
+    description: str = ""
+    required: bool = False
+    options: list[str] = []
+
+    def lowered(self) -> dict[str, Any]:
+        kind = {"bool": "boolean", "select": "string"}.get(self.type, self.type)
+        return {
+            "name": self.name,
+            "type": kind.removeprefix("array[").removesuffix("]"),
+            "many": "[" in kind,
+            "description": self.description,
+            "required": self.required,
+            "options": self.options,
+        }
+
+
+class _Extractor(Asking):
+    query: Selector = []
+    parameters: list[_Parameter] = []
+    instruction: str = ""
+
+
+def parameter_extractor(step: Step) -> None:
+    data = step.read(_Extractor)
+    values = {
+        "text": Template((step.value(data.query),), IN_TEXT),
+        "parameters": [each.lowered() for each in data.parameters],
+        "instructions": step.text(data.instruction),
+    }
+    step.run("extract_parameters", model_values(step, data) | values)
+    step.gives(__is_success="success", __reason="reason", __usage="usage")
+    for each in data.parameters:
+        step.outputs[each.name] = Ref(step.id, "values", (each.name,), optional=True)

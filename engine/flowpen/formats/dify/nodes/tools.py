@@ -1,0 +1,107 @@
+"""Tools, as a node calls one and as an agent is given one."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from flowpen import registry
+from flowpen.flow import Binding, Const, FirstOf, Items, Ref, Template
+from flowpen.formats.dify.nodes.builtin_tools import BUILTINS, Builtin
+from flowpen.formats.dify.step import IN_TEXT, Step
+from flowpen.validation import fields_of
+
+
+class Tool(Struct):
+    """A tool node, or an entry among an agent's tools. They name the same things differently."""
+
+    tool_name: str
+    provider_type: str = ""
+    type: str = ""
+    provider_id: str = ""
+    provider_name: str = ""
+    provider_show_name: str = ""
+    tool_configurations: dict[str, Any] = {}
+    tool_parameters: dict[str, Any] = {}
+    settings: dict[str, Any] = {}
+    parameters: dict[str, Any] = {}
+    enabled: bool = True
+    extra: dict[str, Any] = {}
+
+    @property
+    def kind(self) -> str:
+        return self.provider_type or self.type
+
+    @property
+    def provider(self) -> str:
+        """The name that a tenant's provider, flow or binding must have."""
+        if self.kind in ("builtin", "plugin"):
+            return (self.provider_id or self.provider_name).rpartition("/")[2]
+        return self.provider_show_name or self.provider_name or self.provider_id
+
+    def given(self, step: Step) -> dict[str, Binding]:
+        """The parameters that the author has set."""
+        groups = self.tool_configurations, self.settings, self.tool_parameters, self.parameters
+        found = {name: _bound(step, value) for group in groups for name, value in group.items()}
+        return {name: value for name, value in found.items() if value is not None}
+
+    def builtin(self, given: dict[str, Binding]) -> tuple[Builtin, dict[str, Any]] | None:
+        author = (self.provider_id or self.provider_name).rpartition("/")[0].partition("/")[0]
+        is_official = self.kind == "builtin" and author in ("", "langgenius")
+        builtin = BUILTINS.get((self.provider, self.tool_name)) if is_official else None
+        if not builtin or (values := builtin.values_for(given)) is None:
+            return None
+        fields = fields_of(registry.load(builtin.component))
+        for name, value in values.items():
+            if isinstance(value, Binding) and fields[name].default == "":
+                values[name] = Template((value,), IN_TEXT)
+        return builtin, values
+
+
+def _is_wrapped(value: Any) -> bool:
+    """Each release of Dify has put a parameter's value into another envelope."""
+    is_small = isinstance(value, dict) and value.keys() <= {"type", "value", "auto"}
+    return is_small and value.get("type", "mixed") in ("mixed", "variable", "constant")
+
+
+def _bound(step: Step, value: Any) -> Binding | None:
+    kind = "mixed"
+    while _is_wrapped(value):
+        if value.get("auto"):
+            return None
+        kind, value = value.get("type", kind), value.get("value")
+    if value in (None, ""):
+        return None
+    if kind == "variable" and isinstance(value, list):
+        return step.value([str(part) for part in value])
+    return step.text(value) if isinstance(value, str) else Const(value)
+
+
+def tool(step: Step) -> None:
+    data = step.read(Tool)
+    given = data.given(step)
+    step.outputs = {"files": Const([]), "json": Const([])}
+    if found := data.builtin(given):
+        builtin, values = found
+        step.run(builtin.component, values)
+        step.gives(text=builtin.text, **({"json": builtin.json} if builtin.json else {}))
+        if builtin.text != "text":
+            _give_as_text(step, builtin.text)
+    elif data.kind == "workflow":
+        step.run("run_flow", {"flow": data.provider, "inputs": given})
+        _give_as_text(step, "outputs")
+        step.others = Ref(step.id, "outputs")
+        step.outputs["json"] = Items((step.others,))
+    else:
+        step.run(
+            "call_tool", {"provider": data.provider, "tool": data.tool_name, "arguments": given}
+        )
+        step.gives("json", "files", text="words")
+        step.others = Ref(step.id, "fields")
+
+
+def _give_as_text(step: Step, output: str) -> None:
+    writer = step.follow(output, "text", {"text": Template((Ref(step.id, output),))})
+    step.followers.append(writer)
+    # After a failure, the default lies in the node's own `text`.
+    own = [Ref(step.id, "text")] if step.drawn.common.error_strategy == "default-value" else []
+    step.outputs["text"] = FirstOf((Ref(writer, "text"), *own))
