@@ -120,17 +120,13 @@ class Issuer:
 class McpServer:
     """Streamable HTTP at /mcp, and SSE at /old/sse or /old/events with messages at /messages/."""
 
-    def __init__(self, *, handshake_only=False, token=None, oauth=False):
+    def __init__(self, *, oauth=False):
         self._socket = socket.create_server(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self._socket.getsockname()[1]}"
         self.origin = f"http://{self.address}"
         self.url = f"{self.origin}/mcp"
-        self.seen = []
-        self.waiting, self.released = threading.Event(), threading.Event()
-        self.cancelled, self.ended = threading.Event(), threading.Event()
-        self.forgets_session = False
+        self.reset()
         self.issuer = Issuer() if oauth else None
-        self._handshake_only, self._token = handshake_only, token
         auth = oauth and AuthSettings(
             issuer_url=self.origin,
             resource_server_url=self.url,
@@ -153,9 +149,14 @@ class McpServer:
         return self
 
     def __exit__(self, *_):
-        self.released.set()
         self._uvicorn.should_exit = True
         self._thread.join(PATIENCE_S)
+
+    def reset(self):
+        self.seen = []
+        self.cancelled, self.ended = threading.Event(), threading.Event()
+        self.token = None
+        self.handshake_only = self.forgets_session = False
 
     @property
     def methods(self):
@@ -182,9 +183,9 @@ class McpServer:
         return None
 
     def _app_for(self, seen):
-        if self._token and seen.headers.get("authorization") != f"Bearer {self._token}":
+        if self.token and seen.headers.get("authorization") != f"Bearer {self.token}":
             return JSONResponse({}, 401)
-        if self._handshake_only and seen.method == "server/discover":
+        if self.handshake_only and seen.method == "server/discover":
             return JSONResponse({}, 400)
         if self.forgets_session and seen.method == "tools/call":
             self.forgets_session = False
@@ -225,13 +226,10 @@ class McpServer:
 
         @server.tool()
         async def wait(context: Context) -> str:
+            cancelled = self.cancelled
             await context.info("starting")
             await context.report_progress(1, 2, "halfway")
-            self.waiting.set()
             try:
-                while not self.released.is_set():
-                    await asyncio.sleep(0.01)
-            except asyncio.CancelledError:
-                self.cancelled.set()
-                raise
-            return "done"
+                return await asyncio.Future()
+            finally:
+                cancelled.set()

@@ -18,7 +18,7 @@ from mcp_types import (
 )
 
 from flowpen.errors import RunError
-from flowpen.files import File
+from flowpen.files import UNKNOWN_TYPE, File
 from flowpen.tools.results import Json, Link, Part, Text, ToolResult
 
 
@@ -52,7 +52,7 @@ def _file(name: str, media_type: str | None, encoded: str) -> File:
         data = base64.b64decode(encoded + "==")  # Some servers leave the padding out.
     except ValueError:
         raise RunError(f"the server's '{name}' is not base64", code="tool_failed") from None
-    return File(name, media_type or "application/octet-stream", data)
+    return File(name, media_type or UNKNOWN_TYPE, data, size=len(data))
 
 
 def _with_structure(parts: list[Part], structured: Any) -> list[Part]:
