@@ -12,7 +12,7 @@ from msgspec import Meta, Struct, StructMeta
 
 from flowpen.errors import RunError
 from flowpen.flow import Node
-from flowpen.host import Host, Job
+from flowpen.host import Host, Job, Outcome
 from flowpen.pauses import Pause, Reply
 from flowpen.tools.spec import Offer
 
@@ -64,6 +64,9 @@ class Context(Protocol):
 
     async def ask(self, pause: Pause) -> Reply:
         """For the component `ask`, whose node runs again from its start once there is a reply."""
+
+    async def run_flow(self, job: Job, host: Host) -> Outcome:
+        """Run another flow as part of this run, whose `lifetime` it shares."""
 
     async def run_body(self, index: int, values: Outputs, own: Outputs | None = None) -> Outputs:
         """Run the node's body once, with `values` as this node's outputs inside it.

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Coroutine
 from contextlib import AbstractAsyncContextManager
+from itertools import count
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -12,6 +13,7 @@ _CLOSING_S = 1.0
 
 class Lifetime:
     def __init__(self) -> None:
+        self.call_numbers = count(1)
         self._made: dict[str, asyncio.Task[Any]] = {}
         self._holders: list[asyncio.Task[None]] = []
         self._ending = asyncio.Event()

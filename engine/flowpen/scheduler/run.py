@@ -39,8 +39,16 @@ _NO_STEP = (None, False)
 
 
 async def execute(job: Job, host: Host) -> Outcome:
+    lifetime = Lifetime()
+    try:
+        return await _execute(job, host, lifetime)
+    finally:
+        await lifetime.end()
+
+
+async def _execute(job: Job, host: Host, lifetime: Lifetime) -> Outcome:
     objects_as_text.set(job.flow.objects_as_text)
-    run = _Run(job, host)
+    run = _Run(job, host, lifetime)
     try:
         require_programs(job.flow)
         if run.journal:
@@ -53,8 +61,6 @@ async def execute(job: Job, host: Host) -> Outcome:
         return Outcome(written, state=run.changed_state())
     except RunError as error:
         return Outcome(error=error.problem)
-    finally:
-        await run.lifetime.end()
 
 
 async def _until_paused(run: "_Run", journal: "Journal") -> Outputs | None:
@@ -81,12 +87,12 @@ def _unheard(notice: Notice) -> None:
 
 
 class _Run:
-    def __init__(self, job: Job, host: Host) -> None:
+    def __init__(self, job: Job, host: Host, lifetime: Lifetime) -> None:
         self.job = job
         self.host = host
         self.shared: dict[str, Any] = {}
         facts = {"id": job.run_id, "flow_id": job.flow_id, "session_id": job.session_id}
-        self.lifetime = Lifetime()
+        self.lifetime = lifetime
         self.state = {spec.name: job.state.get(spec.name, spec.default) for spec in job.flow.state}
         self.journal: Journal | None = None
         if job.flow.graph.can_pause():
@@ -331,6 +337,10 @@ class _NodeContext:
         self._frame.add_piece(self.node, output, text)
         self._run.responder.streaming = True
         self._run.responder.advance()
+
+    async def run_flow(self, job: Job, host: Host) -> Outcome:
+        # A task of its own keeps its context variables apart, and lets events and time-outs by.
+        return await asyncio.create_task(_execute(job, host, self.lifetime))
 
     async def run_body(self, index: int, values: Outputs, own: Outputs | None = None) -> Outputs:
         parent = self._frame

@@ -118,7 +118,7 @@ class SubFlow:
         listener, token = _Listener(host, stream), _depth.set(depth)
         try:
             job = structs.replace(self.context.job, **own)
-            outcome = await self.context.run_flow(job, listener)  # type: ignore[attr-defined]
+            outcome = await self.context.run_flow(job, listener)
         finally:
             _depth.reset(token)
         if problem := outcome.error:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from itertools import count
 from time import perf_counter
 from typing import Any, Self
 
@@ -117,7 +116,7 @@ def tools_in(value: Any) -> Iterator[Tool]:
 
 
 def _new_id(context: Context) -> str:
-    number, resume = next(context.shared.setdefault(__name__, count(1))), context.job.resume
+    number, resume = next(context.lifetime.call_numbers), context.job.resume
     return f"call-{resume.number}-{number}" if resume else f"call-{number}"
 
 

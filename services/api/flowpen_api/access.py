@@ -2,6 +2,7 @@
 
 import hmac
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Depends
@@ -39,6 +40,7 @@ class RequireKey:
                 headers = Headers(scope=scope)
                 scope["user"] = actor = await self._identify(scope["path"], _token(headers))
                 if isinstance(actor, Caller):
+                    scope["user"] = replace(actor, headers=headers)
                     logs.subject.set({"tenant_id": actor.tenant.id})
                     receive = self._charged(actor.tenant, headers, receive)
             except FlowpenError as error:

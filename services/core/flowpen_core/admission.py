@@ -12,8 +12,10 @@ from flowpen.inputs import bind_inputs, bind_reply
 from flowpen_core.core import Core
 from flowpen_core.ids import new_id
 from flowpen_core.monitoring import tracing
+from flowpen_core.passed_headers import passed_headers
 from flowpen_core.run import Run, RunRequest
 from flowpen_core.store.flows import FlowRecord
+from flowpen_core.store.sealing import Private
 from flowpen_core.store.submissions import Once, Submission
 from flowpen_core.store.webhooks import Webhook
 from flowpen_core.tenant import Caller
@@ -26,6 +28,7 @@ class Admitted:
     record: FlowRecord
     flow: Flow
     tweaks: dict[str, Any]
+    headers: dict[str, str]
 
 
 async def admit(core: Core, caller: Caller, flow_id: str, tweaks: dict[str, Any]) -> Admitted:
@@ -36,8 +39,8 @@ async def admit(core: Core, caller: Caller, flow_id: str, tweaks: dict[str, Any]
             file = await core.flows.files.get(caller.tenant, record.id, record.version)
             Forbidden.raise_for(file.source.locked_fields(tweaks))
     prepared = await core.flows.files.prepared(caller.tenant, record.id, record.version, tweaks)
-    prepared.admit(caller.tenant)
-    return Admitted(record, prepared.flow, tweaks)
+    prepared = await core.callees.admit(caller.tenant, prepared, caller.flow_id)
+    return Admitted(record, prepared.flow, tweaks, passed_headers(caller, prepared))
 
 
 async def start_run(
@@ -53,7 +56,13 @@ async def start_run(
 ) -> Run:
     bound = bind_inputs(admitted.flow, text, inputs)
     files = await look_up_files(core, caller, bound)
-    request = RunRequest(bound, files, new_session=not session_id, traceparent=tracing.current())
+    request = RunRequest(
+        bound,
+        files,
+        new_session=not session_id,
+        traceparent=tracing.current(),
+        only_flow=caller.flow_id,
+    )
     return await core.submissions.submit(
         Submission(
             tenant=caller.tenant,
@@ -61,7 +70,7 @@ async def start_run(
             flow=admitted.record,
             owner=caller.owner,
             session_id=session_id or new_id(),
-            tweaks=admitted.tweaks,
+            private=Private(admitted.tweaks, admitted.headers),
             once=once,
             webhook=webhook,
         )

@@ -16,6 +16,7 @@ from flowpen_core.first_start import FirstKeys, set_up, warn_of_short_keys
 from flowpen_core.settings import Settings
 from flowpen_core.store.accounts import Accounts
 from flowpen_core.store.bindings import Bindings
+from flowpen_core.store.callees import Callees
 from flowpen_core.store.claims import Claims
 from flowpen_core.store.code import CustomCode
 from flowpen_core.store.environments import Environments
@@ -63,6 +64,7 @@ class Core:
         self.sign_in = SignIn(db)
         self.code = CustomCode(db)
         self.flows = Flows(db, self.code, self.variables)
+        self.callees = Callees(db, self.flows.files)
         self.files = Files(db, settings)
         self.webhooks = Webhooks(db, vault)
         self.submissions = Submissions(db, self.queue, self.webhooks, vault)

@@ -12,10 +12,12 @@ from flowpen.code_hash import digest_of
 from flowpen.errors import BadInput, Forbidden, Problem
 from flowpen.flow import RUN_CODE, Flow
 from flowpen.formats import Source
+from flowpen.host import Callee, callee_key
 from flowpen.needs import Need, needs_of
 from flowpen.packages.missing import remedy_for
 from flowpen.tools.grants import grant_key
 from flowpen_core import policy, providers
+from flowpen_core.ids import FlowId
 from flowpen_core.policy import CodeUse
 from flowpen_core.tenant import Tenant, Variable
 from flowpen_core.tool_providers import Granted
@@ -58,6 +60,18 @@ def interpreters_in(flow: Flow) -> dict[CodeUse, str]:
     return dict.fromkeys((CodeUse(node, digest_of(text)) for node in nodes), text)
 
 
+@dataclass
+class Called:
+    """What a flow's need of another has led to."""
+
+    callee: Callee | None = None
+    libraries: frozenset[str] = frozenset()
+    fault: str = ""
+    """Why one that exists cannot be called."""
+    named_by: Need | None = None
+    """The first need that reaches it with no binding on the way."""
+
+
 @dataclass(frozen=True)
 class PreparedFlow:
     flow: Flow
@@ -66,6 +80,8 @@ class PreparedFlow:
     secrets: frozenset[str] = field(default=frozenset(), repr=False)
     """What a caller's tweaks put into its password fields."""
     also_needs: tuple[Need, ...] = ()
+    called: Mapping[str, Called] = field(default_factory=dict)
+    """Once linked, by `callee_key`. Its `code` and `needs` then include those of these flows."""
 
     @classmethod
     def of(cls, source: Source) -> Self:
@@ -79,7 +95,19 @@ class PreparedFlow:
     @cached_property
     def libraries(self) -> frozenset[str]:
         components = {node.component for node in self.flow.graph.walk()}
-        return frozenset(name for each in components for name in registry.load(each).libraries)
+        own = frozenset(name for each in components for name in registry.load(each).libraries)
+        packages = (
+            names for each in self.callees.values() for names in each.flow.packages.values()
+        )
+        return own.union(*packages, *(each.libraries for each in self.called.values()))
+
+    @cached_property
+    def callees(self) -> dict[str, Callee]:
+        return {key: each.callee for key, each in self.called.items() if each.callee}
+
+    @cached_property
+    def calls_code(self) -> bool:
+        return any(each.flow.graph.has_code() for each in self.callees.values())
 
     @cached_property
     def variable_names(self) -> frozenset[str]:
@@ -90,6 +118,16 @@ class PreparedFlow:
         tenant.require_active()
         Forbidden.raise_for(self.forbidden(tenant))
         BadInput.raise_for(self._unmet(tenant, remedies))
+
+    def confine(self, flow_id: FlowId | None) -> None:
+        """For a key that is limited to that flow. An admin's binding opens another to it."""
+        for each in self.called.values() if flow_id else ():
+            if (need := each.named_by) and each.callee and each.callee.id != flow_id:
+                message = (
+                    "the key is limited to one flow, and this would run another; an admin can "
+                    f"allow it by binding the {need.kind} '{need.name}' with PUT /api/v1/bindings"
+                )
+                raise Forbidden(message, code="flow_forbidden", node=need.node)
 
     def obstacles(self, tenant: Tenant) -> list[Problem]:
         """All that `admit` would object to."""
@@ -109,7 +147,12 @@ class PreparedFlow:
 
     def _unmet(self, tenant: Tenant, remedies: Remedies) -> Iterator[Problem]:
         for need in self.needs:
-            if not need.optional and (message := _lack(need, tenant, remedies)):
+            if need.kind == "flow" and (
+                found := self.called.get(callee_key(need.name, need.version))
+            ):
+                if found.fault:
+                    yield Problem("invalid_subflow", found.fault, need.node)
+            elif not need.optional and (message := _lack(need, tenant, remedies)):
                 yield Problem(f"missing_{need.kind}", message, need.node)
 
     def grants(self, tenant: Tenant) -> dict[str, Granted]:

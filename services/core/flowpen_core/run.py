@@ -99,5 +99,7 @@ class RunRequest(Struct, omit_defaults=True):
     """What to run, if there is no stored flow."""
     traceparent: str = ""
     """The request's span, if traces are on. A job in the queue holds only the run's id."""
+    only_flow: FlowId | None = None
+    """The one that its caller's key is limited to."""
     reply: Reply | None = None
     """To its last pause."""

@@ -1,5 +1,6 @@
 """A tenant as of one revision, and the caller who acts in it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -123,6 +124,8 @@ class Caller(Actor):
     user_id: str | None = None
     """The person who signed in, or who made this key."""
     is_session: bool = False
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Of its request."""
 
     def is_at_least(self, role: Role) -> bool:
         return RANKS[self.role] >= RANKS[role]

@@ -1,5 +1,6 @@
 """Saves, tests and calls tool providers. Their documents and servers are met in the sandbox."""
 
+import dataclasses
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from flowpen.errors import BadInput, FlowpenError, Forbidden, RunError
+from flowpen.errors import BadInput, FlowpenError, Forbidden, NotFound, RunError
 from flowpen.flow import Flow, Graph, Node, Ref
 from flowpen.limits import MAX_FILE_BYTES
 from flowpen.needs import Need
@@ -19,6 +20,7 @@ from flowpen_core.core import Core
 from flowpen_core.credentials import OAuth, Secret, type_of
 from flowpen_core.errand import NODE, Errand, calling
 from flowpen_core.package_setup import install_for_provider
+from flowpen_core.passed_headers import passed_headers
 from flowpen_core.policy import code_provider_refusal
 from flowpen_core.tenant import Caller
 from flowpen_core.urls import web_address
@@ -50,7 +52,8 @@ class ToolSetup:
         """`fields` are its name, kind, settings and rate limits. Gives its id."""
         store, admin = self.core.tool_providers, self.caller
         behaviour = self._allowed(fields["kind"], fields["settings"])
-        fields = fields | {"address": _checked_address(behaviour.address())}
+        settings = fields["settings"] | await self._pinned(behaviour)
+        fields = fields | {"settings": settings, "address": _checked_address(behaviour.address())}
         provider_id = await store.draft(admin, fields, content, replace=replace)
         async with _undone_on_failure(partial(store.delete, admin, provider_id), "tool provider"):
             draft = credential and await self._draft(provider_id, behaviour, credential)
@@ -84,7 +87,9 @@ class ToolSetup:
     async def adopt(self, provider: str, draft: str, *, is_oauth: bool, default: bool) -> None:
         if is_oauth:  # A provider's own check may make no request.
             await self.authorize(provider, draft)
-        await self.check(provider, draft)
+        # A header that is passed on must not answer for the credential.
+        alone = ToolSetup(self.core, dataclasses.replace(self.caller, headers={}))
+        await alone.check(provider, draft)
         await self.core.tool_providers.publish_credential(self.caller, draft, default=default)
 
     async def authorize(self, provider: str, credential: str) -> None:
@@ -101,6 +106,14 @@ class ToolSetup:
         fields = {"provider": provider, "credential": credential}
         fields |= {"tool": tool, "arguments": arguments}
         return await self._run_node("call_tool", fields, ["text", "parts", "elapsed_ms"])
+
+    async def _pinned(self, behaviour: Provider) -> dict[str, Any]:
+        """The settings that keep a flow from changing under its provider."""
+        for need in behaviour.flows():
+            if not (found := await self.core.callees.find(self.caller.tenant, need.name)):
+                raise NotFound(f"there is no flow '{need.name}'")
+            return {"flow": found.id, "version": need.version or found.version}
+        return {}
 
     def _allowed(self, kind: str, settings: dict[str, Any]) -> Provider:
         if len(msgspec.json.encode(settings)) > _MAX_SETTINGS_BYTES:
@@ -131,7 +144,10 @@ class ToolSetup:
     async def _perform(self, flow: Flow, *needs: Need) -> dict[str, Any]:
         tenant = await self.core.tenants.newest(self.caller.tenant.id)
         errand = Errand(flow, needs=needs, max_answer_bytes=_MAX_ANSWER_BYTES)
-        return await self.core.errands.perform(tenant, errand)
+        caller = dataclasses.replace(self.caller, tenant=tenant)
+        flows = self.core.callees
+        prepared = await flows.admit(tenant, errand.admit(tenant), caller.flow_id, keep=False)
+        return await self.core.errands.perform(tenant, errand, passed_headers(caller, prepared))
 
 
 @asynccontextmanager

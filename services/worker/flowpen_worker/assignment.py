@@ -77,6 +77,8 @@ class Assignment:
     model_guard: Guard
     files: Collection[str] = ()
     """The ids of the stored files that it may read."""
+    passed_headers: dict[str, str] = field(default_factory=dict, repr=False)
+    """From the request that started it. They never enter the sandbox."""
     stores: Stores = field(default_factory=Stores)
     interrupt: Interrupt = field(default_factory=Interrupt)
     traceparent: str = ""
@@ -136,10 +138,13 @@ class Assignment:
                 key: each.for_sandbox(self.tenant.environments.get(each.provider.id))
                 for key, each in grants.items()
             },
-            reaches_code=bool(self.packages) or any(each.runs_code() for each in providers),
+            reaches_code=bool(self.packages)
+            or self.prepared.calls_code
+            or any(each.runs_code() for each in providers),
             packages=self.packages.digest if self.packages else "",
             state=self.conversation.state,
             resume=self.resume,
+            callees=self.prepared.callees,
             libraries=(
                 *self.prepared.libraries,
                 *(self.packages.contents.libraries if self.packages else ()),

@@ -84,6 +84,7 @@ async def _carry_out(
             code_guard=guard,
             model_guard=guard,
             files=claim.request.files,
+            passed_headers=claim.private.headers,
             stores=ServerStores(core, executor.fetcher),
             interrupt=interrupt,
             traceparent=traceparent,
@@ -110,12 +111,11 @@ async def _admitted(core: Core, claim: Claim) -> tuple[Tenant, PreparedFlow]:
     """Policy, the catalog, providers and variables may have changed while the run waited."""
     tenant = await core.tenants.at(claim.tenant_id, claim.tenant_revision)
     if errand := claim.request.errand:
-        return tenant, errand.admit(tenant)
+        return tenant, await core.callees.admit(tenant, errand.admit(tenant), None, keep=False)
     prepared = await core.flows.files.prepared(
-        tenant, claim.flow_id, claim.flow_version, claim.tweaks
+        tenant, claim.flow_id, claim.flow_version, claim.private.tweaks
     )
-    prepared.admit(tenant)
-    return tenant, prepared
+    return tenant, await core.callees.admit(tenant, prepared, claim.request.only_flow)
 
 
 async def _history(core: Core, claim: Claim, request: HistoryRequest) -> list[ChatMessage]:

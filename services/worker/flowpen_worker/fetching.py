@@ -14,7 +14,7 @@ from flowpen.errors import BadInput, FlowpenError, RunError
 from flowpen.masking import Masker
 from flowpen.tools.grants import Fetch, Head
 from flowpen_core.chores import stop
-from flowpen_core.credentials import OAuth, Placed, Secret
+from flowpen_core.credentials import Headers, OAuth, Placed, Secret
 from flowpen_core.turns import Turns
 from flowpen_core.urls import web_address
 from flowpen_sandbox.limits import MB
@@ -35,6 +35,9 @@ MAX_FETCHES_A_TENANT = 256
 _MAX_LAST_FETCHES = 32
 _LEAVE_S = 5
 _LAST_WAIT_S = 25
+
+# Other headers that are passed on, such as a user's name, may rightly be part of a result.
+_SECRET_NAME = re.compile("auth|cookie|credential|jwt|key|pass|secret|session|signature|token")
 
 # These say where a request goes and how it travels, which is not the sandbox's to choose.
 _OURS = frozenset({"host", "content-length", "transfer-encoding", "connection", "upgrade", "te"})
@@ -109,15 +112,21 @@ class Fetcher:
         granted = run.granted(request.grant) if request.grant else None
         is_its_own = granted and is_beneath(url, granted.provider.address)
         credential = granted.credential if granted and is_its_own else None
+        listed = granted.provider.behaviour.passed_headers() if granted and is_its_own else ()
+        passed = {name: value for name, value in run.passed_headers.items() if name in listed}
+        if "authorization" in passed and credential and isinstance(credential.secret, OAuth):
+            credential = None
         secret = await run.stores.secret_of(run, credential, "") if credential else None
         try:
             async with self._turns.of(run.tenant.id):
                 is_token = isinstance(secret, OAuth)
-                if await self._relay(run, request, url, secret, on_part, may_renew=is_token):
+                if await self._relay(
+                    run, request, url, secret, passed, on_part, may_renew=is_token
+                ):
                     return
                 assert credential and isinstance(secret, OAuth)
                 secret = await run.stores.secret_of(run, credential, secret.access_token)
-                await self._relay(run, request, url, secret, on_part, may_renew=False)
+                await self._relay(run, request, url, secret, passed, on_part, may_renew=False)
         except TimeoutError:
             message = f"{url.netloc} did not answer within {request.timeout_s:g} s"
             raise RunError(message, code="network_error") from None
@@ -133,6 +142,7 @@ class Fetcher:
         request: Fetch,
         url: SplitResult,
         secret: Secret | None,
+        passed: dict[str, str],
         on_part: Callable[[Any], None],
         *,
         may_renew: bool,
@@ -140,8 +150,13 @@ class Fetcher:
         """False if the server refused a token that can be renewed."""
         placed = secret.placed() if secret else Placed()
         # Servers quote keys in their errors, and a compressed one could not be masked.
-        masker = Masker(secret.texts()) if secret else None
-        added = placed.headers | ({"Accept-Encoding": "identity"} if secret else {})
+        private = Headers({name: passed[name] for name in filter(_SECRET_NAME.search, passed)})
+        hidden = [*(secret.texts() if secret else ()), *private.texts()]
+        masker = Masker(hidden) if hidden else None
+        added = {
+            name: value for name, value in placed.headers.items() if name.lower() not in passed
+        }
+        added |= passed | ({"Accept-Encoding": "identity"} if hidden else {})
         taken = _OURS.union(map(str.lower, added))
         headers = {name: value for name, value in request.headers if name.lower() not in taken}
         url = _with_query(url, placed.query)

@@ -100,11 +100,12 @@ async def check_flow(core: TheCore, caller: Member, flow_id: str) -> Json:
     flow = await core.flows.get(caller, flow_id)
     try:
         file = await core.flows.files.get(caller.tenant, flow.id, flow.version)
+        linked = await core.callees.link(caller.tenant, file.prepared)
     except BadFlow as error:
         # The operator has changed or withdrawn a component that it names.
         unknown: dict[str, Any] = {"needs": [], "inputs": [], "nodes": []}
         return Json({"runnable": False, "problems": error.problems, **unknown})
-    problems = file.prepared.obstacles(caller.tenant)
+    problems = linked.obstacles(caller.tenant)
     return Json(
         {
             "runnable": not problems,

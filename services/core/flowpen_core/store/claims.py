@@ -25,7 +25,7 @@ from flowpen_core.store.events import Recorder
 from flowpen_core.store.messages import add_messages, size_of_messages
 from flowpen_core.store.pauses import put_away
 from flowpen_core.store.run_rows import THIS_RUN, Ending, run_of
-from flowpen_core.store.sealing import open_tweaks
+from flowpen_core.store.sealing import Private, open_private
 from flowpen_core.vault import Vault
 
 _others = runs.alias("others")
@@ -79,7 +79,7 @@ class Claim:
     owner: str
     session_id: str
     request: RunRequest
-    tweaks: dict[str, Any]
+    private: Private
     events: Recorder
     resumes: int
     earlier: Result | None
@@ -133,7 +133,7 @@ class Claims:
                 owner=row.owner,
                 session_id=row.session_id,
                 request=msgspec.json.decode(row.request, type=RunRequest),
-                tweaks=open_tweaks(self._vault, tenant.id, row.tweaks),
+                private=open_private(self._vault, tenant.id, row.tweaks),
                 events=Recorder(self._db, self._feed, run_id, leg, row.last_event_id or 0),
                 resumes=row.resumes,
                 earlier=row.result and msgspec.json.decode(row.result, type=Result),

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import re
 import secrets
 from datetime import datetime, timedelta
 from typing import Any
@@ -48,6 +49,10 @@ class NewKey(KeyRecord):
 
 def new_token() -> str:
     return f"fp-{secrets.token_urlsafe(32)}"
+
+
+def holds_key(text: str) -> bool:
+    return bool(re.search(r"fp-[\w-]{43}", text))
 
 
 def digest_of(token: str) -> str:

@@ -1,10 +1,10 @@
 """Keeps all stored secrets under the key that is in force."""
 
 import base64
-from collections.abc import Mapping
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 from sqlalchemy import Connection, select, update
 
 from flowpen_core.db.tables import metadata, runs
@@ -44,10 +44,22 @@ def is_set_up(connection: Connection) -> bool:
     return server_state.get(connection, _STATE) is not None
 
 
-def seal_tweaks(vault: Vault, owner: str, tweaks: Mapping[str, Any]) -> bytes | None:
-    """Any of them may be a secret."""
-    return vault.seal(owner, msgspec.json.encode(tweaks).decode()) if tweaks else None
+class Private(Struct, frozen=True, omit_defaults=True):
+    """The parts of a request that may be secret. They stay in `runs.tweaks` until the run ends."""
+
+    tweaks: dict[str, Any] = {}
+    headers: dict[str, str] = {}
+    """Those that tool providers are to get."""
+
+    def __repr__(self) -> str:
+        return "Private"
 
 
-def open_tweaks(vault: Vault, owner: str, sealed: bytes | None) -> dict[str, Any]:
-    return msgspec.json.decode(vault.open(owner, sealed), type=dict[str, Any]) if sealed else {}
+def seal_private(vault: Vault, owner: str, private: Private) -> bytes | None:
+    if not (private.tweaks or private.headers):
+        return None
+    return vault.seal(owner, msgspec.json.encode(private).decode())
+
+
+def open_private(vault: Vault, owner: str, sealed: bytes | None) -> Private:
+    return msgspec.json.decode(vault.open(owner, sealed), type=Private) if sealed else Private()

@@ -8,7 +8,6 @@ import msgspec
 from sqlalchemy import Connection, bindparam, delete, func, insert, select
 
 from flowpen.errors import BadInput, Overloaded, Refusal
-from flowpen.formats import Tweaks
 from flowpen_core.bus import RunQueue
 from flowpen_core.db.database import Database, take_turns
 from flowpen_core.db.tables import runs
@@ -17,7 +16,7 @@ from flowpen_core.run import Run, RunRequest
 from flowpen_core.store import space
 from flowpen_core.store.flows import FlowRecord
 from flowpen_core.store.run_rows import SHOWN, run_of
-from flowpen_core.store.sealing import seal_tweaks
+from flowpen_core.store.sealing import Private, seal_private
 from flowpen_core.store.webhooks import Webhook, Webhooks
 from flowpen_core.tenant import Tenant
 from flowpen_core.vault import Vault
@@ -46,7 +45,7 @@ class Submission:
     """Only an errand has none."""
     owner: str = ""
     session_id: str = ""
-    tweaks: Tweaks = field(default_factory=dict)
+    private: Private = field(default_factory=Private)
     once: Once | None = None
     webhook: Webhook | None = None
 
@@ -112,7 +111,7 @@ class Submissions:
 
 def _hidden_columns(submission: Submission, vault: Vault) -> dict[str, Any]:
     request = msgspec.json.encode(submission.request)
-    tweaks = seal_tweaks(vault, submission.tenant.id, submission.tweaks)
+    tweaks = seal_private(vault, submission.tenant.id, submission.private)
     return {
         "tenant_id": submission.tenant.id,
         "owner": submission.owner,
