@@ -226,6 +226,9 @@ async def test_a_command_starts_once_gets_only_its_own_values_and_ends(server, m
     [
         ({"command": "no-such-program"}, {}, "has no program 'no-such-program'"),
         ({"command": "sh", "args": ["-c", "echo broken >&2"]}, {}, "stopped: broken"),
+        ({"command": "uvx", "args": ["no-such@1.0", "-v"]}, {}, "has no program 'no-such'"),
+        ({"command": "uvx", "args": ["--from", "a", "no-such"]}, {}, "has no program 'no-such'"),
+        ({"command": "uvx", "args": ["--with", "a", "b"]}, {}, "takes no option"),
         ({"command": "sh"}, {"ENV": "a"}, "does not leave 'ENV' empty"),
         ({"command": "sh", "env": {"ENV": "b"}}, {"ENV": "a"}, "does not leave 'ENV' empty"),
     ],

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shutil
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -140,11 +141,23 @@ class Process:
             name: str(value).lower() if isinstance(value, bool) else str(value)
             for name, value in self.access.grant.values.items()
         }
-        command, environment = self.server.command, basic | self.server.env | secret
+        command, *args = installed_form([self.server.command, *self.server.args])
+        environment = basic | self.server.env | secret
         if not shutil.which(command, path=environment.get("PATH")):
             message = (
-                f"the sandbox has no program '{command}'; an admin can add the server's Python "
-                "package to the tenant's packages"
+                f"the sandbox has no program '{command}'; an admin can add its Python package to "
+                "`programs` with PUT /api/v1/packages"
             )
             raise RunError(message, code="missing_package")
-        return StdioServerParameters(command=command, args=self.server.args, env=environment)
+        return StdioServerParameters(command=command, args=args, env=environment)
+
+
+def installed_form(line: list[str]) -> list[str]:
+    """`uvx name` would install on every run, so it stands for the tenant's program `name`."""
+    match line:
+        case ["uvx", "--from", _, name, *args] | ["uvx", name, *args] if not name.startswith("-"):
+            return [re.split(r"[@=<>~\[]", name)[0], *args]
+        case ["uvx", *_]:
+            message = "`uvx` takes no option here but --from: name the installed program instead"
+            raise RunError(message, code="invalid_value")
+    return line
