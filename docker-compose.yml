@@ -88,7 +88,7 @@ services:
 
   postgres:
     <<: *lasting
-    image: ${POSTGRES_IMAGE:-postgres:17}
+    image: ${POSTGRES_IMAGE:-pgvector/pgvector:pg17}
     environment:
       POSTGRES_USER: flowpen
       POSTGRES_PASSWORD_FILE: /secrets/password

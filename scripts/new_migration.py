@@ -21,5 +21,8 @@ lines = [line for line in draft.read_text().splitlines(keepends=True) if "# ###"
 # A migration must not change when the tables do, so it names none of our types.
 text = "".join(lines).replace("flowpen_core.db.tables.Moment", "sa.DateTime")
 text = re.sub(r"sa\.Text\(\)\.with_variant\(.*?, .postgresql.\)", "TEXT", text)
+text = re.sub(
+    r"flowpen_core\.db\.tables\._Floats\(.*?\), (?=.postgresql)", "sa.ARRAY(sa.REAL), ", text
+)
 definition = 'TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")\n\n\n'
 draft.write_text(text.replace("def upgrade", definition * ("TEXT" in text) + "def upgrade"))

@@ -13,7 +13,7 @@ from flowpen.errors import Problem
 from flowpen.events import Event
 from flowpen.files import ReadFile
 from flowpen.flow import Flow
-from flowpen.knowledge.requests import Search
+from flowpen.knowledge.requests import AddChunks, Search
 from flowpen.llm import ModelRequest, Name
 from flowpen.packages import KeepPart
 from flowpen.pauses import Pause, Resume
@@ -118,6 +118,7 @@ Request = (
     | ReadFile
     | UseStorage
     | KeepPart
+    | AddChunks
 )
 Notice = Event | ChatMessage
 

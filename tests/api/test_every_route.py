@@ -32,6 +32,7 @@ ALLOWED = [
         "runner member admin",
     ),
     (r"\w+ /flows/|GET /(variables/|providers)$", "member admin"),
+    (r"\w+ /knowledge", "member admin"),
     (r"\w+ /api/v2/files", "member admin"),
     (r"GET /all$|POST /(validate/code|custom_component)", "member admin"),
     (
@@ -70,7 +71,11 @@ def furnish(admin):
     """One of each thing that a path can name."""
     base, flow_id = f"/tenants/{admin.tenant_id}", admin.add(CODED)
     run_id = admin.run(flow_id)["id"]
+    knowledge = admin.post("/knowledge", {"name": "a", "embedding": {"kind": "none"}})["id"]
+    document = admin.post(f"/knowledge/{knowledge}/documents", files={"file": ("a.txt", b"a")})
     return {
+        "base": knowledge,
+        "document_id": document["id"],
         "tenant_id": admin.tenant_id,
         "flow_id": flow_id,
         "version": "1",

@@ -4,7 +4,7 @@ import asyncpg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import text
+from sqlalchemy import ARRAY, REAL, text
 
 from flowpen.errors import Unavailable
 from flowpen_core.db import migrate
@@ -27,7 +27,16 @@ async def db(request, tmp_path):
 
 
 async def test_the_migrations_make_todays_tables(db):
-    assert await db.read(lambda c: compare_metadata(MigrationContext.configure(c), metadata)) == []
+    def differences(connection):
+        # SQLAlchemy does not know pgvector's type, which takes the place of this one.
+        connection.dialect.ischema_names = {
+            **connection.dialect.ischema_names,
+            "vector": lambda: ARRAY(REAL),
+        }
+        options = {"include_name": migrate.is_drafted}
+        return compare_metadata(MigrationContext.configure(connection, opts=options), metadata)
+
+    assert await db.read(differences) == []
 
 
 async def test_a_database_from_a_newer_release_is_left_alone(db):

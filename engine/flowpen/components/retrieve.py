@@ -55,7 +55,8 @@ class Retrieve(Component):
     def needs(cls, node: Node) -> Iterable[Need]:
         yield from (Need("knowledge", name, node.id) for name in node.params["bases"])
         if model := node.params.get("rerank_model"):
-            yield model_need(ModelChoice(model, node.params.get("rerank_provider", "")), node.id)
+            choice = ModelChoice(model, node.params.get("rerank_provider", ""))
+            yield model_need(choice, node.id, for_chat=False)
 
     async def run(self, context: Context) -> Outputs:
         numbers = context.shared.setdefault("retrieve.numbers", {})

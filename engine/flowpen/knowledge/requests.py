@@ -10,6 +10,8 @@ MAX_BASES = 32
 MAX_QUERY_LENGTH = 20_000
 MAX_TOP_N = 200
 MAX_TOP_K = 4096
+MAX_CHUNK_LENGTH = 8000
+CHUNKS_AT_ONCE = 32
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 
@@ -38,6 +40,17 @@ class Hit(Struct):
     position: int
     """Among the document's chunks, from 0."""
     score: float
-    keyword_score: float
+    keyword_score: float | None
     vector_score: float | None
     rerank_score: float | None = None
+
+
+class Chunk(Struct):
+    text: Annotated[str, Meta(min_length=1, max_length=MAX_CHUNK_LENGTH)]
+    place: Name = ""
+
+
+class AddChunks(Struct, tag="chunks"):
+    """The next chunks of the document that is being parsed. No other run is served this."""
+
+    chunks: Annotated[list[Chunk], Meta(min_length=1, max_length=CHUNKS_AT_ONCE)]

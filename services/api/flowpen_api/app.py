@@ -13,10 +13,12 @@ from flowpen_api.doorway import Doorway
 from flowpen_api.routes import (
     bindings,
     catalog,
+    documents,
     files,
     flows,
     health,
     keys,
+    knowledge,
     langflow_run,
     lending,
     messages,
@@ -56,6 +58,8 @@ _ROUTES = (
     tool_sign_in,
     bindings,
     packages,
+    knowledge,
+    documents,
 )
 
 

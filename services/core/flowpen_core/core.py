@@ -13,6 +13,9 @@ from flowpen_core.chores import doing, every
 from flowpen_core.db.database import Database
 from flowpen_core.db.opening import open_database
 from flowpen_core.first_start import FirstKeys, set_up, warn_of_short_keys
+from flowpen_core.knowledge.bases import Bases
+from flowpen_core.knowledge.documents import Documents
+from flowpen_core.knowledge.intake import Intake
 from flowpen_core.settings import Settings
 from flowpen_core.store.accounts import Accounts
 from flowpen_core.store.bindings import Bindings
@@ -66,6 +69,9 @@ class Core:
         self.flows = Flows(db, self.code, self.variables)
         self.callees = Callees(db, self.flows.files)
         self.files = Files(db, settings)
+        self.bases = Bases(db, settings)
+        self.documents = Documents(db)
+        self.intake = Intake(db)
         self.webhooks = Webhooks(db, vault)
         self.submissions = Submissions(db, self.queue, self.webhooks, vault)
         self.runs = Runs(db, self.queue, feed)

@@ -18,6 +18,7 @@ from flowpen.packages.missing import remedy_for
 from flowpen.tools.grants import grant_key
 from flowpen_core import policy, providers
 from flowpen_core.ids import FlowId
+from flowpen_core.knowledge.base import Base, clash
 from flowpen_core.policy import CodeUse
 from flowpen_core.tenant import Tenant, Variable
 from flowpen_core.tool_providers import Granted
@@ -110,6 +111,15 @@ class PreparedFlow:
         return any(each.flow.graph.has_code() for each in self.callees.values())
 
     @cached_property
+    def searches(self) -> dict[str | None, list[str]]:
+        """By node, the knowledge bases that it searches together."""
+        found: dict[str | None, list[str]] = {}
+        for need in self.needs:
+            if need.kind == "knowledge":
+                found.setdefault(need.node, []).append(need.name)
+        return found
+
+    @cached_property
     def variable_names(self) -> frozenset[str]:
         return frozenset(need.name for need in self.needs if need.kind == "variable")
 
@@ -154,12 +164,20 @@ class PreparedFlow:
                     yield Problem("invalid_subflow", found.fault, need.node)
             elif not need.optional and (message := _lack(need, tenant, remedies)):
                 yield Problem(f"missing_{need.kind}", message, need.node)
+        for node, names in self.searches.items():
+            if why := clash([base for name in names if (base := tenant.knowledge_base(name))]):
+                yield Problem("mixed_embeddings", why, node)
 
     def grants(self, tenant: Tenant) -> dict[str, Granted]:
         """A run gets only the tool providers that its flow names."""
         named = _granted(self.needs, tenant)
         behind = (need for each in named.values() for need in each.provider.behaviour.services())
         return _granted(behind, tenant) | named
+
+    def knowledge(self, tenant: Tenant) -> dict[str, Base]:
+        """A run gets only the knowledge bases that its flow names."""
+        names = (name for names in self.searches.values() for name in names)
+        return {name: base for name in names if (base := tenant.knowledge_base(name))}
 
     def variables(self, tenant: Tenant) -> dict[str, Variable]:
         """A run gets only the variables that its flow names."""
@@ -185,6 +203,12 @@ def _lack(need: Need, tenant: Tenant, remedies: Remedies) -> str | None:
             return f"imports '{need.name}', which the sandbox lacks; {remedy_for(need.name)}"
         case "flow":
             return f"needs the flow '{need.name}'; {remedies.stored.format(path='flows/')}"
+        case "knowledge":
+            if not (base := tenant.knowledge_base(need.name)):
+                remedy = remedies.stored.format(path="knowledge")
+                return f"needs the knowledge base '{need.name}'; {remedy}"
+            if lack := tenant.lack_for(base.embedding):
+                return f"needs the knowledge base '{base.name}', but {lack}"
         case "tool":
             if not (provider := tenant.tool_provider(need.name, need.service)):
                 remedy = remedies.stored.format(path="tools/providers")

@@ -1,8 +1,11 @@
 """Suspends or deletes things that may have runs under way."""
 
+from sqlalchemy import true
+
 from flowpen.errors import Conflict
 from flowpen_core.core import Core
 from flowpen_core.first_start import DEFAULT_TENANT
+from flowpen_core.knowledge.editions import discard
 from flowpen_core.store import retention
 from flowpen_core.store.flows import FlowRecord
 from flowpen_core.store.run_rows import of_flow, of_tenant
@@ -25,5 +28,6 @@ async def delete_tenant(core: Core, operator: Actor, tenant: Tenant) -> None:
         raise Conflict(f"the tenant '{DEFAULT_TENANT}' can be suspended, but not deleted")
     await suspend_tenant(core, operator, tenant)
     await retention.delete_bulk(core.db, tenant.id)
+    await discard(core.db, tenant.id, true())
     await core.files.delete_all(tenant.id)
     await core.tenants.delete(operator, tenant)

@@ -59,6 +59,10 @@ class Settings(Struct, frozen=True):
     """At once in one worker. A run that waits on a model holds a few MB."""
     drain_s: Annotated[float, Meta(ge=0)] = 20.0
     """How long runs get to end at shutdown. Service managers kill after about 30 s."""
+    local_embeddings: str = "Xenova/all-MiniLM-L6-v2"
+    """Hub names or absolute folders, with commas between. None is loaded before a base uses it."""
+    knowledge_cache_mb: Annotated[int, Meta(ge=1)] = 1024
+    """Of vectors in memory, on SQLite: two million chunks of 384 dimensions."""
     log_format: Literal["text", "json"] = "text"
     log_level: Literal["", "info", "warning", "error"] = ""
     """Empty means `warning` for a person, and `info`, with a line for each run, for JSON."""
@@ -139,6 +143,13 @@ class Settings(Struct, frozen=True):
     @property
     def allowed_hosts(self) -> tuple[str, ...]:
         return tuple(self.egress_allow.replace(",", " ").split())
+
+    @property
+    def local_models(self) -> dict[str, str]:
+        """By the name that tenants see, which for a folder is its last part."""
+        sources = filter(None, map(str.strip, self.local_embeddings.split(",")))
+        named = {Path(each).name if each.startswith("/") else each: each for each in sources}
+        return {} if self.local_embeddings == "none" else named
 
     @property
     def component_folders(self) -> list[Path]:

@@ -9,6 +9,7 @@ from flowpen.formats.library import NOTHING_ADDED, Library
 from flowpen.llm import ModelChoice
 from flowpen.needs import model_need
 from flowpen_core.ids import FlowId, TenantId
+from flowpen_core.knowledge.base import Base, Embedding
 from flowpen_core.packages import OWN, Environment
 from flowpen_core.policy import Policy
 from flowpen_core.providers import Provider, choose
@@ -53,6 +54,8 @@ class Tenant:
     variables: dict[str, Variable] = field(default_factory=dict)
     tool_providers: dict[str, ToolProvider] = field(default_factory=dict)
     """By name and by id."""
+    knowledge: dict[str, Base] = field(default_factory=dict)
+    """By name and by id."""
     bindings: dict[tuple[str, str], Bound] = field(default_factory=dict)
     """By the kind and name of a need."""
     environments: dict[str, Environment] = field(default_factory=dict)
@@ -92,6 +95,18 @@ class Tenant:
             is_free = policy.allow_custom_components and not policy.custom_component_admin_only
             found = built_in(with_code=is_free)
         return found if found and (not service or found.stands_for(service)) else None
+
+    @property
+    def bases(self) -> list[Base]:
+        return [base for key, base in self.knowledge.items() if key == base.id]
+
+    def knowledge_base(self, name: str) -> Base | None:
+        return self.knowledge.get(self.own_name("knowledge", name))
+
+    def lack_for(self, embedding: Embedding) -> str | None:
+        if embedding.provider in ("", *(each.name for each in self.providers)):
+            return None
+        return f"there is no provider '{embedding.provider}' to embed with '{embedding.model}'"
 
     def choose_model(
         self, choice: ModelChoice, *, for_chat: bool = True

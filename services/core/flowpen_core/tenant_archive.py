@@ -3,6 +3,7 @@
 import asyncio
 import zlib
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import IO, Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -14,14 +15,17 @@ from flowpen.formats.documents import is_json
 from flowpen_core.core import Core
 from flowpen_core.db.tables import (
     audit_log,
+    chunks,
     conversation_state,
     custom_code,
+    editions,
     flow_versions,
     flows,
     messages,
     run_events,
     runs,
 )
+from flowpen_core.knowledge.editions import IS_LISTED
 from flowpen_core.store.bindings import as_records
 from flowpen_core.store.changes import as_dict
 from flowpen_core.store.files import FileRecord
@@ -44,6 +48,7 @@ async def write_archive(core: Core, tenant: Tenant, file: IO[bytes]) -> None:
         "variables": await core.variables.all(tenant.id),
         "tool_providers": await core.tool_providers.all(tenant.id),
         "packages": await core.environments.all(tenant.id),
+        "knowledge_bases": tenant.bases,
         "bindings": as_records(tenant.bindings),
     }
     with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
@@ -51,12 +56,14 @@ async def write_archive(core: Core, tenant: Tenant, file: IO[bytes]) -> None:
         exporter = _Exporter(core, tenant, archive)
         await exporter.flow_files()
         await exporter.tool_contents()
+        await exporter.documents()
         whole = [file for file in await core.files.all(tenant.id) if await exporter.upload(file)]
         archive.writestr("files.jsonl", msgspec.json.Encoder().encode_lines(whole))
         for name, records in (
             ("flows", exporter.records(flows.c.id)),
             ("code", exporter.records(custom_code.c.digest)),
             ("audit", exporter.records(audit_log.c.id)),
+            ("chunks", exporter.chunks()),
             ("runs", exporter.runs()),
             ("events", exporter.events()),
             ("messages", exporter.messages()),
@@ -86,6 +93,24 @@ class _Exporter:
             if content := await self._core.tool_providers.content(provider["id"]):
                 name = f"tool_providers/{provider['id']}"
                 await asyncio.to_thread(self._archive.writestr, name, content)
+
+    async def documents(self) -> None:
+        """One that is being replaced has two editions."""
+        shown = editions.c["id", "document_id", "knowledge_base_id", "name", "length", "status"]
+        query = select(*shown).filter_by(tenant_id=self._tenant_id).where(IS_LISTED)
+        whole = []
+        async for edition in self._rows(query, editions.c.id):
+            with suppress(NotFound), self._archive.open(f"documents/{edition.id}", "w") as entry:
+                async for piece in self._core.documents.content(edition.id, edition.length):
+                    await asyncio.to_thread(entry.write, piece)
+                whole.append(as_dict(edition))
+        self._archive.writestr("documents.jsonl", msgspec.json.Encoder().encode_lines(whole))
+
+    async def chunks(self) -> AsyncIterator[Any]:
+        query = select(*chunks.c["edition_id", "position", "place", "text"]).join(editions)
+        query = query.where(editions.c.tenant_id == self._tenant_id, IS_LISTED)
+        async for row in self._rows(query, chunks.c.id):
+            yield as_dict(row)
 
     async def upload(self, file: FileRecord) -> bool:
         """False if it has been deleted meanwhile."""

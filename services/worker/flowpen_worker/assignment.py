@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from flowpen.errors import Problem, RunError
 from flowpen.host import Job, Request
+from flowpen.knowledge.requests import Search
 from flowpen.pauses import Resume
 from flowpen.tools.grants import Fetch
 from flowpen_core.credentials import Secret
@@ -22,6 +23,7 @@ from flowpen_sandbox.environments import Archive
 from flowpen_sandbox.sandbox import Sandbox
 from flowpen_worker.conversation import Conversation
 from flowpen_worker.egress import Guard
+from flowpen_worker.models.access import ModelAccess
 
 
 class Interrupt:
@@ -57,6 +59,9 @@ class Stores:
 
     def archive(self, run: "Assignment", environment: Environment) -> AsyncGenerator[bytes]:
         raise NotImplementedError
+
+    async def search(self, run: "Assignment", models: ModelAccess, request: Search) -> Any:
+        return await self.serve(run, request)
 
     async def secret_of(self, run: "Assignment", credential: Credential, refused: str) -> Secret:
         """With a token that will last for a while, and is not the one that was `refused`."""

@@ -8,6 +8,7 @@ import msgspec
 from flowpen.errors import Problem
 from flowpen.events import Token
 from flowpen.host import ChatMessage, HistoryRequest, Notice, Outcome, Request
+from flowpen.knowledge.requests import Search
 from flowpen.llm import ModelRequest
 from flowpen.tools.grants import Fetch
 from flowpen_core.run import Result
@@ -43,6 +44,8 @@ class Broker:
         match request:
             case HistoryRequest():
                 return [each.as_record() for each in await run.conversation.history(request)]
+            case Search():
+                return await run.stores.search(run, self._models, request)
             case Fetch():
                 return await self._fetcher.fetch(run, request, on_part)
         return await run.stores.serve(run, request)

@@ -1,14 +1,17 @@
 """Serves the requests of a run that need what its tenant has stored."""
 
+import asyncio
 import math
+import sys
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Any
 
 from flowpen.errors import RunError
 from flowpen.files import ReadFile
 from flowpen.host import Request
-from flowpen.packages import KeepPart
+from flowpen.knowledge.requests import Hit, Search
 from flowpen.tools.grants import Authorize, ReadContent, TakeTurn, UseStorage
 from flowpen_core.core import Core
 from flowpen_core.credentials import OAuth, Secret
@@ -17,11 +20,13 @@ from flowpen_core.tool_providers import EVERY_TOOL, Credential, Granted, ToolPro
 from flowpen_core.turns import Turns
 from flowpen_worker.assignment import Assignment, Stores
 from flowpen_worker.fetching import Fetcher
+from flowpen_worker.models.access import ModelAccess
 from flowpen_worker.oauth import discovery, renewal
 from flowpen_worker.oauth.server import Outside, refusal
 
 # A run can ask for hundreds of things at once, and each can be large.
 _TURNS = Turns(at_once=4)
+_RETRIEVAL = "flowpen_worker.knowledge.retrieval"
 
 
 @dataclass
@@ -40,8 +45,6 @@ class ServerStores(Stores):
                 case UseStorage(grant):
                     owner = run.granted(grant).provider
                     return await self.core.tool_storage.use(run.tenant, owner, request)
-                case KeepPart():
-                    raise RunError("this run installs no packages", code="protocol_error")
                 case TakeTurn(grant, tool):
                     return await self._count_call(run.granted(grant).provider, tool)
                 case ReadFile(file_id, start):
@@ -49,7 +52,14 @@ class ServerStores(Stores):
                         raise RunError(f"the run was given no file '{file_id}'", code="not_found")
                     file = await self.core.files.get(run.tenant.id, file_id)
                     return await self.core.files.piece(file, start)
-        raise AssertionError(request)
+        raise RunError("a flow cannot ask for this", code="protocol_error")
+
+    async def search(self, run: Assignment, models: ModelAccess, request: Search) -> list[Hit]:
+        if _RETRIEVAL not in sys.modules:  # With numpy, that would hold up the event loop.
+            await asyncio.to_thread(import_module, _RETRIEVAL)
+        from flowpen_worker.knowledge.retrieval import retrieve
+
+        return await retrieve(self.core, run, models, request)
 
     def archive(self, run: Assignment, environment: Environment) -> AsyncGenerator[bytes]:
         return self.core.environments.archive(run.tenant.id, environment.id)

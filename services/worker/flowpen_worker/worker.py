@@ -10,6 +10,7 @@ from flowpen.errors import Problem, Unavailable
 from flowpen_core.chores import doing, every, patiently
 from flowpen_core.core import Core
 from flowpen_core.ids import RunId, new_id
+from flowpen_core.knowledge import editions
 from flowpen_core.monitoring import logs
 from flowpen_core.run import CANCELLED, INTERNAL_ERROR, WORKER_LOST, Leavings, Result
 from flowpen_core.store import leases, retention
@@ -19,6 +20,7 @@ from flowpen_worker.assignment import Interrupt
 from flowpen_worker.claimed import carry_out
 from flowpen_worker.cold_starts import ColdStarts
 from flowpen_worker.executor import Executor
+from flowpen_worker.knowledge.ingestion import Ingestion
 from flowpen_worker.webhooks import WebhookSender
 
 logger = logging.getLogger("flowpen.worker")
@@ -55,6 +57,8 @@ class Worker:
             every(_EXPIRE_EVERY_S, partial(retention.expire_all, core.db)),
             every(_EXPIRE_EVERY_S, core.files.sweep),
             every(_EXPIRE_EVERY_S, core.environments.sweep),
+            every(_EXPIRE_EVERY_S, partial(editions.sweep, core.db)),
+            Ingestion(core, self.executor, self.id).keep_going(),
         ):
             try:
                 yield

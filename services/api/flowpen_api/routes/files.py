@@ -1,29 +1,23 @@
 """Tenants' files, at Langflow's paths and in its shapes."""
 
-import re
-from collections.abc import AsyncIterator
 from pathlib import PurePosixPath
 from typing import Any
 
 from fastapi import APIRouter, Request, Response, UploadFile
-from starlette.responses import StreamingResponse
 
 from flowpen.errors import BadInput
 from flowpen_api.access import Member, TheCore
-from flowpen_api.shapes import Json, as_download
+from flowpen_api.shapes import Json
+from flowpen_api.transfers import FORM_BYTES, download, name_of
 from flowpen_core.store.files import MAX_UPLOAD_BYTES, FileRecord
 
 router = APIRouter(tags=["files"])
 
-_FORM_BYTES = 64 * 1024
-# Whatever a tenant uploads, a browser must not run it under our origin.
-_INERT = {"X-Content-Type-Options": "nosniff", "Content-Security-Policy": "sandbox"}
 
-
-@router.post("/files", status_code=201, max_body_size=MAX_UPLOAD_BYTES + _FORM_BYTES)
+@router.post("/files", status_code=201, max_body_size=MAX_UPLOAD_BYTES + FORM_BYTES)
 async def upload_file(core: TheCore, caller: Member, request: Request, file: UploadFile) -> Json:
     _refuse_options(request, "append", "ephemeral")
-    return Json(_shown(await core.files.add(caller, _name_of(file), file.file)), 201)
+    return Json(_shown(await core.files.add(caller, name_of(file), file.file)), 201)
 
 
 @router.get("/files")
@@ -36,30 +30,13 @@ async def list_files(core: TheCore, caller: Member) -> Json:
 async def download_file(core: TheCore, caller: Member, request: Request, file_id: str) -> Response:
     _refuse_options(request, "return_content")
     file = await core.files.get(caller.tenant.id, file_id)
-    pieces = core.files.content(file)
-    first = await anext(pieces, b"")  # While a failure can still be an error's status.
-
-    async def whole() -> AsyncIterator[bytes]:
-        yield first
-        async for piece in pieces:
-            yield piece
-
-    headers = {**as_download(file.name), **_INERT, "Content-Length": str(file.length)}
-    return StreamingResponse(whole(), media_type="application/octet-stream", headers=headers)
+    return await download(file.name, file.length, core.files.content(file))
 
 
 @router.delete("/files/{file_id}")
 async def delete_file(core: TheCore, caller: Member, file_id: str) -> Json:
     await core.files.delete(caller, file := await core.files.get(caller.tenant.id, file_id))
     return Json({"detail": f"the file '{file.name}' was deleted"})
-
-
-def _name_of(file: UploadFile) -> str:
-    """Only a label, but clients save downloads under it."""
-    name = re.split(r"[/\\]", file.filename or "")[-1]
-    if not (name.strip(". ") and re.fullmatch(r"[^\x00-\x1f\x7f\ud800-\udfff]{1,255}", name)):
-        raise BadInput("a file needs a name of 1 to 255 characters, with no control characters")
-    return name
 
 
 def _refuse_options(request: Request, *names: str) -> None:

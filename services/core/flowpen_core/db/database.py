@@ -20,6 +20,9 @@ class Database(Protocol):
 
     def read(self, work: Work[T]) -> Awaitable[T]: ...
 
+    def read_snapshot(self, work: Work[T]) -> Awaitable[T]:
+        """For long work, whose statements must all see one state. Short reads go on meanwhile."""
+
     async def find(self, query: Select[Any], values: dict[str, Any]) -> Row[Any] | None:
         """Read one small row by its key."""
 

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, inspect, text
 
 from flowpen.errors import Unavailable
 from flowpen_core.db.database import take_turns
+from flowpen_core.db.vectors import adopt_pgvector
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -27,6 +28,12 @@ def upgrade(connection: Connection) -> None:
         from alembic import command
 
         command.upgrade(alembic_config(connection), "head")
+    adopt_pgvector(connection)
+
+
+def is_drafted(name: str | None, kind: str, parents: object) -> bool:
+    """False for what the second migration makes by hand, and tables.py does not describe."""
+    return not (name or "").startswith("chunk_terms")
 
 
 def alembic_config(connection: Connection) -> "Config":

@@ -50,6 +50,8 @@ class PostgresDatabase:
         # With a pool of their own, reads never wait behind writes that wait for a lock.
         self._engine = connect()
         self._reader = connect(isolation_level="AUTOCOMMIT", pool_reset_on_return=None)
+        # Nor behind long reads. It connects only if it is used.
+        self._snapshots = connect(isolation_level="REPEATABLE READ")
         self._answers = 0
         self._under_way: set[asyncio.Task[Any]] = set()
 
@@ -70,6 +72,13 @@ class PostgresDatabase:
         return self._start(attempt)
 
     write_apart = read
+
+    def read_snapshot(self, work: Work[T]) -> Awaitable[T]:
+        async def attempt(committing: Callable[[], None]) -> T:
+            async with self._snapshots.connect() as connection:
+                return await connection.run_sync(work)
+
+        return self._start(attempt)
 
     async def find(self, query: Select[Any], values: dict[str, Any]) -> Row[Any] | None:
         """Every request starts with this, so it gives up on a database that is silent."""
@@ -98,6 +107,7 @@ class PostgresDatabase:
             await asyncio.wait(self._under_way, timeout=_CONNECT_S)
         await self._engine.dispose()
         await self._reader.dispose()
+        await self._snapshots.dispose()
 
     def _start(self, attempt: Callable[[Callable[[], None]], Awaitable[T]]) -> Awaitable[T]:
         # Cancelling a query would cost its connection, so the work goes on if its caller has gone.

@@ -5,6 +5,7 @@ import logging
 import queue
 import sqlite3
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ _PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_d
 
 # Enough to make a flush to disk cheap for each, and few enough that the first does not wait long.
 _MOST_AT_ONCE = 64
+_SNAPSHOTS_AT_ONCE = 8
 
 
 class SqliteDatabase:
@@ -32,7 +34,10 @@ class SqliteDatabase:
             URL.create("sqlite", database=str(path)),
             connect_args={"isolation_level": None, "timeout": 30},
             hide_parameters=True,
+            pool_size=3 + _SNAPSHOTS_AT_ONCE,
+            pool_use_lifo=True,
         )
+        self._snapshots = ThreadPoolExecutor(_SNAPSHOTS_AT_ONCE, "sqlite-snapshot")
         event.listen(self._engine, "connect", _configure)
         try:
             self._writer = _Lane(self._engine.connect(), "BEGIN IMMEDIATE", _MOST_AT_ONCE)
@@ -43,6 +48,17 @@ class SqliteDatabase:
 
     def read(self, work: Work[T]) -> asyncio.Future[T]:
         return self._reader.submit(work)
+
+    def read_snapshot(self, work: Work[T]) -> asyncio.Future[T]:
+        def read() -> T:
+            try:
+                with self._engine.connect() as connection:
+                    connection.connection.cursor().execute("BEGIN")
+                    return work(connection)
+            except (OperationalError, sqlite3.OperationalError) as error:
+                raise _unavailable(error) from None
+
+        return asyncio.get_running_loop().run_in_executor(self._snapshots, read)
 
     async def find(self, query: Select[Any], values: dict[str, Any]) -> Row[Any] | None:
         # A look-up by key takes less than a trip to a thread, and in WAL mode it waits for no lock.
@@ -57,6 +73,7 @@ class SqliteDatabase:
     write_apart = write
 
     async def close(self) -> None:
+        self._snapshots.shutdown(cancel_futures=True)
         self._peeker.close()
         self._reader.close()
         self._writer.close()

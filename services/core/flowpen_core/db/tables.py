@@ -1,13 +1,18 @@
 """The tables. A change here needs a migration; a test compares the two."""
 
+from array import array
 from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import (
+    ARRAY,
     JSON,
+    REAL,
     BigInteger,
+    BindParameter,
     Boolean,
     Column,
+    ColumnElement,
     Date,
     DateTime,
     Dialect,
@@ -20,6 +25,7 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    cast,
     text,
 )
 
@@ -59,9 +65,29 @@ class _AnyText(TypeDecorator[str]):
         return value and value.replace("\1\3", "\0").replace("\1\2", "\1")
 
 
+class _Floats(TypeDecorator[bytes]):
+    """Packed 32-bit floats. The column is `real[]` or pgvector's `vector`: see vectors.py."""
+
+    impl = ARRAY(REAL)
+    cache_ok = True
+
+    def bind_expression(self, value: BindParameter[bytes]) -> ColumnElement[bytes]:
+        return cast(value, self)
+
+    def column_expression(self, column: ColumnElement[bytes]) -> ColumnElement[bytes]:
+        return cast(column, self)
+
+    def process_bind_param(self, value: bytes | None, dialect: Dialect) -> list[float]:
+        return array("f", value or b"").tolist()
+
+    def process_result_value(self, value: list[float] | None, dialect: Dialect) -> bytes | None:
+        return None if value is None else array("f", value).tobytes()
+
+
 # Lengths are checked on the way in. Text sorts by code point on both databases.
 _TEXT = Text().with_variant(_AnyText(), "postgresql")
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
+_VECTOR = LargeBinary().with_variant(_Floats(), "postgresql")
 
 
 def _column(name: str, kind: Any, **options: Any) -> Column[Any]:
@@ -362,6 +388,83 @@ files = Table(
     _column("created_at", Moment),
     # Until all of its bytes are in the file store.
     _column("uploading_since", Moment, nullable=True, index=True),
+)
+
+knowledge_bases = Table(
+    "knowledge_bases",
+    metadata,
+    _id(),
+    _belongs_to("tenant"),
+    _column("name", _TEXT),
+    _column("description", _TEXT),
+    _column("embedding", JSON),
+    _column("dimensions", Integer, nullable=True),
+    _column("chunk_size", Integer),
+    _column("chunk_overlap", Integer),
+    # Raised whenever what a search can find changes.
+    _column("revision", BigInteger),
+    _column("size", BigInteger),
+    _column("created_at", Moment),
+    UniqueConstraint("tenant_id", "name"),
+)
+
+# An edition is one upload of a document: see knowledge/editions.py.
+editions = Table(
+    "editions",
+    metadata,
+    _id(),
+    _belongs_to("tenant", index=True),
+    _belongs_to("knowledge_base"),
+    _column("document_id", _TEXT, index=True),
+    _column("name", _TEXT),
+    _column("media_type", _TEXT),
+    _column("length", BigInteger),
+    _column("status", _TEXT),
+    _column("error", JSON),
+    # None until all of them are stored.
+    _column("chunks", Integer, nullable=True),
+    _column("embedded", Integer),
+    _column("worker_id", _TEXT, nullable=True),
+    _column("claim_id", _TEXT, nullable=True),
+    _column("losses", Integer),
+    _column("size", BigInteger),
+    _column("created_at", Moment),
+    Index(None, "knowledge_base_id", "status"),
+    Index(None, "status", "tenant_id", "id"),
+)
+
+edition_pieces = Table(
+    "edition_pieces",
+    metadata,
+    _column("id", _SERIAL, primary_key=True),
+    _belongs_to("edition"),
+    _column("position", Integer),
+    _column("size", BigInteger),
+    _column("content", LargeBinary),
+    UniqueConstraint("edition_id", "position"),
+)
+
+# The second migration indexes `terms`.
+chunks = Table(
+    "chunks",
+    metadata,
+    _column("id", _SERIAL, primary_key=True),
+    _belongs_to("edition"),
+    _column("position", Integer),
+    _column("place", _TEXT),
+    _column("size", BigInteger),
+    _column("text", _TEXT),
+    _column("terms", _TEXT),
+    UniqueConstraint("edition_id", "position"),
+)
+
+chunk_vectors = Table(
+    "chunk_vectors",
+    metadata,
+    Column("id", _SERIAL, ForeignKey("chunks.id", ondelete="CASCADE"), primary_key=True),
+    _belongs_to("edition", index=True),
+    _column("size", BigInteger),
+    _column("vector", _VECTOR),
 )
 
 runs = Table(

@@ -15,6 +15,7 @@ from flowpen_core.db import tables
 from flowpen_core.db.database import Database, take_turns
 from flowpen_core.db.tables import audit_log, custom_code, tenants
 from flowpen_core.ids import TenantId, new_id, now
+from flowpen_core.knowledge import bases
 from flowpen_core.policy import Policy
 from flowpen_core.providers import Provider
 from flowpen_core.quotas import Quotas
@@ -195,6 +196,7 @@ class Tenants:
                 for each in owned_rows(connection, row.id, tables.variables)
             },
             tool_providers=tool_providers.snapshot(connection, self._vault, row.id),
+            knowledge=bases.snapshot(connection, row.id),
             bindings=bindings.snapshot(connection, row.id),
             environments=environments.snapshot(connection, row.id),
             approved_code=frozenset(connection.scalars(approved)),

@@ -40,6 +40,13 @@ def add(connection: Connection, run: Row[Any], tokens: Usage, *, timed: bool = T
     connection.execute(_upsert(connection.dialect.name), key | dict(zip(_SUMS, sums, strict=True)))
 
 
+def add_tokens(connection: Connection, tenant_id: TenantId, used: Usage) -> None:
+    """For work that is no run, such as embedding a document."""
+    sums = dict(zip(_SUMS, (0, 0, used.input_tokens, used.output_tokens), strict=True))
+    key = {"tenant_id": tenant_id, "day": now().date()}
+    connection.execute(_upsert(connection.dialect.name), key | sums)
+
+
 async def between(
     db: Database, tenant_id: TenantId | None, first: date, last: date
 ) -> list[DailyUsage]:

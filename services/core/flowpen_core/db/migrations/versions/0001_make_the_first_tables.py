@@ -153,6 +153,28 @@ def upgrade() -> None:
         sa.UniqueConstraint("tenant_id", "name", name=op.f("uq_flows_tenant_id_name")),
     )
     op.create_table(
+        "knowledge_bases",
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("tenant_id", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("description", TEXT, nullable=False),
+        sa.Column("embedding", sa.JSON(), nullable=False),
+        sa.Column("dimensions", sa.Integer(), nullable=True),
+        sa.Column("chunk_size", sa.Integer(), nullable=False),
+        sa.Column("chunk_overlap", sa.Integer(), nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id"],
+            ["tenants.id"],
+            name=op.f("fk_knowledge_bases_tenant_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_knowledge_bases")),
+        sa.UniqueConstraint("tenant_id", "name", name=op.f("uq_knowledge_bases_tenant_id_name")),
+    )
+    op.create_table(
         "loans",
         sa.Column("id", TEXT, nullable=False),
         sa.Column("tenant_id", TEXT, nullable=False),
@@ -300,6 +322,49 @@ def upgrade() -> None:
             name=op.f("uq_conversation_state_flow_id_owner_session_id_name"),
         ),
     )
+    op.create_table(
+        "editions",
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("tenant_id", TEXT, nullable=False),
+        sa.Column("knowledge_base_id", TEXT, nullable=False),
+        sa.Column("document_id", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("media_type", TEXT, nullable=False),
+        sa.Column("length", sa.BigInteger(), nullable=False),
+        sa.Column("status", TEXT, nullable=False),
+        sa.Column("error", sa.JSON(), nullable=False),
+        sa.Column("chunks", sa.Integer(), nullable=True),
+        sa.Column("embedded", sa.Integer(), nullable=False),
+        sa.Column("worker_id", TEXT, nullable=True),
+        sa.Column("claim_id", TEXT, nullable=True),
+        sa.Column("losses", sa.Integer(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["knowledge_base_id"],
+            ["knowledge_bases.id"],
+            name=op.f("fk_editions_knowledge_base_id"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id"], ["tenants.id"], name=op.f("fk_editions_tenant_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_editions")),
+    )
+    with op.batch_alter_table("editions", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_editions_document_id"), ["document_id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_editions_knowledge_base_id_status"),
+            ["knowledge_base_id", "status"],
+            unique=False,
+        )
+        batch_op.create_index(
+            batch_op.f("ix_editions_status_tenant_id_id"),
+            ["status", "tenant_id", "id"],
+            unique=False,
+        )
+        batch_op.create_index(batch_op.f("ix_editions_tenant_id"), ["tenant_id"], unique=False)
+
     op.create_table(
         "environments",
         sa.Column("id", TEXT, nullable=False),
@@ -549,6 +614,39 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_tool_storage_tenant_id"), ["tenant_id"], unique=False)
 
     op.create_table(
+        "chunks",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("edition_id", TEXT, nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("place", TEXT, nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("text", TEXT, nullable=False),
+        sa.Column("terms", TEXT, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["edition_id"], ["editions.id"], name=op.f("fk_chunks_edition_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_chunks")),
+        sa.UniqueConstraint("edition_id", "position", name=op.f("uq_chunks_edition_id_position")),
+    )
+    op.create_table(
+        "edition_pieces",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("edition_id", TEXT, nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["edition_id"],
+            ["editions.id"],
+            name=op.f("fk_edition_pieces_edition_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_edition_pieces")),
+        sa.UniqueConstraint(
+            "edition_id", "position", name=op.f("uq_edition_pieces_edition_id_position")
+        ),
+    )
+    op.create_table(
         "environment_parts",
         sa.Column("environment_id", TEXT, nullable=False),
         sa.Column("number", sa.Integer(), nullable=False),
@@ -588,3 +686,27 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("webhooks", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_webhooks_due_at"), ["due_at"], unique=False)
+
+    op.create_table(
+        "chunk_vectors",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("edition_id", TEXT, nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column(
+            "vector", sa.LargeBinary().with_variant(sa.ARRAY(sa.REAL), "postgresql"), nullable=False
+        ),
+        sa.ForeignKeyConstraint(
+            ["edition_id"],
+            ["editions.id"],
+            name=op.f("fk_chunk_vectors_edition_id"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["id"], ["chunks.id"], name=op.f("fk_chunk_vectors_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_chunk_vectors")),
+    )
+    with op.batch_alter_table("chunk_vectors", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_chunk_vectors_edition_id"), ["edition_id"], unique=False
+        )

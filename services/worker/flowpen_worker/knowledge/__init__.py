@@ -1,0 +1,1 @@
+"""The worker's part in knowledge bases: it fills them, and serves the searches of runs."""
