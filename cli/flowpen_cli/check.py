@@ -31,6 +31,7 @@ class Report(Struct):
     runnable: bool = False
     """Whether the flow would run once its needs are supplied."""
     problems: list[Problem] = []
+    warnings: list[Problem] = []
     needs: list[Need] = []
     nodes: list[NodeInfo] = []
 
@@ -55,7 +56,7 @@ def _report(path: str) -> Report:
             source = formats.load(content, _library())
         report.format, report.nodes = source.format, source.nodes
         report.needs = PreparedFlow.of(source).needs
-        report.runnable = True
+        report.runnable, report.warnings = True, list(source.warnings)
     except Refusal as refusal:
         report.problems = refusal.problems
     return report
@@ -84,6 +85,7 @@ def _as_text(report: Report) -> str:
     about = f" ({report.format}; nodes: {nodes or 'none'})" if report.format else ""
     lines = [f"{report.file}: {'runnable' if report.runnable else 'cannot run'}{about}"]
     lines += [f"  problem: {problem}" for problem in report.problems]
+    lines += [f"  warning: {warning}" for warning in report.warnings]
     lines += dict.fromkeys(f"  needs {_describe(need)}" for need in report.needs)
     lines += [f"  custom code: {node.id}" for node in report.nodes if node.runs_as == "custom"]
     return "\n".join(lines) + "\n"

@@ -16,7 +16,9 @@ LIBRARIES = {
     "orjson": "",
     "packaging": "",
     "pandas": "",
+    "pg8000": "",
     "pydantic": "",
+    "pymysql": "",
     "pyyaml": "yaml",
     "requests": "",
     "tabulate": "",
@@ -31,6 +33,7 @@ LIBRARIES = {
     # What those depend on.
     "annotated-types": "",
     "anyio": "",
+    "asn1crypto": "",
     "certifi": "",
     "charset-normalizer": "",
     "cobble": "",
@@ -43,6 +46,7 @@ LIBRARIES = {
     "pydantic-core": "",
     "python-dateutil": "dateutil",
     "pytz": "",
+    "scramp": "",
     "soupsieve": "",
     "truststore": "",
     "typing-extensions": "",
@@ -74,7 +78,7 @@ COMPANIONS = (
     "*__mypyc.*.so",
     "six.py",
     "sniffio",
-    *(f"{name}-*.dist-info" for name in ("httpcore2", "httpx2", "tabulate")),
+    *(f"{name}-*.dist-info" for name in ("httpcore2", "httpx2", "pg8000", "scramp", "tabulate")),
 )
 """Files beside the libraries that some of their releases need."""
 

@@ -1,3 +1,4 @@
+import random
 from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
@@ -17,6 +18,7 @@ class ListOperation(Component):
     nth: Annotated[int | None, doc("Keeps one item: 1 is the first, and -1 the last.")] = None
     sort: Annotated[Literal["asc", "desc"] | None, doc("Sorts. Null is the least.")] = None
     sort_by: Annotated[list[str], doc("The fields that records are sorted by.")] = []
+    shuffle: Annotated[bool, doc("Puts the items in a random order.")] = False
     head: Annotated[int | None, doc("Keeps so many from the start.")] = None
     tail: Annotated[int | None, doc("Keeps so many from the end.")] = None
     strict: Annotated[
@@ -38,6 +40,8 @@ class ListOperation(Component):
             items = [items[self.nth - (self.nth > 0)]] if fits else []
         if self.sort:
             items = self._sorted(items)
+        if self.shuffle:
+            random.shuffle(items)
         if self.head is not None:
             self._fits("head", self.head, items)
             items = items[: max(self.head, 0)]

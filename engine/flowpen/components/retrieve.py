@@ -8,6 +8,10 @@ from flowpen.knowledge.requests import MAX_BASES, MAX_QUERY_LENGTH, MAX_TOP_K, M
 from flowpen.llm import ModelChoice, Name
 from flowpen.needs import Need, model_need
 from flowpen.records import Record, fill
+from flowpen.validation import listed
+
+FOUND = "retrieve.found"
+"""In the run's shared state: by id, each chunk that was found, and the same in its `shape`."""
 
 
 class Retrieve(Component):
@@ -19,6 +23,7 @@ class Retrieve(Component):
     bases: Annotated[
         list[Name], doc("Names or ids of knowledge bases.", min_length=1, max_length=MAX_BASES)
     ]
+    only: Annotated[list[Name] | None, doc("Those of `bases` to search, if not all.")] = None
     query: Annotated[str, doc("A question, or keywords.", tool=True, max_length=MAX_QUERY_LENGTH)]
     threshold: Annotated[float, doc("The lowest score that counts.", ge=0, le=1)] = 0.2
     keyword_weight: Annotated[
@@ -37,6 +42,9 @@ class Retrieve(Component):
         dict[str, Any],
         doc("Other fields for `chunks`, such as `{content: text, meta: {score: score}}`."),
     ] = {}
+    optional: Annotated[bool, doc("A base that the tenant lacks gives nothing, not a refusal.")] = (
+        False
+    )
 
     outputs: ClassVar = {
         "text": "The chunks with their numbers and sources, for a prompt.",
@@ -49,11 +57,13 @@ class Retrieve(Component):
         "found": "Whether there are any.",
     }
     tool_outputs: ClassVar = ("text",)
-    literal_fields: ClassVar = ("bases", "rerank_model", "rerank_provider")
+    literal_fields: ClassVar = ("bases", "rerank_model", "rerank_provider", "optional")
 
     @classmethod
     def needs(cls, node: Node) -> Iterable[Need]:
-        yield from (Need("knowledge", name, node.id) for name in node.params["bases"])
+        optional = bool(node.params.get("optional"))
+        for name in node.params["bases"]:
+            yield Need("knowledge", name, node.id, optional=optional)
         if model := node.params.get("rerank_model"):
             choice = ModelChoice(model, node.params.get("rerank_provider", ""))
             yield model_need(choice, node.id, for_chat=False)
@@ -68,20 +78,26 @@ class Retrieve(Component):
             }
             for hit in await self._search(context)
         ]
+        shaped = [_shaped(self.shape, chunk) for chunk in chunks] if self.shape else chunks
+        for pair in zip(chunks, shaped, strict=True):
+            context.shared.setdefault(FOUND, {})[pair[0]["id"]] = pair
         text = self.separator.join(fill(self.template, chunk) for chunk in chunks)
         return {
             "text": text if chunks else self.empty_response,
-            "chunks": [_shaped(self.shape, chunk) for chunk in chunks] if self.shape else chunks,
-            "sources": _sources_of(chunks),
+            "chunks": shaped,
+            "sources": sources_of(chunks),
             "found": bool(chunks),
         }
 
     async def _search(self, context: Context) -> list[Record]:
         if not (query := self.query.strip()):
             return []
+        if self.only is not None and not (self.only and set(self.only) <= set(self.bases)):
+            message = f"choose the knowledge base from: {listed(self.bases)}"
+            raise RunError(message, code="invalid_value")
         reranker = ModelChoice(self.rerank_model, self.rerank_provider)
         request = Search(
-            bases=self.bases,
+            bases=self.only or self.bases,
             query=query,
             threshold=self.threshold,
             keyword_weight=self.keyword_weight,
@@ -89,7 +105,13 @@ class Retrieve(Component):
             top_k=self.top_k,
             reranker=reranker if self.rerank_model else None,
         )
-        hits: list[Record] = await context.host.call(request, lambda part: None)
+        try:
+            hits: list[Record] = await context.host.call(request, lambda part: None)
+        except RunError as error:
+            if not (self.optional and error.problem.code == "missing_knowledge"):
+                raise
+            context.log(f"Found nothing: no knowledge base is bound to '{self.bases[0]}'")
+            return []
         return hits
 
 
@@ -105,7 +127,7 @@ def _shaped(shape: Any, chunk: Record) -> Any:
     return chunk[shape]
 
 
-def _sources_of(chunks: list[Record]) -> list[Record]:
+def sources_of(chunks: list[Record]) -> list[Record]:
     sources: dict[str, Record] = {}
     for chunk in chunks:
         source = {name: chunk[name] for name in ("document", "document_id", "base")}

@@ -5,6 +5,7 @@ from typing import Any
 from flowpen.errors import BadFlow
 from flowpen.formats.documents import parse
 from flowpen.formats.library import NOTHING_ADDED, Library
+from flowpen.formats.ragflow import is_canvas
 from flowpen.formats.source import NodeInfo, Source, Tweaks
 
 __all__ = ["NodeInfo", "Source", "Tweaks", "from_document", "load", "parse"]
@@ -25,9 +26,10 @@ def from_document(document: Any, library: Library = NOTHING_ADDED) -> Source:
             from flowpen.formats.dify.source import DifySource
 
             return DifySource(document)
-        case {"dsl": _} | {"components": dict()} | {"graph": {"nodes": _}}:
-            message = "this is a RAGFlow canvas, which cannot be run yet"
-            raise BadFlow(message, code="unsupported_format")
+        case dict() if is_canvas(document):
+            from flowpen.formats.ragflow.source import RagflowSource
+
+            return RagflowSource(document)
         case {"data": {"nodes": _}} | {"nodes": list(), "edges": _}:
             from flowpen.formats.langflow.source import LangflowSource
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
 from flowpen.formats.documents import parse
+from flowpen.formats.ragflow import is_canvas
 
 NameFor = Callable[[str, str], str]
 """Gives a variable's name, from a field's name and its secret."""
@@ -31,19 +32,28 @@ def without_secrets(content: bytes, name_for: NameFor, unread: Collection[str] =
     if isinstance(document, dict) and "app" in document:
         return _without_dify_secrets(content, document, name_for, unread)
     secrets, dropped = {}, set()
+
+    def swap(name: str, secret: str) -> str | None:
+        if (variable := name_for(name, secret)) in unread:
+            dropped.add(name)
+            return None
+        secrets[variable] = secret
+        return variable
+
+    if is_canvas(document):
+        from flowpen.formats.ragflow.secrets import swap_secrets
+
+        swap_secrets(document, swap)
     for name, field in _password_fields(document):
         value = field.get("value")
         if not isinstance(value, str) or field.get("load_from_db"):
             continue
         if value.strip() and not _PLACEHOLDER.fullmatch(value):
             # Langflow reads a backslash and an n in a typed value as a line break.
-            secret = value.replace("\\n", "\n")
-            if (variable := name_for(name, secret)) in unread:
-                field["value"] = ""
-                dropped.add(name)
-            else:
+            if variable := swap(name, value.replace("\\n", "\n")):
                 field.update(value=variable, load_from_db=True)
-                secrets[variable] = secret
+            else:
+                field["value"] = ""
     changed = secrets or dropped
     return Cleaned(json.dumps(document).encode() if changed else content, secrets, sorted(dropped))
 

@@ -1,7 +1,7 @@
 """What every importer gives: a file that has been read, and can be lowered to a flow."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 import msgspec
@@ -40,6 +40,8 @@ class Source(ABC):
     """By node, the name of a component that is not built in, and so may be the operator's."""
     addable: Collection[str] = ()
     """The operator's components that a node could have named."""
+    warnings: Sequence[Problem] = ()
+    """What its author should know, though it runs. Lowering finds these."""
 
     def lower(self, tweaks: Tweaks | None = None) -> Flow:
         """The checked flow. Raises `BadFlow` or `BadTweak`, and changes nothing in the source."""

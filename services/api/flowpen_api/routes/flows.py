@@ -179,6 +179,8 @@ async def _with_data(
     shown = {**msgspec.structs.asdict(flow), "is_component": False, "data": msgspec.Raw(data)}
     if draft and draft.dropped_secrets:
         shown["dropped_secrets"] = draft.dropped_secrets
+    if draft and draft.file.source.warnings:
+        shown["warnings"] = draft.file.source.warnings
     return shown
 
 

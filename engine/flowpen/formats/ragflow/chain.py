@@ -1,0 +1,91 @@
+"""Writes nodes one after another, with plain values and bindings mixed in their fields."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from flowpen.flow import Binding, Const, Edge, Fields, FirstOf, Items, Node, Ref, Template
+
+NOTHING = FirstOf(())
+"""Always missing."""
+
+
+class Tail(NamedTuple):
+    """What the next node follows."""
+
+    node: str
+    port: str | None = None
+
+
+class Chain:
+    def __init__(self, own_id: str, label: str) -> None:
+        self.id = own_id
+        self.label = label
+        self.nodes: dict[str, Node] = {}
+        self.edges: list[Edge] = []
+        self.tails: list[Tail] = []
+
+    def add(self, component: str, name: str = "", /, **fields: Any) -> str:
+        """Gives the node's id. The one with no name is the main node, and has the chain's id."""
+        node_id = f"{self.id}/{name}" if name else self.id
+        if node_id in self.nodes:
+            node_id += f" {len(self.nodes)}"
+        bindings = {key: bound(value) for key, value in fields.items() if value is not None}
+        params = {key: each.value for key, each in bindings.items() if isinstance(each, Const)}
+        inputs = {key: each for key, each in bindings.items() if key not in params}
+        self.nodes[node_id] = Node(node_id, component, params, inputs, self.label)
+        self.edges += [Edge(tail.node, node_id, tail.port) for tail in self.tails]
+        self.tails = [Tail(node_id)]
+        return node_id
+
+    def get(self, output: str, component: str, name: str = "", /, **fields: Any) -> Ref:
+        return Ref(self.add(component, name, **fields), output)
+
+    def amend(self, node_id: str, **settings: Any) -> None:
+        self.nodes[node_id] = replace(self.nodes[node_id], **settings)
+
+    def lead_to(self, other: "Chain") -> None:
+        self.edges += [Edge(tail.node, next(iter(other.nodes)), tail.port) for tail in self.tails]
+
+    def append(self, other: "Chain") -> None:
+        self.lead_to(other)
+        self.edges += other.edges
+        self.nodes |= other.nodes
+        self.tails = other.tails
+
+
+def bound(value: Any) -> Binding:
+    if isinstance(value, Binding):
+        return value
+    if isinstance(value, list):
+        items = tuple(map(bound, value))
+        fixed = [item.value for item in items if isinstance(item, Const)]
+        return Const(fixed) if len(fixed) == len(items) else Items(items)
+    if isinstance(value, dict):
+        fields = {name: bound(inner) for name, inner in value.items()}
+        known = {name: each.value for name, each in fields.items() if isinstance(each, Const)}
+        return Const(known) if len(known) == len(fields) else Fields(fields)
+    return Const(value)
+
+
+def first(*choices: Any) -> Binding:
+    found = tuple(bound(choice) for choice in choices if choice != NOTHING)
+    return found[0] if len(found) == 1 else FirstOf(found)
+
+
+def rebound(binding: Binding, change: Callable[[Ref], Binding]) -> Binding:
+    """With each reference in it replaced."""
+    match binding:
+        case Ref():
+            return change(binding)
+        case Template(parts, style):
+            changed = (each if isinstance(each, str) else rebound(each, change) for each in parts)
+            return Template(tuple(changed), style)
+        case Items(items):
+            return Items(tuple(rebound(item, change) for item in items))
+        case FirstOf(choices):
+            return FirstOf(tuple(rebound(choice, change) for choice in choices))
+        case Fields(fields):
+            return Fields({name: rebound(each, change) for name, each in fields.items()})
+    return binding
