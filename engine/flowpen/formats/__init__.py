@@ -38,7 +38,8 @@ def from_document(document: Any, library: Library = NOTHING_ADDED) -> Source:
             message = """a Flowpen flow needs the line `flowpen: 1` (in JSON, "flowpen": 1)"""
             raise BadFlow(message, code="not_a_flow")
     raise BadFlow(
-        "this is not a flow: a Flowpen flow has the key 'flowpen', and a Langflow export has "
-        "'data' with 'nodes' and 'edges'",
+        "this is not a flow: a Flowpen flow has the key 'flowpen', a Langflow export has "
+        "'data' with 'nodes' and 'edges', a RAGFlow canvas has 'components' or 'graph', and a "
+        "Dify app has 'app'",
         code="not_a_flow",
     )

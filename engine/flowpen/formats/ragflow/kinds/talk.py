@@ -40,7 +40,8 @@ class FormField(Struct):
 
     def spec(self, *, required: bool) -> InputSpec:
         kind = _TYPES.get(self.type.lower(), "text")
-        return InputSpec(self.key, type=kind, title=self.name, required=required)
+        options = tuple(map(str, self.options or ())) if self.type == "options" else ()
+        return InputSpec(self.key, type=kind, title=self.name, required=required, options=options)
 
 
 class Opening(Struct):
