@@ -73,6 +73,11 @@ class Export:
         type, body = _ask_lfx("describe", code=textwrap.dedent(code))
         return self._place(type, id, body | {"edited": True}, values)
 
+    def as_tool(self, node: Node) -> Node:
+        """Switch the node's tool mode on."""
+        node.body.update(_ask_lfx("as_tool", node=node.body))
+        return node
+
     def connect(self, source: Node, target: Node, field: str, *, output: str | None = None) -> None:
         slot = target.field(field)
         handle = {"fieldName": field, "id": target.id, "inputTypes": slot.get("input_types") or []}

@@ -32,3 +32,16 @@ async def refresh(node: dict[str, Any], changed: list[str]) -> Any:
         node["template"] = template
         node = await component.run_and_validate_update_outputs(node, name, field["value"])
     return jsonable_encoder(node)
+
+
+async def as_tool(node: dict[str, Any]) -> Any:
+    """The node with its one output of tools, and the rows that describe them."""
+    template = node["template"]
+    _, component = build_custom_component_template(Component(_code=template["code"]["value"]))
+    values = {name: field.get("value") for name, field in template.items() if name[0] != "_"}
+    component.set_attributes(
+        {name: values[name] for name in values if values[name] and name != "code"}
+    )
+    return jsonable_encoder(
+        await component.run_and_validate_update_outputs(node, "tool_mode", True)
+    )

@@ -6,6 +6,7 @@ from bench import lfx_process
 from bench.exports import Node
 from tests.support import oracle
 from tests.support.components import REVERSE, SHOUT, Canvas, by_type
+from tests.support.model_server import Reply
 from tests.support.service import ENDLESS
 
 SHAPES = """
@@ -175,7 +176,7 @@ def test_langflows_own_code_is_answered_from_the_catalog(admin):
     flow.nodes[0] = node = Node(theirs.id, ours["type"], changed)
     flow.connect(node, flow.add("ChatOutput"), "input_value")
     assert admin.run(admin.add(flow.to_bytes()))["text"] == oracle.run(flow).text == "Shout yes"
-    other = oracle.export().add("URLComponent").field("code")["value"]
+    other = oracle.export().add("SQLComponent").field("code")["value"]
     assert "no native version" in describe(admin, other, 400)["detail"]
 
 
@@ -233,3 +234,39 @@ def test_it_queues_as_a_run_does_and_meets_policy_again(admin):
         late = next(answers).result()
 
     assert (late.status_code, "allow_custom_components" in late.text) == (403, True)
+
+
+@pytest.mark.parametrize("kind", ["built-in", "custom", "flowpen"])
+def test_a_tools_edits_survive_a_refresh_and_reach_the_model(admin, model, kind):
+    forms = by_type(admin.get("/all"))
+    code = {
+        "built-in": oracle.export().add("CalculatorComponent").field("code")["value"],
+        "custom": SHOUT.replace('"text", required=True', '"text", tool_mode=True'),
+        "flowpen": REVERSE.replace('"What to turn."', '"What to turn.", tool=True'),
+    }[kind]
+    form = describe(admin, code)["data"]
+    (field,) = (name for name in form["field_order"] if form["template"][name].get("tool_mode"))
+
+    form = update(admin, form, "tool_mode", True, tool_mode=True)
+    first, *others = form["template"]["tools_metadata"]["value"]
+    assert [each["method"] for each in form["outputs"]] == ["to_toolkit"]
+    assert list(first["args"]) == [field]
+    first.update(name="mine", description="My words.")
+    for row in others:
+        row["status"] = False
+    form = update(admin, form, field, "", tool_mode=True)
+
+    canvas = Canvas(forms)
+    agent = canvas.add("Agent", add_current_date_tool=False, add_calculator_tool=False)
+    canvas.connect(canvas.add("Tool", form), agent, "tools")
+    admin.use_model(model)
+    model.script(Reply(calls=[("mine", {field: "21*2"})]))
+    flow = admin.post("/flows/", canvas.chat_through(agent, "input_value"))
+    result = {"built-in": "42", "custom": "21*2!", "flowpen": "2*12"}[kind]
+    assert result in admin.run(flow["id"], "go")["text"]
+    (tool,) = model.requests[0].body["tools"]
+    assert tool["function"]["description"] == "My words."
+
+    form = update(admin, form, "tool_mode", False)
+    assert "tools_metadata" not in form["template"]
+    assert "to_toolkit" not in [each["method"] for each in form["outputs"]]

@@ -105,3 +105,20 @@ def _on_lfx(flow, text=None, **options):
         pytest.skip("the installed lfx cannot write tables without tabulate")
     assert answer.error is None, answer.error
     return answer
+
+
+def agent_with(flow, *tools, **values):
+    """A chat with an Agent that has these nodes' tools, and by default none of its own."""
+    switches = {"add_current_date_tool": False, "add_calculator_tool": False}
+    agent = flow.add("Agent")
+    agent.set(**{"system_prompt": "Help.", **switches, **values})
+    flow.connect(flow.add("ChatInput"), agent, "input_value")
+    for tool in tools:
+        connect(flow, tool, agent, "tools")
+    reply(flow, agent)
+    return agent
+
+
+def offered(host):
+    """By name, the tools that the model was last shown."""
+    return {tool.name: tool for tool in host.requests[-1].tools}

@@ -53,10 +53,11 @@ def starter(name):
     return peers.starter_flow(name).read_bytes()
 
 
-def run(flow, text=None, *, session_id="session-1", tweaks=None, variables=None):
+def run(flow, text=None, *, session_id="session-1", tweaks=None, variables=None, calls=()):
     """Run an `Export`, or an export's bytes or dict. lfx alone keeps no chat history.
 
     OpenAI model nodes reach a `ModelServer` of lfx's own, which gives its default reply.
+    Before that it makes the `calls`, each a tool's name and its arguments.
     """
     require()
     if isinstance(flow, Export):
@@ -68,5 +69,6 @@ def run(flow, text=None, *, session_id="session-1", tweaks=None, variables=None)
         session_id=session_id,
         tweaks=tweaks,
         variables=variables or {},
+        calls=calls,
     )
     return Answer(**answer)

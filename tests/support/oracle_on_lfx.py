@@ -11,15 +11,17 @@ from lfx.load import aload_flow_from_json
 from lfx.schema import Data, Message
 from lfx.template.field.base import UNDEFINED
 
-from tests.support.model_server import ModelServer
+from tests.support.model_server import ModelServer, Reply
 
 TIME_LIMIT_S = 60
 KINDS = {"Message": Message, "Data": Data, "DataFrame": pandas.DataFrame}
 
 
-async def run(flow, text, session_id, tweaks, variables):
+async def run(flow, text, session_id, tweaks, variables, calls):
     model = _model()
     model.requests.clear()
+    if calls:
+        model.script(Reply(calls=calls))
     provider = {"OPENAI_API_KEY": model.api_key, "OPENAI_API_BASE": model.base_url}
     for node in flow["data"]["nodes"]:
         if address := node["data"]["node"]["template"].get("openai_api_base"):

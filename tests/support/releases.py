@@ -13,6 +13,7 @@ import subprocess
 import pytest
 
 from bench import peers
+from bench.exports import Node
 
 # By Langflow's version, the wheel that holds its components.
 RELEASES = {
@@ -21,8 +22,11 @@ RELEASES = {
     "1.2": "langflow-base==0.2.0",
     "1.4": "langflow-base==0.4.3",
     "1.5": "langflow-base==0.5.1",
+    "1.6": "langflow-base==0.6.9",
     "1.7": "lfx==0.2.2",
 }
+
+_TYPES = {str: "str", int: "int", float: "float", bool: "bool", list: "table", dict: "dict"}
 
 
 def install(release):
@@ -35,12 +39,21 @@ def install(release):
     return folder
 
 
-@functools.cache
-def source(release, class_name):
+def _fetched(release):
     try:
-        folder = install(release)
+        return install(release)
     except subprocess.CalledProcessError:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"cannot fetch Langflow {release}")
+
+
+def starter(release, name):
+    """The bytes of one of that release's starter flows."""
+    return (_fetched(release) / f"langflow/initial_setup/starter_projects/{name}.json").read_bytes()
+
+
+@functools.cache
+def source(release, class_name):
+    folder = _fetched(release)
     paths = (path for path in folder.glob("*/components/*/*.py") if "deactivated" not in path.parts)
     texts = (path.read_text() for path in paths)
     return next(text for text in texts if re.search(rf"^class {class_name}\(", text, re.MULTILINE))
@@ -51,6 +64,24 @@ def add(flow, release, class_name, **values):
     code = source(release, class_name)
     node = flow.add_custom(code)
     node.set(code=code, **values)
+    return node
+
+
+def add_saved(flow, release, class_name, outputs, values, fills=()):
+    """The same for a component that lfx cannot load. `outputs` has each output's method."""
+    template = {
+        name: {
+            "type": _TYPES[type(value)],
+            "value": value,
+            "show": True,
+            "tool_mode": name in fills,
+        }
+        for name, value in {"input_value": "", **values}.items()
+    }
+    template["code"] = {"type": "code", "value": source(release, class_name)}
+    listed = [{"name": name, "method": method, "types": []} for name, method in outputs.items()]
+    body = {"template": template, "outputs": listed}
+    flow.nodes.append(node := Node(f"{class_name}-{len(flow.nodes)}", class_name, body))
     return node
 
 

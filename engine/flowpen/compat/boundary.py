@@ -10,9 +10,11 @@ from typing import Any
 
 from flowpen import values
 from flowpen.compat.data import Data
+from flowpen.compat.langchain_tools import LangChainTool, is_tool, ours
 from flowpen.compat.message import Message
 from flowpen.flow import Binding, Const, Fields, FirstOf, Items, refs_in
 from flowpen.objects import is_instance
+from flowpen.tools.tool import Tool
 
 _ATOMS = frozenset({str, int, float, bool, bytes, type(None)})
 
@@ -45,7 +47,7 @@ def to_engine(value: Any) -> Any:
     if type(value) is list:
         return [to_engine(item) for item in value]
     if not (isinstance(value, str | dict | Data) or _is_frame(value)):
-        return value
+        return ours(value, to_engine) if is_tool(value) else value
     remembering: _Remembers
     match plain := _plain(value):
         case values.Message():
@@ -113,6 +115,8 @@ def _from_output(value: Any) -> Any:
             return Table(_copied(list(value)))
         case list():
             return [_from_output(item) for item in value]
+        case Tool():
+            return getattr(value, "origin", None) or LangChainTool(value)
     return _copied(value)
 
 

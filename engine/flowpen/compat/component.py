@@ -225,6 +225,13 @@ class Component(CustomComponent):
         return frontend_node
 
 
+class LCToolComponent(Component):
+    outputs = [
+        Output(name="api_run_model", display_name="JSON", method="run_model"),
+        Output(name="api_build_tool", display_name="Tool", method="build_tool", types=["Tool"]),
+    ]
+
+
 class TextComponent(Component):
     pass
 

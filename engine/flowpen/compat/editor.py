@@ -14,12 +14,15 @@ from flowpen.compat.build_config import dotdict
 from flowpen.compat.component import Component
 from flowpen.compat.form import Input, Output
 from flowpen.compat.loader import compile_source, load_class
+from flowpen.compat.toolkit import offers_of
 from flowpen.compat.vertex import Vertex, current_vertex
 from flowpen.component import current_context
 from flowpen.errors import RunError
 from flowpen.formats.langflow import forms
 from flowpen.formats.langflow.forms import Form
+from flowpen.formats.langflow.tools_metadata import with_tools
 from flowpen.formats.library import Sdk
+from flowpen.tools.offers import offers_of_class
 
 _TYPE_NAMES = {"Data": "JSON", "DataFrame": "Table", "str": "Text", "None": "NoneType"}
 _WRAPPERS = ("list", "List", "Sequence", "Union", "Optional")
@@ -61,11 +64,16 @@ async def refresh(
     values: dict[str, Any],
     field: str,
     field_value: Any,
+    tool_mode: bool,
 ) -> Form:
     if sdk == "flowpen":
-        described = _ours(getattr(tenant_code.run_module(code), class_name), code)
-        described["form"]["template"] = forms.with_value(template, field, field_value)
-        return {"components": [described]}
+        described = _ours(kind := getattr(tenant_code.run_module(code), class_name), code)
+        form = described["form"] | {"template": forms.with_value(template, field, field_value)}
+        given = [
+            name for name, each in forms.fields_of_class(kind).items() if "tool_mode" not in each
+        ]
+        offers = offers_of_class(kind, class_name, given) if tool_mode else None
+        return {"components": [described | {"form": with_tools(form, offers)}]}
     component = _instance(code, class_name)
     described = _theirs(component, code)
     component.set_attributes({name: from_engine(each, None) for name, each in values.items()})
@@ -76,7 +84,8 @@ async def refresh(
     )
     fields = {name: _saved(each) for name, each in changed.items()}
     form = await _reshaped(component, described["form"] | {"template": fields}, field, field_value)
-    return {"components": [described | {"form": form}]}
+    offers = await offers_of(component) if tool_mode else None
+    return {"components": [described | {"form": with_tools(form, offers)}]}
 
 
 async def _reshaped(component: Component, form: Form, field: str, value: Any = False) -> Form:

@@ -1,6 +1,7 @@
 """Runs one node: makes its component, gives it its inputs and collects its outputs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -24,6 +25,21 @@ Methods = Mapping[str, str | None]
 async def run_node(
     context: Context, methods: Methods, values: dict[str, Any], title: str, entry: str
 ) -> Outputs:
+    with fresh_component(context, methods, values, title, entry) as component:
+        vertex = component.get_vertex()
+        if isinstance(component, Component):
+            results = await _compute(component, methods)
+        else:
+            built = await vertex.call(partial(component.build, **vars(component)["_parameters"]))
+            results = dict.fromkeys(methods, built)
+        return await outputs_of(results, vertex)
+
+
+@contextmanager
+def fresh_component(
+    context: Context, methods: Methods, values: dict[str, Any], title: str, entry: str
+) -> Iterator[CustomComponent]:
+    """Of a class that is made anew, with its own copy of each value."""
     vertex = Vertex(context, methods, title)
     token = current_vertex.set(vertex)
     try:
@@ -31,13 +47,7 @@ async def run_node(
         kind = load_class(source, entry or context.node.label)
         params = _params(kind, values, context)
         vertex.may_wait = compile_source(source).may_wait or not is_inert(params)
-        component = configure(kind, vertex, params)
-        if isinstance(component, Component):
-            results = await _compute(component, methods)
-        else:
-            built = await vertex.call(partial(component.build, **params))
-            results = dict.fromkeys(methods, built)
-        return await _outputs(results, vertex)
+        yield configure(kind, vertex, params)
     finally:
         current_vertex.reset(token)
         vertex.send_messages()
@@ -85,7 +95,7 @@ async def _compute(component: Component, methods: Methods) -> dict[str, Any]:
     return results
 
 
-async def _outputs(results: dict[str, Any], vertex: Vertex) -> Outputs:
+async def outputs_of(results: dict[str, Any], vertex: Vertex) -> Outputs:
     outputs = {}
     for name, result in results.items():
         if name in vertex.stopped:

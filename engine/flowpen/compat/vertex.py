@@ -9,6 +9,7 @@ from typing import Any, Self
 from flowpen import tenant_code
 from flowpen.component import Context
 from flowpen.host import ChatMessage
+from flowpen.tools.tool import Call
 
 _MASK = "*" * 10
 
@@ -63,7 +64,10 @@ class Vertex:
     def log(self, text: str) -> None:
         for secret in sorted(self.secrets, key=len, reverse=True):
             text = text.replace(secret, _MASK)
-        self.context.log(text)
+        if call := current_call.get(None):
+            self.loop.call_soon_threadsafe(call.progress, text)
+        else:
+            self.context.log(text)
 
     def send_messages(self) -> None:
         for key in list(self.unsent):
@@ -78,3 +82,5 @@ class Vertex:
 
 
 current_vertex: ContextVar[Vertex] = ContextVar("current_vertex")
+current_call: ContextVar[Call] = ContextVar("current_call")
+"""Set while a tool object that a component gave out is being called."""

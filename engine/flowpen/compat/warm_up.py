@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from flowpen.compat import modules, runner  # noqa: F401
+from flowpen.compat import modules, toolkit  # noqa: F401
 from flowpen.compat.boundary import from_engine, to_engine
 from flowpen.compat.loader import compile_source, load_class, precompile, precompiled
 from flowpen.flow import Fields, Node, Ref

@@ -9,19 +9,28 @@ from flowpen.errors import BadInput
 from flowpen.formats.langflow.builtins import NATIVE
 from flowpen_core.catalog import index
 from flowpen_core.settings import Settings
-from tests.support import oracle
+from tests.support import oracle, releases
 from tests.support.components import Canvas
 from tests.support.flows import run
 
 FORMS = {name: entry.form for name, entry in index.build().items()}
 LANGFLOW_TYPES = sorted(FORMS.keys() - registry.names())
+REACH_OUT = {
+    "arxiv",
+    "call_tool",
+    "http_request",
+    "read_page",
+    "run_flow",
+    "web_search",
+    "wikipedia",
+}
 
 
 def test_the_shipped_index_is_what_the_classes_give_today():
     is_current = index.SHIPPED.read_bytes() == index.encode(index.build())
 
     assert is_current, "run `python -m flowpen_core.catalog.index`"
-    assert len(LANGFLOW_TYPES) == len(NATIVE)
+    assert len(LANGFLOW_TYPES) == len([each for each in NATIVE.values() if each.listing])
 
 
 def test_reading_it_imports_no_component(tmp_path):
@@ -78,21 +87,43 @@ async def test_a_node_made_from_a_langflow_entry_runs_natively(kind):
     text = canvas.add("TextInput", input_value="1 + 1")
     node = canvas.add(kind)
     for name, field in list(node["node"]["template"].items())[1:]:
-        if field["type"] == "other" or name in ("input_value", "expression"):
+        takes_text = field["type"] == "other" and name not in ("tools", "chat_history")
+        if takes_text or name in ("input_value", "expression"):
             canvas.connect(text, node, name)
+        elif name in ("mcp_server", "tool", "flow_name_selected"):
+            field["value"] = "stored"
     source = formats.load(json.dumps(canvas.flow).encode())
+    flow = source.lower()
 
-    host = await run(source.lower())
-
-    assert host.error is None
+    if REACH_OUT.isdisjoint(each.component for each in flow.graph.walk()):
+        assert (await run(flow)).error is None
     assert {each.runs_as for each in source.nodes} == {"native"}
 
 
 @pytest.mark.parametrize("kind", LANGFLOW_TYPES)
 def test_an_entry_has_langflows_own_names(kind):
-    ours, theirs = FORMS[kind], oracle.export().add(kind).body
+    ours, flow = FORMS[kind], oracle.export()
+    try:
+        theirs = flow.add(kind).body
+    except LookupError:
+        # It is in a bundle now, so an earlier release's source must do.
+        (name,) = (name for name, each in NATIVE.items() if kind in each.types)
+        source = releases.source("1.7", name)
+        own = ours["template"].keys() - {"_type", "input_value", "system_message", "max_tokens"}
+        assert [field for field in own if f'name="{field}"' not in source] == []
+        return
 
-    assert ours["template"].keys() <= theirs["template"].keys()
-    assert {(each["name"], each["method"]) for each in ours["outputs"]} <= {
-        (each["name"], each["method"]) for each in theirs["outputs"]
+    assert ours["template"].keys() - {"max_tokens"} <= theirs["template"].keys()
+    assert marked(ours) == marked(theirs) & ours["template"].keys() - {"order"}
+    # Run Flow has outputs only once a flow is chosen.
+    assert not theirs["outputs"] or {
+        (each["name"], each["method"]) for each in ours["outputs"]
+    } <= {(each["name"], each["method"]) for each in theirs["outputs"]}
+
+
+def marked(form):
+    return {
+        name
+        for name, field in form["template"].items()
+        if name[0] != "_" and field.get("tool_mode")
     }

@@ -11,7 +11,7 @@ from collections.abc import Collection
 from msgspec import Struct
 
 from flowpen.flow import Edge, Node
-from flowpen.formats.langflow.links import Link
+from flowpen.formats.langflow.links import MODEL, Link
 
 
 class _Ways(Struct):
@@ -62,7 +62,12 @@ def wire(
                 target = f"{node_id}/join{len(joins) + 1}"
                 joins.append(Node(target, "text", label="Join"))
                 edges.append(Edge(target, node_id, veto=True))
-            edges += [Edge(link.source, target, link.port, len(group) == 1) for link in group]
+            edges += [
+                Edge(
+                    link.source, target, None if link.port == MODEL else link.port, len(group) == 1
+                )
+                for link in group
+            ]
     return list(dict.fromkeys(edges)), joins
 
 

@@ -9,13 +9,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from flowpen import registry
+from flowpen.errors import BadFlow
 from flowpen.flow import Binding, Node, Ref, refs_in
 from flowpen.formats.langflow import forms
+from flowpen.formats.langflow.builtins import NATIVE
+from flowpen.formats.langflow.export import read_node
 from flowpen.formats.langflow.forms import ANY_VALUE, Form
 from flowpen.formats.langflow.known_code import KnownCode
 from flowpen.formats.langflow.mapping import Builtin, Listing
 from flowpen.formats.langflow.settings import TEXT, Budget, Settings
+from flowpen.formats.langflow.tool_node import toolkit
+from flowpen.formats.langflow.tools_metadata import edits_of
 from flowpen.rendering import Style
+from flowpen.tools.spec import Offer, ToolSpec
 
 _FIELD = "$field"
 _TYPES: dict[type, str] = {bool: "bool", int: "int", dict: "dict"}
@@ -39,6 +45,9 @@ class _Recorder(Settings):
     def number(self, name: str, default: float | None = None) -> Binding:
         return self._note(name, value=default)
 
+    def switch(self, name: str, default: bool) -> Binding:
+        return self._note(name, type="bool", value=default)
+
     def required(self, name: str) -> Binding:
         return self._note(name, type="other", required=True, input_types=ANY_VALUE)
 
@@ -59,21 +68,36 @@ class _Recorder(Settings):
 def form_of_builtin(builtin: Builtin, listing: Listing, code: KnownCode | None = None) -> Form:
     """As the release that shipped `code` had it. With no code, as the newest has it."""
     outputs = [
-        forms.output(name, method, [kind], allows_loop=builtin.outputs[method] == "item")
+        forms.output(name, method, [kind], allows_loop=builtin.outputs.get(method) == "item")
         for name, (method, kind) in listing.outputs.items()
         if builtin.has_method(method, code)
     ]
-    ports = {str(builtin.outputs[each["method"]]) for each in outputs}
+    ports = {str(builtin.outputs.get(each["method"])) for each in outputs}
     recorder = _Recorder("", listing.type, {}, {}, ports, code, None, False, Budget())
     lowered = builtin.lower(recorder)
-    ours = _fields_fed(lowered)
+    steps = [*recorder.earlier, *(lowered.body.nodes if lowered.body else [lowered])]
+    ours = {name: field for step in steps for name, field in _fields_fed(step).items()}
+    inner = (step for step in steps[len(recorder.earlier) :] if step.component != "router")
+    doer = next(inner, lowered).component
     fields = [
         forms.field(name, **_completed(noted, ours.get(name, {})) | listing.hints.get(name, {}))
         for name, noted in recorder.noted.items()
     ]
-    summary = inspect.cleandoc(registry.load(lowered.component).__doc__ or "").partition("\n\n")[0]
+    fields = [each | {"tool_mode": each["name"] in listing.fills} for each in fields]
+    summary = inspect.cleandoc(registry.load(doer).__doc__ or "").partition("\n\n")[0]
     form = forms.node(listing.title, fields, outputs, description=summary)
     return forms.with_code(form, code.source) if code else form
+
+
+def offers_of_form(form: Form, code: KnownCode, node_id: str) -> list[Offer]:
+    """The tools of a built-in's node, as far as its form tells them."""
+    builtin, saved = NATIVE[code.class_name], read_node(node_id, {"data": {"node": form}})
+    if not builtin.may_be_tool:
+        raise BadFlow("it cannot be a tool", code="unsupported_setting", node=node_id)
+    node = Settings(node_id, "", saved.fields, {}, (), code, None, False, Budget())
+    if builtin.lists_tools:
+        return [Offer(ToolSpec(tag, edit.description)) for tag, edit in edits_of(node).items()]
+    return toolkit(node, builtin, saved.description)[1]
 
 
 def _fields_fed(lowered: Node) -> dict[str, Form]:

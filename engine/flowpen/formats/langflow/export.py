@@ -31,6 +31,10 @@ class Field(Struct, frozen=True):
     password: Any = False
     file_path: Any = None
     table_schema: Any = None
+    tool_mode: Any = False
+    required: Any = False
+    info: Any = None
+    options: Any = None
     proxy: Proxy | None = None
 
 
@@ -53,7 +57,7 @@ class _Body(Struct):
     template: dict[str, Any]
     outputs: list[Output] | None = None
     display_name: str | None = None
-    tool_mode: bool | None = False
+    description: Any = None
     flow: _InnerFlow | None = None
     metadata: Any = None
 
@@ -64,7 +68,7 @@ class SavedNode(Struct):
     title: str = ""
     fields: dict[str, Field] = {}
     outputs: dict[str, Output] = {}
-    tool_mode: bool = False
+    description: str = ""
     group: Canvas | None = None
     class_name: str = ""
     """The class to run, if its code has several."""
@@ -136,7 +140,7 @@ def read_node(node_id: str, entry: dict[str, Any]) -> SavedNode:
         body.display_name or "",
         fields,
         {output.name: output for output in body.outputs or ()},
-        bool(body.tool_mode),
+        body.description if isinstance(body.description, str) else "",
         body.flow.data if body.flow else None,
         class_name_in(body.metadata),
     )

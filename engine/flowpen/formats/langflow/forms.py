@@ -132,7 +132,8 @@ def _kind(kind: types.Type) -> Form:
     match kind:
         case types.Metadata():
             about = (kind.extra_json_schema or {}).get("description")
-            return _kind(kind.type) | ({"info": about} if about else {})
+            for_models = {"tool_mode": True} if (kind.extra or {}).get("tool_mode") else {}
+            return _kind(kind.type) | ({"info": about} if about else {}) | for_models
         case types.UnionType(types=(only, types.NoneType()) | (types.NoneType(), only)):
             return _kind(only)
         case types.StrType():

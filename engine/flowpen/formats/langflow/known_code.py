@@ -22,6 +22,11 @@ class KnownCode(Struct, frozen=True):
     def defines(self, method: str) -> bool:
         return f"def {method}(" in self.source
 
+    def offers(self, method: str) -> bool:
+        """Whether an output has this method, and becomes a tool in tool mode."""
+        named = f'method="{method}"'
+        return named in self.source and f"{named}, tool_mode=False" not in self.source
+
     def declares(self, field: str) -> bool:
         return f'name="{field}"' in self.source
 

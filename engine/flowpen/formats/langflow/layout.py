@@ -34,9 +34,8 @@ class Layout:
         self.wiring: dict[Scope, tuple[list[Edge], list[Node]]] = {}
         for scope, between in self._by_scope(links).items():
             if not scope:
-                between += self._turn_order(
-                    having("chat input"), having("history"), between, routers
-                )
+                readers = [each for each in having("history") if self.into[each]] + having("agent")
+                between += self._turn_order(having("chat input"), readers, between, routers)
             self.wiring[scope] = wire(self._sorted(scope, between), between, routers)
 
     def _by_scope(self, links: list[Link]) -> dict[Scope, list[Link]]:
@@ -60,8 +59,7 @@ class Layout:
     def _turn_order(
         self, chat_inputs: list[str], histories: list[str], links: list[Link], routers: set[str]
     ) -> Iterator[Link]:
-        """A Message History that waits for another node finds the caller's message stored."""
-        histories = [node_id for node_id in histories if self.into[node_id]]
+        """An agent, or a history that waits for another node, finds the caller's message stored."""
         if not histories or not chat_inputs or self.scopes[chat_input := chat_inputs[0]]:
             return
         turned = [Link(link.target, "", link.source) for link in links]

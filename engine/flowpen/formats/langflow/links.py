@@ -5,6 +5,9 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
+MODEL = "$model"
+"""The port of a model itself. No value passes: the agent takes over the node's settings."""
+
 
 class Link(Struct, frozen=True):
     source: str

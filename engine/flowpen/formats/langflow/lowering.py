@@ -24,9 +24,11 @@ from flowpen.formats.langflow.custom_node import lower_custom
 from flowpen.formats.langflow.cycles import Cycle
 from flowpen.formats.langflow.export import Field
 from flowpen.formats.langflow.layout import Layout
+from flowpen.formats.langflow.links import MODEL
 from flowpen.formats.langflow.resolution import Resolved
 from flowpen.formats.langflow.scopes import Scope
-from flowpen.formats.langflow.settings import Budget, Settings, first_of
+from flowpen.formats.langflow.settings import Budget, Settings, chained, first_of
+from flowpen.formats.langflow.tool_node import lower_tools
 
 _INPUT_KINDS: dict[str | None, Literal["chat", "text"]] = {
     "chat input": "chat",
@@ -50,6 +52,7 @@ class Lowering:
         self._nodes = nodes
         self._layout = layout
         self._used = used
+        self._lowered: dict[str, Node] = {}
         budget = Budget()
         self._settings = {
             node_id: Settings(
@@ -62,11 +65,13 @@ class Lowering:
                 layout.cycle_of.get(node_id),
                 layout.has_branches,
                 budget,
+                self._lowered,
             )
             for node_id, node in nodes.items()
             if not node.problems
         }
-        self._lowered = {node_id: self._lower(node_id) for node_id in self._settings}
+        for node_id in sorted(self._settings, key=lambda each: nodes[each].role == "agent"):
+            self._lowered[node_id] = self._lower(node_id)
         self._outputs: dict[Scope, dict[str, Binding]] = defaultdict(dict)
 
     @property
@@ -88,7 +93,10 @@ class Lowering:
         node, settings = self._nodes[node_id], self._settings[node_id]
         if not node.builtin:
             return lower_custom(settings, node)
-        lowered = node.builtin.lower(settings)
+        if node.tool_method:
+            lowered = lower_tools(settings, node.builtin, node.tool_method, node.saved.description)
+        else:
+            lowered = node.builtin.lower(settings)
         settings.ignore(node.builtin.ignores)
         settings.refuse_unread()
         return lowered
@@ -114,6 +122,18 @@ class Lowering:
     def _graph(self, scope: Scope) -> Graph:
         edges, joins = self._layout.wiring.get(scope, ([], []))
         nodes = [self._with_body(node_id, scope) for node_id in self._layout.members.get(scope, ())]
+        earlier = {
+            node.id: [*settings.earlier, node]
+            for node in nodes
+            if (settings := self._settings.get(node.id)) and settings.earlier
+        }
+        # What leads to a node leads to the first of those that were added before it.
+        edges = [
+            replace(edge, target=earlier[edge.target][0].id) if edge.target in earlier else edge
+            for edge in edges
+        ]
+        edges += [edge for chain in earlier.values() for edge in chained(chain)]
+        nodes = [each for node in nodes for each in earlier.get(node.id, [node])]
         return Graph((*nodes, *joins), tuple(edges), self._outputs[scope])
 
     def _with_body(self, node_id: str, scope: Scope) -> Node:
@@ -121,6 +141,8 @@ class Lowering:
         if cycle := self._layout.cycles.get(node_id):
             return self._repeater(cycle, inside)
         node = self._lowered[node_id]
+        if self._used.get(node_id) == {MODEL}:
+            return Node(node_id, "text", label=node.label)  # Its agents do the asking.
         if self._nodes[node_id].role != "loop":
             return node
         # A round whose branch does not come back still has its row.
@@ -142,4 +164,5 @@ class Lowering:
 def _ports(node: Resolved) -> dict[str, str]:
     """By saved output, those of ours that exist outside a loop's body."""
     ports = {name: port for name in node.saved.outputs if (port := node.port(name))}
-    return {name: port for name, port in ports.items() if (node.role, port) != ("loop", "item")}
+    absent = (MODEL, "item") if node.role == "loop" else (MODEL,)
+    return {name: port for name, port in ports.items() if port not in absent}

@@ -1,16 +1,17 @@
 """What it takes to map one of Langflow's built-ins to one of our components."""
 
 from collections.abc import Callable, Collection
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict, Unpack
 
 from msgspec import Struct
 
 from flowpen.flow import Node
 from flowpen.formats.langflow.known_code import KnownCode
 from flowpen.formats.langflow.settings import Settings
+from flowpen.formats.langflow.tool_schema import TOOLKIT_METHOD
 
 Role = Literal[
-    "chat input", "text input", "chat output", "text output", "history", "router", "loop"
+    "chat input", "text input", "chat output", "text output", "history", "router", "loop", "agent"
 ]
 
 
@@ -24,6 +25,22 @@ class Listing(Struct, frozen=True):
     """By name, each output's method and type."""
     hints: dict[str, dict[str, Any]] = {}
     """By field, what cannot be told from how the mapping reads it."""
+    fills: tuple[str, ...] = ()
+    """The fields that a model fills in tool mode."""
+
+
+class ToolOutput(Struct, frozen=True):
+    """An older node's output of the type `Tool`."""
+
+    name: str
+    description: str
+    fields: tuple[str, ...]
+    """Those that a model fills. It must fill the first."""
+    output: str
+    """Our output that is the tool's result."""
+    method: str = "build_tool"
+    is_named: bool = False
+    """Whether the node has fields for another `name` and `description`."""
 
 
 class Builtin(Struct, frozen=True):
@@ -33,27 +50,51 @@ class Builtin(Struct, frozen=True):
     """Its labels, which count only for a node that has no code."""
     outputs: dict[str, str | None]
     """Our output for each method that a release gave it. None for one that we cannot give."""
-    ignores: Collection[str]
+    ignores: Collection[str] = ()
     """Fields that change nothing here. Any other that is set and not read is refused."""
-    inherits: Collection[str]
+    inherits: Collection[str] = ()
     """The methods that its own source does not define."""
-    role: Role | None
-    listing: Listing | None
+    role: Role | None = None
+    listing: Listing | None = None
+    tool: ToolOutput | None = None
+    tool_stem: str = ""
+    """What its tools' names start with, if not with their methods'."""
+    lists_tools: Callable[[Settings], Node] | None = None
+    """Lowers it in tool mode, if its tools are not its outputs."""
+    made_outputs: str = ""
+    """What the methods start with of outputs that the editor adds. Those keep their names."""
+    code_fields: Collection[str] = ()
+    """The fields that it executes, which no tweak may change."""
+
+    @property
+    def may_be_tool(self) -> bool:
+        return self.role in (None, "history", "agent")
+
+    def gives_tools(self, method: str | None) -> bool:
+        return method == TOOLKIT_METHOD or (self.tool is not None and method == self.tool.method)
 
     def has_method(self, method: str, code: KnownCode | None) -> bool:
         is_there = code is None or method in self.inherits or code.defines(method)
-        return is_there and method in self.outputs
+        is_known = is_there and method in self.outputs
+        return is_known or self.gives_tools(method) or self.is_made(method)
+
+    def is_made(self, method: str | None) -> bool:
+        return bool(self.made_outputs) and (method or "").startswith(self.made_outputs)
+
+
+class _Traits(TypedDict, total=False):
+    ignores: Collection[str]
+    inherits: Collection[str]
+    role: Role
+    listing: Listing
+    tool: ToolOutput
+    tool_stem: str
+    lists_tools: Callable[[Settings], Node]
+    made_outputs: str
+    code_fields: Collection[str]
 
 
 def builtin(
-    class_name: str,
-    *types: str,
-    outputs: dict[str, str | None],
-    ignores: Collection[str] = (),
-    inherits: Collection[str] = (),
-    role: Role | None = None,
-    listing: Listing | None = None,
+    class_name: str, *types: str, outputs: dict[str, str | None], **traits: Unpack[_Traits]
 ) -> Callable[[Callable[[Settings], Node]], Builtin]:
-    return lambda lower: Builtin(
-        lower, class_name, (class_name, *types), outputs, ignores, inherits, role, listing
-    )
+    return lambda lower: Builtin(lower, class_name, (class_name, *types), outputs, **traits)

@@ -1,18 +1,21 @@
 """Decides by its code what each node runs as, and checks the edges against that."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from flowpen.code_hash import normalised
 from flowpen.errors import BadFlow, Problem, Refusal
+from flowpen.flow import TOOLS_PORT
 from flowpen.formats.langflow.builtins import BY_TYPE, NATIVE, text_reply
 from flowpen.formats.langflow.export import CODE, SavedEdge, SavedNode, take_code
 from flowpen.formats.langflow.known_code import KnownCode, recognise
 from flowpen.formats.langflow.links import Link
 from flowpen.formats.langflow.mapping import Builtin
+from flowpen.formats.langflow.tool_schema import TOOLKIT_METHOD
 from flowpen.formats.library import Sdk
 from flowpen.formats.source import NodeInfo
 
@@ -34,13 +37,17 @@ class Resolved(Struct):
     problems: list[Problem] = []
     sdk: Sdk = "langflow"
     class_name: str = ""
+    tool_method: str = ""
+    """The method of the output that gives tools, if that is the one which the flow uses."""
 
     def calls(self) -> str:
         """The saved outputs' methods that the code does not name in declaring an output."""
         if self.code is None or self.sdk == "flowpen":
             return ""
         methods = {output.method for output in self.saved.outputs.values() if output.method}
-        return ", ".join(sorted(methods - set(_DECLARED_METHOD.findall(self.code))))
+        return ", ".join(
+            sorted(methods - {TOOLKIT_METHOD} - set(_DECLARED_METHOD.findall(self.code)))
+        )
 
     @property
     def role(self) -> str | None:
@@ -49,12 +56,19 @@ class Resolved(Struct):
     @property
     def branches(self) -> bool:
         sign = "routes" if self.sdk == "flowpen" else ".stop("
-        return self.role == "router" or sign in (self.code or "")
+        return self.role == "router" or (sign in (self.code or "") and not self.tool_method)
+
+    def gives_tools(self, method: str | None) -> bool:
+        return self.builtin.gives_tools(method) if self.builtin else method == TOOLKIT_METHOD
 
     def port(self, output: str) -> str | None:
         """Our name for a saved output, if we can give it."""
         method = self.saved.outputs[output].method
-        return self.builtin.outputs.get(method or "") if self.builtin else output
+        if self.tool_method or self.gives_tools(method):
+            return TOOLS_PORT if method == self.tool_method else None
+        if self.builtin and not self.builtin.is_made(method):
+            return self.builtin.outputs.get(method or "")
+        return output
 
 
 class _CodeReader:
@@ -75,9 +89,11 @@ class _CodeReader:
         return self._read[code]
 
 
-def resolve_all(saved: dict[str, SavedNode]) -> dict[str, Resolved]:
-    reader = _CodeReader()
-    nodes = {node_id: _resolve(node, reader) for node_id, node in saved.items()}
+def resolve_all(saved: dict[str, SavedNode], edges: Iterable[SavedEdge]) -> dict[str, Resolved]:
+    reader, used = _CodeReader(), defaultdict(set)
+    for edge in edges:
+        used[edge.source].add(edge.output)
+    nodes = {node_id: _resolve(node, reader, used[node_id]) for node_id, node in saved.items()}
     if not any(node.role == "chat output" for node in nodes.values()):
         for node in nodes.values():
             if node.role == "text output":
@@ -85,7 +101,7 @@ def resolve_all(saved: dict[str, SavedNode]) -> dict[str, Resolved]:
     return nodes
 
 
-def _resolve(saved: SavedNode, reader: _CodeReader) -> Resolved:
+def _resolve(saved: SavedNode, reader: _CodeReader, used: Collection[str | None]) -> Resolved:
     custom = None
     try:
         code = take_code(saved)
@@ -101,7 +117,7 @@ def _resolve(saved: SavedNode, reader: _CodeReader) -> Resolved:
         node = Resolved(saved, info, problems=error.problems)
     node.code = custom
     if not node.problems:
-        node.problems = list(_output_problems(node))
+        node.problems = [*_output_problems(node), *_choose_tools(node, used)]
     return node
 
 
@@ -130,15 +146,27 @@ def _needs_lfx(saved: SavedNode, reason: str) -> Resolved:
 
 def _output_problems(node: Resolved) -> Iterator[Problem]:
     saved = node.saved
-    if saved.tool_mode or any(output.method == "to_toolkit" for output in saved.outputs.values()):
-        yield Problem("unsupported_setting", "tool mode is not supported yet", saved.id)
-    elif builtin := node.builtin:
+    if builtin := node.builtin:
         for name, output in saved.outputs.items():
             if not builtin.has_method(output.method or "", node.known):
                 message = (
                     f"the output '{name}' calls '{output.method}', which is not one of its own"
                 )
                 yield Problem("invalid_field", message, saved.id)
+
+
+def _choose_tools(node: Resolved, used: Collection[str | None]) -> Iterator[Problem]:
+    outputs = node.saved.outputs
+    connected = [output.method for name, output in outputs.items() if name in used]
+    methods = set(connected or [output.method for output in outputs.values()])
+    giving = [method for method in methods if method and node.gives_tools(method)]
+    if giving and node.builtin and not node.builtin.may_be_tool:
+        yield Problem("unsupported_setting", "it cannot be a tool", node.saved.id)
+    elif giving and len(methods) == 1:
+        node.tool_method = giving[0]
+    elif giving and connected:
+        message = "it gives tools, and has another output in use; use a second node for that"
+        yield Problem("unsupported_setting", message, node.saved.id)
 
 
 def link_of(edge: SavedEdge, nodes: dict[str, Resolved]) -> Link | None:
@@ -149,6 +177,8 @@ def link_of(edge: SavedEdge, nodes: dict[str, Resolved]) -> Link | None:
     if source.problems or target.problems:
         return None
     port = _port(edge, source)
+    if (source.role, port) == ("agent", "answer") and target.role == "chat output":
+        port = "text"  # It streams, and has the words that came before tool calls too.
     returns = (
         target.role == "loop"
         and edge.field in target.saved.outputs

@@ -1,16 +1,17 @@
 """One node's fields as a mapping reads them: from edges, variables or saved values."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import msgspec
 
 from flowpen.errors import BadFlow, Problem, TooLarge
-from flowpen.flow import Binding, Const, FirstOf, Items, Node, Ref, Template
+from flowpen.flow import ARGUMENTS, Binding, Const, Edge, FirstOf, Graph, Items, Node, Ref, Template
 from flowpen.formats.langflow.export import Field
 from flowpen.formats.langflow.known_code import KnownCode
-from flowpen.formats.langflow.links import Link
+from flowpen.formats.langflow.links import MODEL, Link
 from flowpen.formats.langflow.parameters import saved_value
 from flowpen.limits import MAX_FILE_BYTES
 from flowpen.rendering import Style
@@ -47,6 +48,14 @@ class Settings:
     """The node that repeats the drawn cycle that this one is in."""
     may_lack_inputs: bool
     budget: Budget
+    lowered: Mapping[str, Node] = field(default_factory=dict)
+    """The flow's nodes so far. Agents come after all others."""
+    fillable: Collection[str] = ()
+    """The fields that a model may fill, if the node is a tool."""
+    filled: dict[str, Binding | None] = field(default_factory=dict)
+    """Those of them that were read, each with what it holds if the model leaves it out."""
+    earlier: list[Node] = field(default_factory=list)
+    """Added nodes, which run in turn before this one."""
     problems: list[Problem] = field(default_factory=list)
     _read: set[str] = field(default_factory=set)
 
@@ -59,9 +68,25 @@ class Settings:
 
     def value(self, name: str) -> Binding | None:
         """What the field holds when the node runs. None if it is not set."""
+        return self._or_argument(name, self._given(name))
+
+    def sources(self, name: str) -> list[Node]:
+        """The nodes that are connected to a field, as far as they have been lowered."""
+        ids = (link.source for link in self.links.get(name, ()))
+        return [self.lowered[node_id] for node_id in ids if node_id in self.lowered]
+
+    def _or_argument(self, name: str, given: Binding | None) -> Binding | None:
+        if name not in self.fillable:
+            return given
+        self.filled[name] = given
+        return first_of(Ref(ARGUMENTS, name), given)
+
+    def _given(self, name: str) -> Binding | None:
         self._read.add(name)
         saved = self.fields.get(name, Field())
         refs = [Ref(link.source, link.port) for link in self.links.get(name, ())]
+        if any(ref.output == MODEL for ref in refs):
+            self.refuse(name, "is given a model, which only an agent can take")
         binding: Binding | None
         if not refs:
             binding = self._saved(name, saved)
@@ -82,7 +107,8 @@ class Settings:
         return binding
 
     def text(self, name: str, default: str = "", style: Style = TEXT) -> Binding:
-        binding = self.value(name) or Const(default)
+        given = self._given(name) or Const(default)
+        binding = self._or_argument(name, given) or given
         is_text = isinstance(binding, Const) and isinstance(binding.value, str)
         return binding if is_text else Template((binding,), style)
 
@@ -93,12 +119,16 @@ class Settings:
 
     def number(self, name: str, default: float | None = None) -> Binding:
         """The editor saves an empty number as empty text."""
-        binding = self.value(name)
-        return binding if binding and binding != Const("") else Const(default)
+        given = self._given(name)
+        given = given if given and given != Const("") else Const(default)
+        return self._or_argument(name, given) or given
+
+    def switch(self, name: str, default: bool) -> Binding:
+        return self.value(name) or Const(default)
 
     def constant(self, name: str, default: Any = None) -> Any:
         """A field that decides how the node is lowered, and so must be known beforehand."""
-        binding = self.value(name) or Const(default)
+        binding = self._given(name) or Const(default)
         if isinstance(binding, Const):
             return binding.value
         self.refuse(name, "cannot come from an edge or a variable")
@@ -126,21 +156,26 @@ class Settings:
         for name in [name for name in self.fields if name not in self._read]:
             # A field that the code does not declare is left over from an edit, and has no effect.
             if self.code is None or self.code.declares(name):
-                binding = self.value(name)
+                binding = self._given(name)
                 if binding and (not isinstance(binding, Const) or binding.value):
                     self.refuse(name, "is not supported yet")
 
     def node(self, component: str, **values: Any) -> Node:
         """Our node, with these bindings or literal values as its fields."""
-        params, inputs = {}, {}
-        for name, value in values.items():
-            if isinstance(value, Const):
-                params[name] = value.value
-            elif isinstance(value, Binding):
-                inputs[name] = value
-            else:
-                params[name] = value
-        return Node(self.id, component, params, inputs, self.label)
+        return _node(self.id, component, values, self.label)
+
+    def step(self, name: str, component: str, /, **values: Any) -> Node:
+        """An added node, for `before` or `group`."""
+        return _node(f"{self.id}/{name}", component, values, self.label)
+
+    def before(self, step: Node) -> str:
+        self.earlier.append(step)
+        return step.id
+
+    def group(self, steps: Sequence[Node], outputs: dict[str, Binding]) -> Node:
+        """Our node, as several that run in turn."""
+        body = Graph(tuple(steps), chained(steps), outputs)
+        return Node(self.id, "group", label=self.label, body=body)
 
     def _saved(self, name: str, saved: Field) -> Binding | None:
         try:
@@ -148,6 +183,22 @@ class Settings:
         except ValueError as error:
             self.refuse(name, f"cannot be read: {error}", code="invalid_field")
             return None
+
+
+def _node(node_id: str, component: str, values: dict[str, Any], label: str) -> Node:
+    params, inputs = {}, {}
+    for name, value in values.items():
+        if isinstance(value, Const):
+            params[name] = value.value
+        elif isinstance(value, Binding):
+            inputs[name] = value
+        else:
+            params[name] = value
+    return Node(node_id, component, params, inputs, label)
+
+
+def chained(nodes: Sequence[Node]) -> tuple[Edge, ...]:
+    return tuple(Edge(first.id, second.id) for first, second in pairwise(nodes))
 
 
 def first_of(*choices: Binding | None) -> Binding | None:

@@ -26,7 +26,7 @@ class LangflowSource(Source):
         self.endpoint_name = _text(document, "endpoint_name") or None
         canvas = read_canvas(document if "nodes" in document else document.get("data"))
         self._drawing = drawing = Drawing(canvas)
-        resolved = resolve_all(drawing.nodes)
+        resolved = resolve_all(drawing.nodes, drawing.edges)
         self._strays = strays(resolved, drawing.edges)
         self._resolved = {name: resolved[name] for name in resolved if name not in self._strays}
         self.code = {name: node.code for name, node in resolved.items() if node.code is not None}
@@ -43,6 +43,11 @@ class LangflowSource(Source):
         self._used: dict[str, set[str]] = {}
         for link in self._links:
             self._used.setdefault(link.source, set()).add(link.port)
+        self._executed = {
+            (name, field)
+            for name, node in resolved.items()
+            for field in (node.builtin.code_fields if node.builtin else ())
+        }
         self._layout: Layout | None = None
 
     def lower(self, tweaks: Tweaks | None = None) -> Flow:
@@ -59,7 +64,7 @@ class LangflowSource(Source):
             raise
 
     def _lower(self, tweaks: Tweaks) -> Flow:
-        tweaked = tweaked_fields(self._drawing, tweaks) if tweaks else {}
+        tweaked = tweaked_fields(self._drawing, tweaks, self._executed) if tweaks else {}
         try:
             self._layout = self._layout or Layout(self._resolved, self._links)
         except BadFlow as error:

@@ -1,7 +1,7 @@
 """A caller's changes to fields: `{node id or title: {field: value}, field: value}`."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -16,7 +16,9 @@ from flowpen.formats.source import Tweaks
 _TAKE_MAPPINGS = ("NestedDict", "mcp", "dict")
 
 
-def tweaked_fields(drawing: Drawing, tweaks: Tweaks) -> dict[str, dict[str, Field]]:
+def tweaked_fields(
+    drawing: Drawing, tweaks: Tweaks, executed: Collection[tuple[str, str]]
+) -> dict[str, dict[str, Field]]:
     """By node, the fields that change. Unknown nodes and fields are ignored, as in Langflow."""
     changed: dict[str, dict[str, Field]] = {}
     problems = []
@@ -24,7 +26,7 @@ def tweaked_fields(drawing: Drawing, tweaks: Tweaks) -> dict[str, dict[str, Fiel
     for node_id, name, value in _changes(drawing, tweaks):
         node = drawing.nodes.get(node_id)
         field = node.fields.get(name) if node else None
-        if name == CODE or (field and field.type == CODE):
+        if name == CODE or (node_id, name) in executed or (field and field.type == CODE):
             problems.append(_refusal(f"a tweak cannot change code ('{name}')", node_id))
         elif field and _chooses_variable(field, value):
             problems.append(_refusal(f"a tweak cannot make '{name}' read a variable", node_id))

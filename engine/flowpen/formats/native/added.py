@@ -18,11 +18,16 @@ class AddedNode:
         take_code(self._saved)
 
     def lower(
-        self, given: dict[str, Binding], tweaked: Collection[str], used: Collection[str]
+        self,
+        given: dict[str, Binding],
+        tweaked: Collection[str],
+        used: Collection[str],
+        is_tool: bool,
     ) -> tuple[str, dict[str, Binding]]:
         """The built-in that runs it, and that one's fields. `used` are the outputs to give."""
         BadFlow.raise_for(
-            Problem("invalid_field", message, self._id) for message in self._faults(given, used)
+            Problem("invalid_field", message, self._id)
+            for message in self._faults(given, used, is_tool)
         )
         fields = self._saved.fields
         if code := [name for name in tweaked if fields[name].type == "code"]:
@@ -38,6 +43,7 @@ class AddedNode:
             "entry": entry,
             "title": Const(self._saved.title),
             "methods": Const({name: outputs[name].method for name in wanted}),
+            "fixed": Const(list(given) if is_tool else []),
         }
 
     def is_password(self, name: str) -> bool:
@@ -55,13 +61,15 @@ class AddedNode:
                 defaults[name] = value
         return defaults
 
-    def _faults(self, given: Collection[str], used: Collection[str]) -> Iterator[str]:
+    def _faults(
+        self, given: Collection[str], used: Collection[str], is_tool: bool
+    ) -> Iterator[str]:
         name, fields, outputs = self.added.name, self._saved.fields, self._saved.outputs
         for each in given:
             if each not in fields:
                 yield f"'{name}' has no field '{each}'; {choices(each, fields)}"
         for each, field in fields.items():
-            is_required = self.added.form["template"][each].get("required") and field.show
+            is_required = field.required and field.show and not (is_tool and field.tool_mode)
             if is_required and each not in given and field.value in (None, ""):
                 yield f"the field '{each}' is required"
         for each in sorted(used):

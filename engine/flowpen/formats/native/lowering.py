@@ -205,7 +205,7 @@ def _lower_node(node_id: str, entry: NodeEntry, given: _Given) -> Node:
     elif node := given.added.get(node_id):
         used = given.used.get(node_id, set()) - {ERROR_PORT if entry.on_error != "fail" else ""}
         used -= {TOOLS_PORT} if entry.tool_mode else set()
-        component, bindings = node.lower(bindings, tweaked, used)
+        component, bindings = node.lower(bindings, tweaked, used, entry.tool_mode)
         code = node.added.source
     params = {name: item.value for name, item in bindings.items() if isinstance(item, Const)}
     inputs = {

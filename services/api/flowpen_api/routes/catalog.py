@@ -96,9 +96,8 @@ async def describe_component(core: TheCore, caller: Member, body: Component) -> 
 async def update_component(core: TheCore, caller: Member, body: ComponentChange) -> Json:
     from flowpen_core.catalog.editing import refresh
 
-    if body.tool_mode or (body.field == "tool_mode" and body.field_value):
-        raise BadInput("tool mode is not supported yet", code="unsupported_setting")
-    change = body.template, body.field, body.field_value
+    tool_mode = bool(body.field_value) if body.field == "tool_mode" else body.tool_mode
+    change = body.template, body.field, body.field_value, tool_mode
     return await _editors_answer(refresh(core, caller, body.code, body.previous, *change))
 
 

@@ -14,13 +14,14 @@ from flowpen.errors import BadFlow, Forbidden
 from flowpen.flow import Binding, Fields, Ref
 from flowpen.formats.documents import check_nesting
 from flowpen.formats.langflow import forms
-from flowpen.formats.langflow.builtin_forms import form_of_builtin
+from flowpen.formats.langflow.builtin_forms import form_of_builtin, offers_of_form
 from flowpen.formats.langflow.builtins import NATIVE
 from flowpen.formats.langflow.custom_code import names
 from flowpen.formats.langflow.export import CODE, class_name_in, read_node
 from flowpen.formats.langflow.forms import Form
 from flowpen.formats.langflow.known_code import KnownCode, recognise
 from flowpen.formats.langflow.parameters import saved_value
+from flowpen.formats.langflow.tools_metadata import with_tools
 from flowpen.formats.library import Added
 from flowpen.imports import parse_code, required_imports
 from flowpen_core.catalog.inspection import Described, asking, checked_answer, runnable_code
@@ -74,6 +75,7 @@ async def refresh(
     template: Form,
     field: str,
     value: Any,
+    tool_mode: bool,
 ) -> Form:
     """The code's node, once the component has answered to a change of one field."""
     check_nesting([template, value])
@@ -82,8 +84,9 @@ async def refresh(
         form = _built_in(subject.known).form | {
             "template": forms.with_value(template, field, value)
         }
-        return forms.with_code(form, subject.known.source)
-    change = {"template": template, "field": field, "field_value": value}
+        offers = offers_of_form(form, subject.known, NODE) if tool_mode else None
+        return forms.with_code(with_tools(form, offers), subject.known.source)
+    change = {"template": template, "field": field, "field_value": value, "tool_mode": tool_mode}
     return (await subject.ask(core, "refresh", values=_values_in(template), **change)).form
 
 

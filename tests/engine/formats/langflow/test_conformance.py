@@ -9,10 +9,11 @@ from pathlib import Path
 import pytest
 
 from bench import peers
-from flowpen import formats
+from flowpen import formats, registry
 from flowpen.errors import BadFlow
 from flowpen.formats.langflow.known_code import recognise
 from flowpen.needs import needs_of
+from flowpen.tools.services import WebTool
 from tests.support import oracle
 from tests.support.flows import ScriptedHost, run
 
@@ -25,6 +26,13 @@ def published(name):
     if not FOLDER:
         pytest.skip("FLOWPEN_TEST_FLOWS does not name a folder of flows")
     return formats.load((Path(FOLDER) / "langflow" / name).read_bytes()).lower()
+
+
+def searches(node):
+    steps = node.body.nodes if node.body else [node]
+    return not node.tool_mode and any(
+        issubclass(registry.load(each.component), WebTool) for each in steps
+    )
 
 
 @pytest.mark.parametrize("path", PUBLISHED + STARTERS, ids=lambda path: path.stem)
@@ -40,8 +48,8 @@ async def test_it_runs_or_is_refused_by_name(path):
             problem.code == "invalid_code" for problem in refusal.problems
         ), refusal
         return
-    # Other people's code runs only in a sandbox.
-    if not any(node.code for node in flow.graph.walk()):
+    # Other people's code runs only in a sandbox, and these tests have no web.
+    if not flow.graph.has_code() and not any(map(searches, flow.graph.nodes)):
         needs = needs_of(flow, frozenset())
         variables = {need.name: "value" for need in needs if need.kind == "variable"}
         assert (await run(flow, "hello" if flow.inputs else None, variables=variables)).outputs

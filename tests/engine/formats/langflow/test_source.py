@@ -164,8 +164,8 @@ def test_only_the_code_says_what_a_node_is():
 
 def test_every_problem_is_named_at_once_and_the_nodes_are_still_listed():
     flow = greeting()
-    flow.add("Agent", id="agent")
-    flow.add("CalculatorComponent", id="tool").body["tool_mode"] = True
+    flow.add("SQLComponent", id="agent")
+    flow.add("LoopComponent", id="tool").body["outputs"] = [{"name": "t", "method": "to_toolkit"}]
     flow.add("CalculatorComponent", id="method").output()["method"] = "_eval_expr"
     flow.add("CalculatorComponent", id="syntax").set(code="class (:")
     flow.add("CalculatorComponent", id="shape").body["template"] = []

@@ -9,7 +9,7 @@ from flowpen.formats.langflow.settings import Settings
 from flowpen.rendering import Style
 
 _LOOKS = ("background_color", "chat_icon", "text_color")
-_SENDERS = {"Machine and User": "", MACHINE: MACHINE, USER: USER}
+SENDERS = {"Machine and User": "", MACHINE: MACHINE, USER: USER}
 _ALL_MESSAGES = 10_000
 
 
@@ -118,7 +118,7 @@ def message_history(node: Settings) -> Node:
         "history",
         limit=limit,
         newest_first=node.choice("order", {"Ascending": False, "Descending": True}, "Ascending"),
-        sender=node.choice(sender, _SENDERS, "Machine and User"),
+        sender=node.choice(sender, SENDERS, "Machine and User"),
         sender_name=node.text("sender_name"),
         template=node.text("template", "{sender_name}: {text}"),
         # With no edge in, it starts beside the Chat Input, and is there before that has stored.

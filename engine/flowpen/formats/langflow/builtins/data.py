@@ -124,28 +124,3 @@ def type_convert(node: Settings) -> Node:
         to=sorted(node.ports),
         parse=bool(node.constant("auto_parse", False)),
     )
-
-
-@builtin(
-    "CalculatorComponent",
-    "Calculator",
-    outputs={"evaluate_expression": "record"},
-    listing=Listing(
-        "utilities",
-        "CalculatorComponent",
-        "Calculator",
-        {"result": ("evaluate_expression", "JSON")},
-    ),
-)
-def calculator(node: Settings) -> Node:
-    return node.node("calculator", expression=node.text("expression"), lenient=True)
-
-
-calculator_tool = builtin(
-    "CalculatorToolComponent",
-    "CalculatorTool",
-    outputs={"run_model": "record", "build_tool": None},
-    listing=Listing(
-        "tools", "CalculatorTool", "Calculator", {"api_run_model": ("run_model", "JSON")}
-    ),
-)(calculator.lower)

@@ -1,17 +1,47 @@
 """Language models. A node's key is never read: keys stay with the tenant's stored providers."""
 
-import re
+from collections.abc import Callable
 from typing import Any
 
-from flowpen.flow import Binding, Const, Node
-from flowpen.formats.langflow.mapping import Listing, builtin
+from flowpen.flow import Const, Node
+from flowpen.formats.langflow.builtins import vendors
+from flowpen.formats.langflow.builtins.vendors import Values
+from flowpen.formats.langflow.links import MODEL
+from flowpen.formats.langflow.mapping import Builtin, Listing, builtin
 from flowpen.formats.langflow.settings import Settings
 
-_OUTPUTS = {"text_response": "text", "build_model": None}
-_LISTED = {"text_output": ("text_response", "Message")}
-_IGNORED = ("api_key", "openai_api_key", "stream")
-# OpenAI refuses a temperature for these.
-_REASONING_MODEL = re.compile(r"o\d|gpt-5")
+_OUTPUTS: dict[str, str | None] = {"text_response": "text", "build_model": MODEL}
+_LISTED = {
+    "text_output": ("text_response", "Message"),
+    "model_output": ("build_model", "LanguageModel"),
+}
+_IGNORED = (
+    *("api_key", "anthropic_api_key", "google_api_key", "groq_api_key", "mistral_api_key"),
+    *("openai_api_key", "stream", "tool_model_enabled"),
+)
+_OF_ONE_QUESTION = ("prompt", "system", "json_mode")
+
+
+def _model(node: Settings, values: Values) -> Node:
+    system = node.text("system_message")
+    return node.node("model", prompt=node.text("input_value"), system=system, **values)
+
+
+def _vendor(
+    class_name: str,
+    listed: tuple[str, str, str],
+    read: Callable[[Settings], Values],
+    ignores: tuple[str, ...] = (),
+    **outputs: str | None,
+) -> Builtin:
+    return builtin(
+        class_name,
+        listed[1],
+        outputs=_OUTPUTS | outputs,
+        inherits=_OUTPUTS,
+        ignores=(*_IGNORED, *ignores),
+        listing=Listing(*listed, _LISTED),
+    )(lambda node: _model(node, read(node)))
 
 
 @builtin(
@@ -30,87 +60,78 @@ _REASONING_MODEL = re.compile(r"o\d|gpt-5")
     ),
 )
 def language_model(node: Settings) -> Node:
-    selected = _selection(node)
-    model = node.text_or("model_name", selected.get("name") or "")
-    provider = node.text_or("provider", selected.get("provider") or "")
-    match selected:
-        case {"metadata": {"reasoning": True}} if model == Const(selected.get("name")):
-            reasons = True
-        case _:
-            reasons = _reasons(model)
-    return _model(node, reasons, model=model, provider=provider, base_url=_ollama(node, provider))
+    return _model(node, vendors.selected(node))
 
 
-@builtin(
-    "OpenAIModelComponent",
-    "OpenAIModel",
-    outputs=_OUTPUTS,
-    inherits=_OUTPUTS,
-    ignores=_IGNORED,
-    listing=Listing("openai", "OpenAIModel", "OpenAI", _LISTED),
+openai = _vendor("OpenAIModelComponent", ("openai", "OpenAIModel", "OpenAI"), vendors.openai)
+anthropic = _vendor(
+    "AnthropicModelComponent", ("anthropic", "AnthropicModel", "Anthropic"), vendors.anthropic
 )
-def openai_model(node: Settings) -> Node:
-    model = node.text("model_name")
-    reasons = _reasons(model)
-    seed = node.number("seed", 1)
-    options = _mapping(node, "model_kwargs")
-    options.pop("api_key", None)
-    # The schema of early releases only switched JSON mode on, and was not sent.
-    has_schema = "output_schema" in node.fields and bool(_mapping(node, "output_schema"))
-    return _model(
-        node,
-        reasons,
-        model=model,
-        provider="OpenAI",
-        base_url=node.text("openai_api_base"),
-        seed=None if reasons else seed,
-        json_mode=bool(node.constant("json_mode", False)) or has_schema,
-        options=options,
-        retries=node.number("max_retries", 2),
-        timeout_s=node.number("timeout", 0),
-    )
+google = _vendor(
+    "GoogleGenerativeAIComponent",
+    ("google", "GoogleGenerativeAIModel", "Google Generative AI"),
+    vendors.google,
+)
+groq = _vendor("GroqModel", ("groq", "GroqModel", "Groq"), vendors.groq)
+mistral = _vendor(
+    "MistralAIModelComponent",
+    ("mistral", "MistralModel", "MistralAI"),
+    vendors.mistral,
+    ("max_concurrent_requests",),
+)
+openrouter = _vendor(
+    "OpenRouterComponent",
+    ("openrouter", "OpenRouterComponent", "OpenRouter"),
+    vendors.openrouter,
+    # The first narrows the editor's list, and the others put the app in OpenRouter's rankings.
+    ("provider", "site_url", "app_name"),
+)
+ollama = _vendor(
+    "ChatOllamaComponent",
+    ("ollama", "OllamaModel", "Ollama"),
+    vendors.ollama,
+    ("enable_verbose_output", "metadata", "tags", "verbose"),
+    build_data_output=None,
+    build_dataframe_output=None,
+)
+azure = _vendor(
+    "AzureChatOpenAIComponent",
+    ("azure", "AzureOpenAIModel", "Azure OpenAI"),
+    vendors.azure,
+    # The deployment decides the model, and the stored provider the version.
+    ("api_version", "model"),
+    model_response=MODEL,
+)
+deepseek = _vendor(
+    "DeepSeekModelComponent", ("deepseek", "DeepSeekModelComponent", "DeepSeek"), vendors.deepseek
+)
 
 
-def _model(node: Settings, reasons: bool, **values: Any) -> Node:
-    temperature = node.number("temperature", 0.1)
-    return node.node(
-        "model",
-        prompt=node.text("input_value"),
-        system=node.text("system_message"),
-        temperature=None if reasons else temperature,
-        max_tokens=node.number("max_tokens"),
-        **values,
-    )
+def model_of_agent(node: Settings) -> dict[str, Any]:
+    """From a connected model node, from the fields of its provider, or from `model`."""
+    for name in ("model", "agent_llm", "llm"):
+        if name in node.links:
+            return _connected(node, name)
+    if "llm" in node.fields:
+        node.required("llm")
+    is_selected = node.code is None or node.code.declares("model")
+    if is_selected and (node.constant("model") or "agent_llm" not in node.fields):
+        return vendors.selected(node, for_agent=True)
+    vendor = str(node.constant("agent_llm") or "OpenAI")
+    if vendor in ("Custom", "connect_other_models"):
+        node.refuse("agent_llm", "needs an edge from a model", code="missing_edge")
+    values = vendors.BY_NAME.get(vendor, lambda node: vendors.other(node, vendor))(node)
+    return {name: value for name, value in values.items() if name not in _OF_ONE_QUESTION}
 
 
-def _selection(node: Settings) -> dict[str, Any]:
-    match node.constant("model"):
-        case [dict(selected), *_] | dict(selected):
-            return selected
-        case str(name):
-            return {"name": name}
-        case other if other:
-            node.refuse("model", "does not name a model", code="invalid_field")
+def _connected(node: Settings, name: str) -> Values:
+    # Its own choice of a model counts no longer.
+    node.ignore([name, "max_tokens"])
+    match node.sources(name)[-1:]:
+        case [Node(component="model") as model] if node.links[name][-1].port == MODEL:
+            values = {key: Const(value) for key, value in model.params.items()} | model.inputs
+            for value in values.values():
+                node.budget.spend(value, node.id)
+            return {key: value for key, value in values.items() if key not in _OF_ONE_QUESTION}
+    node.refuse(name, "takes only the model output of one of Langflow's own model nodes")
     return {}
-
-
-def _reasons(model: Binding) -> bool:
-    return isinstance(model, Const) and bool(_REASONING_MODEL.match(str(model.value)))
-
-
-def _ollama(node: Settings, provider: Binding) -> str:
-    """The address at which Ollama speaks OpenAI's protocol."""
-    if provider == Const("Ollama"):
-        match node.value("ollama_base_url"):
-            case Const(str(address)) if address:
-                return f"{address.rstrip('/').removesuffix('/v1')}/v1"
-    return ""
-
-
-def _mapping(node: Settings, name: str) -> dict[str, Any]:
-    value = node.constant(name, {}) or {}
-    if not isinstance(value, dict):
-        node.refuse(name, "must be a mapping", code="invalid_field")
-        return {}
-    # The editor saves an empty row.
-    return {key: item for key, item in value.items() if key}

@@ -59,6 +59,7 @@ _UNDER_LANGFLOW: dict[str, Homes] = {
     "base.data.utils": _ours("form", "IMG_FILE_TYPES TEXT_FILE_TYPES"),
     "base.io.chat": _ours("component", "ChatComponent"),
     "base.io.text": _ours("component", "TextComponent"),
+    "base.langchain_utilities.model": _ours("component", "LCToolComponent"),
     "base.prompts.utils": _ours("message", "dict_values_to_string"),
     "custom": _COMPONENTS,
     "custom.custom_component": _COMPONENTS,

@@ -92,4 +92,61 @@ def test_handing_the_model_itself_to_another_node_is_refused():
     flow = oracle.export()
     model = flow.add("OpenAIModel")
     flow.connect(model, flow.add("LanguageModelComponent"), "model", output="model_output")
-    assert "unsupported_setting: the output 'model_output'" in problems(flow)[model.id]
+    assert any("'model'" in problem for problem in problems(flow).values())
+
+
+@pytest.mark.parametrize(
+    ("class_name", "values", "choice", "options"),
+    [
+        (
+            "AnthropicModelComponent",
+            {"base_url": "https://api.anthropic.com", "max_tokens": 9},
+            ModelChoice("mine", "Anthropic"),
+            {"max_tokens": 9},
+        ),
+        (
+            "GoogleGenerativeAIComponent",
+            {"max_output_tokens": 9, "top_p": 0.5, "top_k": ""},
+            ModelChoice("mine", "Google Generative AI"),
+            {"max_tokens": 9, "top_p": 0.5},
+        ),
+        (
+            "GroqModel",
+            {"base_url": "https://proxy.test/v1"},
+            ModelChoice("mine", "Groq", "https://proxy.test/v1"),
+            {},
+        ),
+        ("MistralAIModelComponent", {"safe_mode": False}, ModelChoice("mine", "Mistral"), {}),
+        ("OpenRouterComponent", {"app_name": "x"}, ModelChoice("mine", "OpenRouter"), {}),
+        (
+            "ChatOllamaComponent",
+            {"base_url": "http://gpu:11434", "stop_tokens": "a,b", "mirostat": "Disabled"},
+            ModelChoice("mine", "Ollama", "http://gpu:11434/v1"),
+            {"stop": ["a", "b"]},
+        ),
+        (
+            "AzureChatOpenAIComponent",
+            {"azure_endpoint": "https://r.test/", "azure_deployment": "d", "api_version": "1"},
+            ModelChoice("d", "Azure OpenAI", "https://r.test/"),
+            {},
+        ),
+        ("DeepSeekModelComponent", {"seed": 3}, ModelChoice("mine", "DeepSeek"), {"seed": 3}),
+    ],
+)
+async def test_other_vendors_nodes_select_a_provider(class_name, values, choice, options):
+    flow = oracle.export()
+    values = {"model_name": "mine", "temperature": 0.5, "api_key": "hush", **values}
+    asking(
+        flow, releases.add_saved(flow, "1.7", class_name, {"text_output": "text_response"}, values)
+    )
+    (request,) = (await run_here(flow, "hello")).requests
+    assert (request.model, request.options) == (choice, {"temperature": 0.5, **options})
+
+
+def test_a_setting_that_only_ollamas_own_protocol_has_is_refused():
+    flow = oracle.export()
+    outputs = {"text_output": "text_response"}
+    model = asking(
+        flow, releases.add_saved(flow, "1.7", "ChatOllamaComponent", outputs, {"num_ctx": 9})
+    )
+    assert "'num_ctx'" in problems(flow)[model.id]

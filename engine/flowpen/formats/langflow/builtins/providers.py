@@ -1,0 +1,155 @@
+"""Nodes that stand for something that the tenant has stored: an MCP server, or another flow."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from flowpen.flow import TOOLS_PORT, Binding, Const, Fields, FirstOf, Node, Ref
+from flowpen.formats.langflow.mapping import Listing, ToolOutput, builtin
+from flowpen.formats.langflow.settings import Settings
+from flowpen.formats.langflow.tool_schema import METADATA
+from flowpen.formats.langflow.tools_metadata import edits_of
+from flowpen.tools.spec import ToolEdit, ToolMode
+
+# The stored provider has the server's address or command, and all that goes with them.
+_OF_THE_SERVER = (
+    *("command", "env", "headers", "headers_input", "mcp_server", "mode", "sse_url", "verify_ssl"),
+    *("tool", "tool_placeholder", "use_cache", METADATA),
+)
+_OF_THE_MESSAGE = (
+    *("background_color", "chat_icon", "context_id", "sender", "sender_name", "session_id"),
+    *("should_store_message", "text_color", "use_global_variable"),
+)
+
+
+def _server(node: Settings) -> str:
+    """Its name. A node from before 1.5 has none, and is known by its address or command."""
+    match node.constant("mcp_server"):
+        case {"name": str(name)} | str(name) if name:
+            return name
+    is_remote = "mode" in node.fields and node.constant("mode") == "SSE"
+    fields = [
+        each for each in ("url", "sse_url" if is_remote else "command") if each in node.fields
+    ]
+    name = node.constant(fields[0]) if fields else ""
+    if not name:
+        node.refuse("mcp_server", "names no server", code="invalid_field")
+    return str(name or "")
+
+
+def _mcp_tools(node: Settings) -> Node:
+    edits = edits_of(node)
+    only = [name for name, edit in edits.items() if edit.enabled] if edits else None
+    written = {
+        name: {"name": edit.name, "description": edit.description} for name, edit in edits.items()
+    }
+    return node.node("toolset", provider=_server(node), only=only, tools_metadata=written)
+
+
+@builtin(
+    "MCPToolsComponent",
+    "MCPTools",
+    "MCP",
+    outputs={"build_output": "table"},
+    ignores=_OF_THE_SERVER,
+    lists_tools=_mcp_tools,
+    listing=Listing(
+        "models_and_agents",
+        "MCPTools",
+        "MCP Tools",
+        {"response": ("build_output", "Table")},
+        {"mcp_server": {"type": "mcp", "value": {}}},
+    ),
+)
+def mcp_tools(node: Settings) -> Node:
+    """The editor adds a field for each parameter of the chosen tool."""
+    tool = node.text("tool")
+    if tool == Const(""):
+        node.refuse("tool", "names no tool", code="invalid_field")
+    names = [
+        name for name in node.fields if name not in (*_OF_THE_SERVER, "tool_execution_timeout")
+    ]
+    given = {name: node.value(name) for name in names}
+    arguments = _nested({name: each for name, each in given.items() if each and each != Const("")})
+    call = node.step("call", "call_tool", provider=_server(node), tool=tool, arguments=arguments)
+    result = FirstOf((Ref(call.id, "json", ("0",), optional=True), Ref(call.id, "text")))
+    rows = node.step("rows", "convert", value=result, to=["table"], parse=True)
+    return node.group([call, rows], {"table": Ref(rows.id, "table")})
+
+
+def _nested(fields: dict[str, Binding]) -> Fields:
+    """The editor names a field of an object as `object.field`."""
+    nested = Fields({})
+    for name, value in fields.items():
+        *outer, last = name.split(".", 20)
+        place = nested
+        for key in outer:
+            inner = place.fields.get(key)
+            place.fields[key] = inner = inner if isinstance(inner, Fields) else Fields({})
+            place = inner
+        place.fields[last] = value
+    return nested
+
+
+_ALL_TOOLS = ToolOutput("", "", (), TOOLS_PORT, "build_output")
+mcp_sse, mcp_stdio = (
+    builtin(name, outputs={}, tool=_ALL_TOOLS, lists_tools=_mcp_tools)(_mcp_tools)
+    for name in ("MCPSse", "MCPStdio")
+)
+
+
+def _flow(node: Settings, is_tool: bool = False) -> dict[str, Any]:
+    """The editor adds the fields of the flow's inputs, each named `<node>~<field>`."""
+    name = node.constant("flow_name_selected")
+    if not name:
+        node.refuse("flow_name_selected", "names no flow", code="invalid_field")
+    inputs = {}
+    for field in node.fields:
+        target, _, own = field.rpartition("~")
+        if target and own == "input_value":
+            is_open = is_tool and node.fields[field].tool_mode and field not in node.links
+            if (text := node.text(field)) != Const("") and not is_open:
+                inputs[target] = text
+        elif target and own not in _OF_THE_MESSAGE:
+            value = node.value(field)
+            if value and (not isinstance(value, Const) or value.value):
+                node.refuse(field, "changes the other flow, which is not supported")
+    return {"flow": str(name or ""), "inputs": Fields(inputs)}
+
+
+def _flow_as_tool(node: Settings) -> Node:
+    values = _flow(node, is_tool=True)
+    edits = [*edits_of(node).values()] or [ToolEdit(f"{values['flow']}_tool")]
+    edit = next((each for each in edits if each.enabled), None)
+    mode = ToolMode(edits={values["flow"]: edit}) if edit else ToolMode(())
+    return replace(node.node("run_flow", **values), tool_mode=mode)
+
+
+@builtin(
+    "RunFlowComponent",
+    "RunFlow",
+    outputs={"message_output": "text", "data_output": "record", "dataframe_output": "table"},
+    inherits=("message_output", "data_output", "dataframe_output"),
+    made_outputs="_resolve_flow_output__",
+    ignores=("session_id", "flow_id_selected", "cache_flow"),
+    lists_tools=_flow_as_tool,
+    listing=Listing(
+        "flow_controls",
+        "RunFlow",
+        "Run Flow",
+        {"flow_outputs_message": ("message_output", "Message")},
+    ),
+)
+def run_flow(node: Settings) -> Node:
+    values = _flow(node)
+    if set(node.ports) <= {"text"}:
+        return node.node("run_flow", **values)
+    run = node.step("run", "run_flow", **values)
+    reply = node.step("reply", "pick_fields", records=Ref(run.id, "text"))
+    outputs: dict[str, Binding] = {
+        port: Ref(reply.id, port) for port in ("text", "record", "table")
+    }
+    for port in node.ports:
+        if "~" in port:
+            outputs[port] = Ref(run.id, "outputs", (port.rpartition("~")[0],), optional=True)
+    return node.group([run, reply], outputs)
