@@ -28,7 +28,7 @@ def main() -> int:
     # The system's temporary folder may be in memory, where a commit costs nothing.
     with tempfile.TemporaryDirectory(prefix="bench-", dir=peers.HOME) as scratch:
         folder = Path(scratch)
-        for case in flows.CASES:
+        for case in (*flows.CASES, flows.AGENT):
             case.write(folder)
         lfx_process.close()
         for name in dict.fromkeys(options.systems):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench.exports import Export, Node
+from bench.models import AGENT_MODEL, TOOL_CALLS
 
 COMPONENT = """\
 {imports}from lfx.custom import Component
@@ -25,8 +26,10 @@ class Shout(Component):
 class Case:
     name: str
     middle: Callable[[Export], list[Node]]
-    """Adds the nodes between the chat input and the chat output. Each has a field `text`."""
+    """Adds the nodes between the chat input and the chat output."""
     answer: Callable[[str], str]
+    field: str = "text"
+    """Where each takes what the one before it gave."""
 
     def file(self, folder: Path) -> Path:
         return folder / f"{self.name}.json"
@@ -35,7 +38,7 @@ class Case:
         flow = Export(self.name)
         last = flow.add("ChatInput")
         for node in self.middle(flow):
-            flow.connect(last, node, "text")
+            flow.connect(last, node, self.field)
             last = node
         flow.connect(last, flow.add("ChatOutput"), "input_value")
         return flow.save(self.file(folder))
@@ -58,6 +61,15 @@ def _custom(name: str, imports: str, expression: str) -> Case:
     return Case(name, lambda flow: [flow.add_custom(code)], str.upper)
 
 
+def _agent(flow: Export) -> list[Node]:
+    model = flow.add("OpenAIModel")
+    model.set(model_name="gpt-4o-mini", openai_api_base=f"http://{AGENT_MODEL}/v1", api_key="none")
+    agent = flow.add("Agent")
+    flow.connect(model, agent, "model", output="model_output")
+    flow.connect(flow.as_tool(flow.add("CalculatorComponent")), agent, "tools")
+    return [agent]
+
+
 THREE_NODES = _prompts("three-nodes", 1)
 FIFTY_NODES = _prompts("fifty-nodes", 48)
 CUSTOM = _custom("custom", "", "self.text.upper()")
@@ -66,4 +78,6 @@ LIBRARIES = _custom(
     "import pandas\nimport requests\n",
     "pandas.Series([requests.utils.unquote(self.text)]).str.upper()[0]",
 )
+_DOUBLED = " ".join(str(2**power) for power in range(1, TOOL_CALLS + 1))
+AGENT = Case("agent", _agent, lambda question: f"{question}: {_DOUBLED}", "input_value")
 CASES = (THREE_NODES, CUSTOM, LIBRARIES, FIFTY_NODES)

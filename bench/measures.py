@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from bench import flows, scaled_measures
+from bench import agent_measures, flows, scaled_measures
 from bench.flows import Case
 from bench.scaled import ScaledOut
 from bench.systems import Flowpen, Langflow, Lfx
@@ -79,6 +79,12 @@ MEASURES = (
     _latency(flows.FIFTY_NODES, "50 nodes", langflow=100, lfx=50),
     _throughput(langflow=25, lfx=6),
     _latency(flows.LIBRARIES, "pandas and requests", langflow=None, lfx=2),
+    Measure(
+        "agent", "an agent's turn, 5 tool calls", "ms", agent_measures.turn_ms, {"langflow": 15}
+    ),
+    Measure(
+        "token", "a streamed token's delay", "ms", agent_measures.token_delay_ms, {"langflow": 2}
+    ),
     _crowded("crowded", flows.THREE_NODES, "3 nodes"),
     _crowded("crowded-custom", flows.CUSTOM, "custom component"),
     Measure("first-run", "a tenant's first run", "ms", Trial.first_run_ms, {"lfx": 10}),

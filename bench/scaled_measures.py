@@ -12,9 +12,8 @@ import uvloop
 from bench import flows
 from bench.flows import Case
 from bench.load import Target, drive
+from bench.models import WORD, slow_model
 from bench.scaled import ScaledOut
-from bench.slow_model import WORD, slow_model
-from bench.systems import SECRET
 from bench.trial import CALLERS, Trial
 from tests.support import images
 
@@ -110,12 +109,7 @@ def _started(trial: Trial, worker_settings: list[dict[str, str]]) -> ScaledOut:
 
 def _chat(system: ScaledOut, model: str, words: int) -> Target:
     """A new tenant's flow that asks the model."""
-    key = system.new_key()
-    tenant = system.request("GET", "/api/v1/whoami", key)["tenant"]["id"]
-    limits = {"egress_allow": [model], "max_concurrent_runs": 100}
-    system.request("PATCH", f"/api/v1/tenants/{tenant}/limits", SECRET, json=limits)
-    provider = {"name": "slow", "base_url": f"http://{model}/v1", "fallback": True}
-    system.request("POST", "/api/v1/providers", key, json=provider)
+    key = system.key_with_model(model)
     flow = system.request("POST", "/api/v1/flows/", key, json=_CHAT)
     case = Case("chat", lambda export: [], lambda question: WORD * words)
     return Target(case, system.port, f"/api/v1/run/{flow['id']}", key, system.reply_in)

@@ -26,6 +26,10 @@ class LangflowApi(System):
     def key(self) -> str:
         return self.new_key()
 
+    def key_with_model(self, address: str) -> str:
+        """A key whose flows can ask the model at this address."""
+        return self.key
+
     def deploy(self, case: Case, key: str = "") -> Target:
         key, file = key or self.key, case.file(self.flows)
         upload = {"file": (file.name, file.read_bytes(), "application/json")}
@@ -53,6 +57,15 @@ class Flowpen(LangflowApi):
         tenant = self.request("POST", "/api/v1/tenants", SECRET, json={"name": name})
         path, body = f"/api/v1/tenants/{tenant['id']}/keys", {"name": "bench", "role": "admin"}
         return self.request("POST", path, SECRET, json=body)["api_key"]
+
+    def key_with_model(self, address: str) -> str:
+        key = self.new_key()
+        tenant = self.request("GET", "/api/v1/whoami", key)["tenant"]["id"]
+        limits = {"egress_allow": [address], "max_concurrent_runs": 100}
+        self.request("PATCH", f"/api/v1/tenants/{tenant}/limits", SECRET, json=limits)
+        provider = {"name": "stand-in", "base_url": f"http://{address}/v1", "fallback": True}
+        self.request("POST", "/api/v1/providers", key, json=provider)
+        return key
 
     def start_runs(self, code: str, count: int) -> str:
         """A new tenant starts so many runs of this Python. Returns the tenant's id."""
@@ -83,6 +96,7 @@ class Langflow(LangflowApi):
         return {
             "LANGFLOW_CONFIG_DIR": str(self.home),
             "LANGFLOW_DATABASE_URL": f"sqlite:///{self.home}/langflow.db",
+            "LANGFLOW_SSRF_ALLOWED_HOSTS": "127.0.0.1",  # The stand-in models are there.
             "LANGFLOW_AUTO_LOGIN": "false",
             "LANGFLOW_SUPERUSER": "bench",
             "LANGFLOW_SUPERUSER_PASSWORD": SECRET,
