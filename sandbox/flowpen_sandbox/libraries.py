@@ -87,6 +87,7 @@ PRELOADABLE = GUEST_MODULES | {
     "flowpen.compat.dataframe",
     "jinja2.sandbox",
     "flowpen.tools.mcp.connection",
+    *(f"flowpen.tools.{name}" for name in ("web", "pages", "providers.builtin")),
 }
 """The only names that a sandbox's parent imports on request."""
 

@@ -182,6 +182,8 @@ def test_an_agent_sees_only_its_own_parameters_and_a_key_is_a_need(admin, store,
     assert (seen, json.loads(note)) == ([["text"], ["query"]], {"text": "a", "urgent": False})
     assert "no parameter 'urgent'" in refusal
     assert found.startswith("tides\nhttps://a.example")
+    (speech,) = call(admin, "builtin", "speak", {"text": "Tides"})["parts"]
+    assert (speech["type"], speech["media_type"]) == ("file", "audio/mpeg")
 
 
 def test_every_tenant_has_the_built_in_tools_within_its_policy(admin, site):

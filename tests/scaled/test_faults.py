@@ -256,3 +256,17 @@ def test_a_thousand_runs_each_end_once_through_five_faults(cluster, admin, model
         sum(day["runs"] for day in admin.get(f"/tenants/{admin.tenant_id}/usage?first=2020-01-01"))
         == 1_000
     )
+
+
+def test_all_workers_share_a_tools_rate_limit(admin):
+    limit = {"calculator": {"calls": 3, "per_s": 3600}}
+    sums = {"name": "sums", "kind": "builtin", "settings": {"only": ["calculator"]}}
+    admin.post("/tools/providers", sums | {"rate_limits": limit})
+    given = "{provider: sums, tool: calculator, arguments: {expression: '1'}}"
+    flow_id = admin.add(f"nodes: {{it: {{use: call_tool, with: {given}}}}}")
+
+    with ThreadPoolExecutor(10) as threads:
+        runs = list(threads.map(admin.run, [flow_id] * 10))
+
+    codes = Counter(run["error"] and run["error"]["code"] for run in runs)
+    assert codes == {None: 3, "rate_limited": 7}

@@ -1,5 +1,7 @@
 """Stand-ins for the services that built-in tools call, and a small web site."""
 
+import gzip
+
 from fastapi import FastAPI, Request
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
@@ -40,6 +42,12 @@ async def echo(request: Request):
 @app.api_route("{start:path}/go", methods=["GET", "POST"])
 def go(to: str):
     return RedirectResponse(to)
+
+
+@app.get("/packed")
+def packed(request: Request):
+    said = f"{'.' * 100_000}{request.headers.get('cookie')}".encode()
+    return Response(gzip.compress(said), headers={"content-encoding": "gzip"})
 
 
 @app.get("/status/{code}")

@@ -11,8 +11,9 @@ import uvicorn
 from flowpen.scheduler import execute
 from flowpen.tools.grants import Fetch, ReadContent
 from flowpen_core.addresses import parse_allowed
+from flowpen_core.tenant import Tenant
 from flowpen_core.tool_providers import Granted, ToolProvider
-from flowpen_worker.assignment import Stores
+from flowpen_worker.assignment import Assignment
 from flowpen_worker.egress import Guard
 from flowpen_worker.fetching import Fetcher
 from tests.support.flows import ScriptedHost, job
@@ -28,6 +29,7 @@ class Site:
 
     def __enter__(self):
         listener = socket.create_server(("127.0.0.1", 0))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.address = f"127.0.0.1:{listener.getsockname()[1]}"
         self.url = f"http://{self.address}"
         options = {"log_config": None, "lifespan": "off", "ws": "none", "loop": "asyncio"}
@@ -59,14 +61,11 @@ class WebHost(ScriptedHost):
         super().__init__()
         self.content, self.grants = content, grants
         self._fetcher, self._sites = fetcher, [site.address for site in sites]
-        self._run = SimpleNamespace(
-            tenant=SimpleNamespace(id="tenant"),
-            code_guard=Guard(parse_allowed(self._sites), remedy=""),
-            stores=Stores(),
-            granted=grants.__getitem__,
-            passed_headers={},
-            last_fetches=[],
-        )
+        guard = Guard(parse_allowed(self._sites), remedy="")
+        ids = dict.fromkeys(("run_id", "flow_id", "session_id"), "1")
+        unused = dict.fromkeys(("prepared", "inputs", "conversation", "emit", "model_guard"))
+        self._run = Assignment(tenant=Tenant("1", "tenant"), code_guard=guard, **ids, **unused)
+        self._run.grants = grants
 
     async def call(self, request, on_part):
         if isinstance(request, ReadContent):
@@ -78,7 +77,7 @@ class WebHost(ScriptedHost):
 
     async def run(self, flow):
         work = job(flow)
-        work.grants = {key: each.for_sandbox() for key, each in self.grants.items()}
+        work.grants = {key: each.for_sandbox(None) for key, each in self.grants.items()}
         try:
             self.outcome = await execute(work, self)
         finally:

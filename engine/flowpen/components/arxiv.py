@@ -12,7 +12,7 @@ _FIELD = re.compile(r"\b(ti|au|abs|co|jr|cat|rn|all|submittedDate):")
 _ORDERS = {"relevance": "relevance", "submitted": "submittedDate", "updated": "lastUpdatedDate"}
 
 
-class Arxiv(WebTool):
+class Arxiv(WebTool, kw_only=True):
     """Searches arXiv for scientific papers, and gives their authors, abstracts and addresses."""
 
     query: Annotated[
@@ -29,7 +29,7 @@ class Arxiv(WebTool):
         "`categories`.",
     }
     tool_outputs: ClassVar = ("text",)
-    libraries: ClassVar = ("httpx2", "bs4", "feedparser")
+    libraries: ClassVar = ("flowpen.tools.web", "flowpen.tools.pages", "feedparser")
 
     @classmethod
     def service_for(cls, values: Mapping[str, Any]) -> str:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 Named = dict[str, Any] | list[dict[str, Any]] | str
 
 
-class HttpRequest(WebTool):
+class HttpRequest(WebTool, kw_only=True):
     """Sends an HTTP request, and gives the answer.
 
     `query`, `headers` and a form's `body` are each an object, a list of `{key, value}`, or text

@@ -20,7 +20,7 @@ class _Page(NamedTuple):
     links: list[str]
 
 
-class ReadPage(WebTool):
+class ReadPage(WebTool, kw_only=True):
     """Fetches web pages, and gives their content."""
 
     urls: Annotated[list[str] | str, doc("The addresses of the pages.", tool=True)]
@@ -41,7 +41,7 @@ class ReadPage(WebTool):
         "pages": "A table of `text`, `url`, `title`, `description`, `content_type` and `language`.",
     }
     tool_outputs: ClassVar = ("text",)
-    libraries: ClassVar = ("httpx2", "bs4", "markdownify")
+    libraries: ClassVar = ("flowpen.tools.web", "flowpen.tools.pages", "markdownify")
 
     async def run(self, context: Context) -> Outputs:
         from flowpen.tools.web import with_scheme

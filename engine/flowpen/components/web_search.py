@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 Column = Literal["title", "url", "snippet", "published", "content"]
 
 
-class WebSearch(WebTool):
+class WebSearch(WebTool, kw_only=True):
     """Searches the web, and gives the title, address and an excerpt of each result.
 
     `searxng` and `tavily` need a stored provider. With `rss`, the query is the feed's address.
@@ -43,7 +43,7 @@ class WebSearch(WebTool):
     }
     tool_outputs: ClassVar = ("text",)
     literal_fields: ClassVar = (*WebTool.literal_fields, "engine")
-    libraries: ClassVar = ("httpx2", "bs4", "feedparser")
+    libraries: ClassVar = ("flowpen.tools.web", "flowpen.tools.pages", "feedparser")
 
     @classmethod
     def service_for(cls, values: Mapping[str, Any]) -> str:

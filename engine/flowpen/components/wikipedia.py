@@ -26,7 +26,7 @@ class _Answer(Struct):
     error: dict[str, Any] = {}
 
 
-class Wikipedia(WebTool):
+class Wikipedia(WebTool, kw_only=True):
     """Searches Wikipedia, and gives the introductions of the articles that match best."""
 
     query: Annotated[str, doc("What to search for.", tool=True)]

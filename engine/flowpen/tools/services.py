@@ -48,7 +48,7 @@ class WebTool(Component):
     timeout_s: Annotated[float, doc("For each wait on the server.", gt=0, le=3600)] = 60
 
     literal_fields: ClassVar[tuple[str, ...]] = ("provider", "credential")
-    libraries: ClassVar[tuple[str, ...]] = ("httpx2",)
+    libraries: ClassVar[tuple[str, ...]] = ("flowpen.tools.web",)
 
     @classmethod
     def service_for(cls, values: Mapping[str, Any]) -> str:

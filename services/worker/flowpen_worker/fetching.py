@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Coroutine
+import zlib
+from collections.abc import AsyncGenerator, Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, aclosing, suppress
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 from urllib.parse import SplitResult, unquote, unquote_plus, urlencode, urlsplit
@@ -41,6 +42,8 @@ _SECRET_NAME = re.compile("auth|cookie|credential|jwt|key|pass|secret|session|si
 
 # These say where a request goes and how it travels, which is not the sandbox's to choose.
 _OURS = frozenset({"host", "content-length", "transfer-encoding", "connection", "upgrade", "te"})
+_OF_PACKED = ("content-encoding", "content-length")
+_UNPACKED_AT_ONCE = 65_536
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[\t -~]*")
 
@@ -157,6 +160,9 @@ class Fetcher:
             name: value for name, value in placed.headers.items() if name.lower() not in passed
         }
         added |= passed | ({"Accept-Encoding": "identity"} if hidden else {})
+        if "Cookie" in added:  # The request's own cookies go too.
+            own = [value for name, value in request.headers if name.lower() == "cookie"]
+            added["Cookie"] = "; ".join([added["Cookie"], *own])
         taken = _OURS.union(map(str.lower, added))
         headers = {name: value for name, value in request.headers if name.lower() not in taken}
         url = _with_query(url, placed.query)
@@ -168,16 +174,39 @@ class Fetcher:
                 (name.decode("latin-1"), value.decode("latin-1"))
                 for name, value in response.headers
             ]
+            is_packed = bool(masker) and _is_compressed(head)
+            head = [pair for pair in head if not (is_packed and pair[0].lower() in _OF_PACKED)]
             on_part(Head(response.status, masker.value(head) if masker else head))
-            await _pass_on(response, masker, on_part)
+            await _pass_on(response, masker, on_part, unpack=is_packed)
         return True
 
 
+def _is_compressed(head: list[tuple[str, str]]) -> bool:
+    codings = {value.lower() for name, value in head if name.lower() == "content-encoding"}
+    return bool(codings - {"", "identity"})
+
+
+async def _unpacked(response: "Response") -> AsyncGenerator[bytes]:
+    """For a server that compresses though it was asked not to."""
+    unpacker = zlib.decompressobj(32 + zlib.MAX_WBITS)  # gzip or deflate.
+    async with aclosing(response.aiter_stream()) as pieces:
+        async for piece in pieces:
+            try:
+                while not unpacker.eof and (more := unpacker.decompress(piece, _UNPACKED_AT_ONCE)):
+                    yield more
+                    piece = unpacker.unconsumed_tail
+                    await asyncio.sleep(0)
+            except zlib.error:
+                raise ConnectionError("the answer is compressed, and not as gzip") from None
+            if unpacker.eof:
+                return
+
+
 async def _pass_on(
-    response: "Response", masker: Masker | None, on_part: Callable[[Any], None]
+    response: "Response", masker: Masker | None, on_part: Callable[[Any], None], *, unpack: bool
 ) -> None:
     length = 0
-    async with aclosing(response.aiter_stream()) as pieces:
+    async with aclosing(_unpacked(response) if unpack else response.aiter_stream()) as pieces:
         async for piece in pieces:
             if (length := length + len(piece)) > MAX_RESPONSE_MB * MB:
                 message = f"the answer is larger than {MAX_RESPONSE_MB} MB"

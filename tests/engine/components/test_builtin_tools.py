@@ -5,7 +5,8 @@ from urllib.parse import parse_qsl, quote
 import pytest
 
 from flowpen import formats, registry
-from flowpen_core.credentials import Bearer
+from flowpen.masking import MASK
+from flowpen_core.credentials import Bearer, Key
 from flowpen_core.tool_providers import Credential
 from tests.support import outside
 from tests.support.web import Site, granted, web_host
@@ -33,6 +34,8 @@ async def use(site, other):
         name: granted("builtin", {"service": name, "url": site.url}, site.url, key)
         for name in ("duckduckgo", "searxng", "tavily", "google_news", "wikipedia", "arxiv")
     }
+    cookie = Credential("2", "default", Key("a-secret-session", "session", "cookie"))
+    grants["api"] = granted("builtin", {"service": "http", "url": site.url}, site.url, cookie)
 
     async def run(component, **values):
         outputs = {name: f"{{{{ it.{name} }}}}" for name in registry.load(component).outputs}
@@ -150,6 +153,12 @@ async def test_a_key_follows_a_redirect_only_within_its_site(use, site, other):
         return "x-key" in host.outputs["json"]["headers"]
 
     assert (await arrives("/echo"), await arrives(f"{other.url}/echo")) == (True, False)
+
+
+async def test_a_stored_key_is_masked_even_in_a_compressed_answer(use):
+    host = await use("http_request", provider="api", url="packed", headers={"Cookie": "a=1"})
+
+    assert host.outputs["text"] == f"{'.' * 100_000}session={MASK}; a=1"
 
 
 async def test_a_page_in_each_format(use, site):

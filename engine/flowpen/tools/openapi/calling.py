@@ -91,7 +91,7 @@ async def _body(host: Host, operation: Operation, given: Given) -> Body:
     if not kind or not (given or operation.needs_body):
         return Body()
     is_whole = bool(given) and not given[0][0].name
-    value = given[0][1] if is_whole else {each.name: value for each, value in given}
+    value: Any = given[0][1] if is_whole else {each.name: value for each, value in given}
     if kind == "json":
         return bodies.json_body(value, media_type)
     if kind == "text":

@@ -29,7 +29,7 @@ _STYLES: dict[str, tuple[str, ...]] = {
 _COLLECTIONS = {"ssv": "spaceDelimited", "tsv": "tabDelimited", "pipes": "pipeDelimited"}
 # The format has these ignored, since other parts of a document describe them.
 _RESERVED_HEADERS = ("accept", "content-type", "content-length", "authorization", "host")
-_FILE = {"anyOf": [{"type": "string"}, {"type": "object"}]}
+_FILE: Schema = {"anyOf": [{"type": "string"}, {"type": "object"}]}
 _FILE_FORMS = "A file: its URL, a data: URL, or its text."
 
 
@@ -130,12 +130,12 @@ class OperationReader:
                 encoding = mapping(mapping(about.get("encoding")).get(name))
                 yield self._body_field(kind, name, each, encoding, found[1])
             return
-        whole = {
-            "file": _FILE | {"description": _FILE_FORMS},
-            "text": {"type": "string", "description": f"The body, as {operation.media_type}."},
-        }.get(kind) or self._schemas.converted(schema)
-        if kind in ("form", "multipart"):
-            whole |= {"type": "object"}
+        if kind == "file":
+            whole = _FILE | {"description": _FILE_FORMS}
+        elif kind == "text":
+            whole = {"type": "string", "description": f"The body, as {operation.media_type}."}
+        else:
+            whole = self._schemas.converted(schema) | ({} if kind == "json" else {"type": "object"})
         yield _Field(Parameter("", "body"), whole, operation.needs_body)
 
     def _body_field(

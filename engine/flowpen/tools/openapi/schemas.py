@@ -217,7 +217,9 @@ def _is_binary(schema: dict[str, Any]) -> bool:
 
 def _or_null(schema: Schema) -> Schema:
     if schema.keys() & {"$ref", "enum", "const", *_CHOICES}:
-        about = {key: schema.pop(key) for key in ("description", "default") if key in schema}
+        about: Schema = {
+            key: schema.pop(key) for key in ("description", "default") if key in schema
+        }
         return {"anyOf": [schema, {"type": "null"}], **about}
     if kinds := schema.get("type"):
         return schema | {"type": list(dict.fromkeys([*(items(kinds) or [kinds]), "null"]))}

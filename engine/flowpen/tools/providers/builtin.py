@@ -4,24 +4,26 @@ from collections.abc import Iterable
 from functools import cache, partial
 from typing import Annotated, Any, ClassVar
 
+import msgspec
 from msgspec import Meta, structs
 
 from flowpen import registry
-from flowpen.component import Context
+from flowpen.component import Context, explain
 from flowpen.errors import RunError
 from flowpen.flow import RUN_CODE
 from flowpen.needs import Need
 from flowpen.tools.offers import offers_of_class
 from flowpen.tools.provider import Access, Provider
-from flowpen.tools.services import ANY_SITE, SERVICES
+from flowpen.tools.services import ANY_SITE, SERVICES, WebTool
 from flowpen.tools.spec import Offer
 from flowpen.tools.tool import Call, Tool
 from flowpen.validation import choices, fields_of
 
 TOOLS = (
     *("current_time", "calculator", "http_request", "read_page", "web_search", "wikipedia"),
-    *("arxiv", RUN_CODE),
+    *("arxiv", "transcribe", "speak", RUN_CODE),
 )
+_LIBRARIES = ("flowpen.tools.web", "flowpen.tools.pages", "markdownify", "feedparser")
 
 
 class Builtin(Provider, kw_only=True):
@@ -34,7 +36,7 @@ class Builtin(Provider, kw_only=True):
     fields: dict[str, dict[str, Any]] = {}
     """By tool, the values of its component's fields. A model does not see these."""
 
-    libraries: ClassVar = ("httpx2", "bs4", "markdownify", "feedparser")
+    libraries: ClassVar = (__name__, *_LIBRARIES)
 
     def __post_init__(self) -> None:
         if self.service and self.service not in SERVICES:
@@ -47,10 +49,7 @@ class Builtin(Provider, kw_only=True):
             if name not in self._possible():
                 raise ValueError(f"no tool '{name}'; {choices(name, self._possible())}")
         for name, values in self.fields.items():
-            component = registry.load(name)
-            settable = fields_of(component).keys() - component.literal_fields
-            for field in values.keys() - settable:
-                raise ValueError(f"'{name}' takes no '{field}'; {choices(field, settable)}")
+            _check_fields(name, values)
 
     def credential_types(self) -> tuple[str, ...]:
         return super().credential_types() if self.service else ()
@@ -104,6 +103,19 @@ class Builtin(Provider, kw_only=True):
         provider, _, credential = access.key.partition("\n")
         engine = {"engine": self.service} if name == "web_search" else {}
         return {"provider": provider, "credential": credential, **engine}
+
+
+def _check_fields(name: str, values: dict[str, Any]) -> None:
+    fields = fields_of(component := registry.load(name))
+    # Those of a web tool choose its provider, which is this one.
+    settable = fields.keys() - (component.literal_fields if issubclass(component, WebTool) else ())
+    for field, value in values.items():
+        if field not in settable:
+            raise ValueError(f"'{name}' takes no '{field}'; {choices(field, settable)}")
+        try:
+            msgspec.convert(value, fields[field].type, strict=False)
+        except msgspec.ValidationError as error:
+            raise ValueError(f"the field '{field}' of '{name}': {explain(error)}") from None
 
 
 @cache

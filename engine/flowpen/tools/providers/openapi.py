@@ -38,7 +38,7 @@ class OpenApi(Provider, kw_only=True):
     """A harmless call that shows whether a credential works."""
     timeout_s: Annotated[float, Meta(gt=0, le=3600)] = 60
 
-    libraries: ClassVar = ("httpx2",)
+    libraries: ClassVar = ("flowpen.tools.web",)
 
     def address(self) -> str:
         return self.base_url.rstrip("/")
