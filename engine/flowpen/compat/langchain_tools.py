@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from flowpen import tenant_code
@@ -11,9 +10,8 @@ from flowpen.tools.spec import ToolSpec
 from flowpen.tools.tool import Call, Tool, invoke
 
 
-@dataclass(frozen=True)
 class _FromComponent(Tool):
-    origin: Any = None
+    origin: Any
     """What another custom component gets."""
 
 
@@ -37,7 +35,9 @@ def ours(tool: Any, convert: Callable[[Any], Any]) -> Tool:
             current_vertex.reset(token)
             current_call.reset(hearing)
 
-    return _FromComponent(spec_of(tool), run, origin=tool)
+    made = _FromComponent(spec_of(tool), run)
+    made.origin = tool
+    return made
 
 
 def spec_of(tool: Any) -> ToolSpec:
