@@ -1,6 +1,6 @@
 """Writes values as the parts of an HTTP request."""
 
-import secrets
+import os
 from collections.abc import Iterable
 from typing import Any
 from urllib.parse import urlencode
@@ -69,7 +69,7 @@ async def multipart_body(host: Host, pairs: Pairs) -> Body:
         else:
             kind = JSON if isinstance(value, dict | list) else None
             parts.append((name, (None, render(value).encode(), kind)))
-    boundary = secrets.token_hex(16)
+    boundary = os.urandom(16).hex()
     kind = f"{MULTIPART}; boundary={boundary}"
     request = httpx2.Request("POST", "/", files=parts, headers={"Content-Type": kind})
     return Body(request.read() or f"--{boundary}--\r\n".encode(), kind)

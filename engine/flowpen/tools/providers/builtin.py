@@ -23,6 +23,8 @@ TOOLS = (
     *("current_time", "calculator", "http_request", "read_page", "web_search", "wikipedia"),
     *("arxiv", "transcribe", "speak", RUN_CODE),
 )
+# Loaded with this module, so that the sandbox's parent does it once for all its runs.
+_COMPONENTS = {name: registry.load(name) for name in TOOLS}
 _LIBRARIES = ("flowpen.tools.web", "flowpen.tools.pages", "markdownify", "feedparser")
 
 
@@ -106,7 +108,7 @@ class Builtin(Provider, kw_only=True):
 
 
 def _check_fields(name: str, values: dict[str, Any]) -> None:
-    fields = fields_of(component := registry.load(name))
+    fields = fields_of(component := _COMPONENTS[name])
     # Those of a web tool choose its provider, which is this one.
     settable = fields.keys() - (component.literal_fields if issubclass(component, WebTool) else ())
     for field, value in values.items():
@@ -120,14 +122,14 @@ def _check_fields(name: str, values: dict[str, Any]) -> None:
 
 @cache
 def _offer(name: str, given: frozenset[str]) -> Offer:
-    return offers_of_class(registry.load(name), name, given)[0]
+    return offers_of_class(_COMPONENTS[name], name, given)[0]
 
 
 async def _call(
     access: Access, name: str, values: Any, output: str, arguments: Any, call: Call
 ) -> Any:
     context: Context = _CallContext(access, call)
-    outputs = registry.load(name).configured(arguments | values).run(context)
+    outputs = _COMPONENTS[name].configured(arguments | values).run(context)
     outputs = outputs if isinstance(outputs, dict) else await outputs
     if output not in outputs:
         raise RunError(f"it gave no '{output}'", code="missing_value")
