@@ -67,8 +67,8 @@ def test_a_provider_keeps_its_version_and_only_what_can_run_is_called(service, a
     assert (tool["name"], tool["parameters"]["required"]) == ("greet", ["input_value"])
     call = {"tool": "greet", "arguments": {"input_value": "a"}}
     assert admin.post("/tools/providers/greet/call", call)["text"] == "One"
-    limited = admin.colleague("member", flow_id=admin.add("nodes: {}"))
-    limited.post("/tools/providers/greet/call", call, expect=403)
+    user = admin.add("nodes: {it: {use: toolset, with: {provider: greet}}}")
+    assert refusal(admin.colleague("runner", flow_id=user), user, 403) == ("flow_forbidden", "it")
 
     newest = admin.add("nodes: {inner: {use: run_flow, with: {flow: Greeter}}}")
     assert "'Greeter', which can pause" in admin.start(newest, expect=422)["detail"]

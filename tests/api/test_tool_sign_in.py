@@ -16,9 +16,6 @@ SHOP = "/tools/providers/shop"
 def shop(admin):
     with McpServer(oauth=True) as server:
         admin.limit(egress_allow=[server.address])
-        admin.post(
-            "/tools/providers", {"name": "shop", "kind": "mcp", "settings": {"url": server.url}}
-        )
         yield server
 
 
@@ -33,6 +30,10 @@ def credentials(admin):
 
 
 def test_an_admin_signs_in_and_tokens_are_renewed_once(service, admin, shop):
+    admin.post("/tools/providers", {"name": "shop", "kind": "mcp", "settings": {"url": shop.url}})
+    admin.limit(egress_allow=[])
+    assert "egress" in admin.post(f"{SHOP}/oauth", {}, expect=422)["problems"][0]["code"]
+    admin.limit(egress_allow=[shop.address])
     assert admin.post(f"{SHOP}/test")["error"]["code"] == "tool_auth"
 
     back = consent(admin, name="mine")
@@ -60,6 +61,9 @@ def test_an_admin_signs_in_and_tokens_are_renewed_once(service, admin, shop):
 
 
 def test_given_endpoints_need_no_discovery_and_a_token_is_renewed_early(service, admin, shop):
+    settings = {"service": "http", "url": shop.url}
+    admin.post("/tools/providers", {"name": "shop", "kind": "builtin", "settings": settings})
+    assert "give `authorization_url`" in admin.post(f"{SHOP}/oauth", {}, expect=422)["detail"]
     back = f"{service.address}/api/v1/tools/oauth/callback"
     wanted = {
         "redirect_uris": [back],
@@ -88,9 +92,6 @@ def test_given_endpoints_need_no_discovery_and_a_token_is_renewed_early(service,
     assert service.http.get(consent(admin, **given)).status_code == 200
     shop.issuer.life_s, earlier = 3600, list(shop.issuer.issued)
     time.sleep(0.5)  # At least half its life.
-    assert admin.post(f"{SHOP}/call", ADD)["text"] == "3"
+    assert admin.post(f"{SHOP}/test")["ok"]
     assert shop.seen[-1].headers["authorization"].removeprefix("Bearer ") not in earlier
     assert not any("well-known" in each.path for each in shop.seen)
-
-    admin.limit(egress_allow=[])
-    assert "egress" in admin.post(f"{SHOP}/oauth", {}, expect=422)["problems"][0]["code"]

@@ -146,7 +146,7 @@ class ToolSetup:
         errand = Errand(flow, needs=needs, max_answer_bytes=_MAX_ANSWER_BYTES)
         caller = dataclasses.replace(self.caller, tenant=tenant)
         flows = self.core.callees
-        prepared = await flows.admit(tenant, errand.admit(tenant), caller.flow_id, keep=False)
+        prepared = await flows.admit(tenant, errand.admit(tenant), None, keep=False)
         return await self.core.errands.perform(tenant, errand, passed_headers(caller, prepared))
 
 
