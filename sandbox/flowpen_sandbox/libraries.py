@@ -83,6 +83,7 @@ COMPANIONS = (
 """Files beside the libraries that some of their releases need."""
 
 PRELOADABLE = GUEST_MODULES | {
+    "flowpen.agents.warm_up",
     "flowpen.compat",
     "flowpen.compat.dataframe",
     "jinja2.sandbox",

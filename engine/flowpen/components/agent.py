@@ -45,6 +45,7 @@ class Agent(Asker):
         "usage": "Its own `input_tokens`, `output_tokens` and `total_tokens`.",
     }
     tool_outputs: ClassVar = ("answer",)
+    libraries: ClassVar = ("flowpen.agents.warm_up",)
 
     async def run(self, context: Context) -> Outputs:
         reserved = min(self.max_tokens or _ANSWER_TOKENS, self.context_tokens // 2)

@@ -17,6 +17,7 @@ from flowpen_sandbox.frames import encode
 from flowpen_sandbox.guest.wire import WORK
 from flowpen_sandbox.messages import Finished, Work
 
+_AGENTS = "flowpen.agents.warm_up"
 _CODE = """
 class Sample:
     words: list = ["warm", "up"]
@@ -46,6 +47,10 @@ async def follow_preloads() -> None:
         for _ in range(10):  # The interpreter specialises code that has run a few times.
             await rehearse(with_code=True)
             sdk.compile_source.cache_clear()
+    if agents := sys.modules.get(_AGENTS):
+        _jobs[False] = encode(Work(agents.SAMPLE_JOB))
+        for _ in range(10):
+            await rehearse(with_code=False)
     if pandas := sys.modules.get("pandas"):
         _use_tables(pandas)
 
@@ -65,7 +70,8 @@ class _NoHost:
         encode(notice)
 
     async def call(self, request: Request, on_part: Callable[[Any], None]) -> Any:
-        raise NotImplementedError
+        encode(request)
+        return sys.modules[_AGENTS].answer(request, on_part)
 
 
 async def rehearse(*, with_code: bool) -> None:
