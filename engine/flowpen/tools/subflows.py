@@ -159,6 +159,14 @@ def _schema_of(spec: InputSpec) -> dict[str, Any]:
     title = "The message for the flow." if spec.kind == "chat" else spec.title
     if title not in ("", spec.name):
         schema["description"] = f"{title} {schema.get('description', '')}".strip()
+    if spec.options and spec.type == "text":
+        schema["enum"] = list(spec.options)
+    if (
+        spec.max_length
+        and (kind := schema.get("type")) in ("string", "array")
+        and spec.type != "file"
+    ):
+        schema["maxLength" if kind == "string" else "maxItems"] = spec.max_length
     if spec.default is not None and spec.kind != "chat":
         schema["default"] = spec.default
     return schema

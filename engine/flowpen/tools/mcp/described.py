@@ -15,6 +15,7 @@ from flowpen.needs import Need
 from flowpen.tools.grants import Grant, grant_key
 from flowpen.tools.provider import Access
 from flowpen.tools.providers.mcp import McpServer
+from flowpen.tools.spec import Offer
 from flowpen.tools.tool import Tool
 
 
@@ -44,6 +45,9 @@ class DescribedServer(Toolset):
             is_described = bool(node.code or node.params.get("url") or "url" in node.inputs)
             credential = node.params.get("credential", "")
             yield Need("tool", name, node.id, optional=is_described, credential=credential)
+
+    async def offers(self, context: Context) -> tuple[Offer, ...]:
+        raise RunError("it gives `tools` as it is, and takes no tool mode", code="invalid_flow")
 
     async def run(self, context: Context) -> Outputs:
         if not self.tool:

@@ -14,6 +14,7 @@ KNOWN_CODES = frozenset(
         *("internal_error", "network_error", "http_error", "rate_limited", "too_large"),
         *("pause_timeout", "missing_tool", "invalid_arguments", "tool_timeout", "model_output"),
         *("missing_knowledge", "mixed_embeddings", "pgvector_missing", "unreadable_file"),
+        *("tool_auth", "tool_failed", "missing_flow", "invalid_subflow", "flow_depth"),
     }
 )
 
