@@ -27,7 +27,7 @@ def signature(app_id: str, text: str, salt: str, domain: str, secret_key: str) -
     return hashlib.md5(signed.encode(), usedforsecurity=False).hexdigest()
 
 
-class BaiduTranslate(Component):
+class BaiduTranslate(Component, kw_only=True):
     """Translates text with Baidu's general service, or with the one for a field."""
 
     text: Annotated[str, doc("What to translate.", tool=True)]

@@ -36,7 +36,7 @@ def port_of(category_id: str) -> str:
     return f"category:{category_id}"
 
 
-class Classify(Asker):
+class Classify(Asker, kw_only=True):
     """Leaves by the category that a model picks for a text. What follows the others is skipped."""
 
     text: Annotated[str, doc("What is classified.")] = ""

@@ -19,7 +19,7 @@ _MAX_HEADER = 10_000
 _OWN_MACHINE = ("localhost", "127.0.0.1", "::1")
 
 
-class Email(Component):
+class Email(Component, kw_only=True):
     """Sends an email."""
 
     to: Annotated[str, doc("Addresses, with commas between.", tool=True, max_length=_MAX_HEADER)]

@@ -1,6 +1,8 @@
 import asyncio
 import math
+import re
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import closing
 from decimal import Decimal
 from typing import Annotated, Any, ClassVar, Literal
@@ -20,15 +22,14 @@ from flowpen.databases.drivers import (
 )
 from flowpen.databases.statements import Dialect, Statement, sql_in, statements, verb_of
 from flowpen.errors import RunError
-from flowpen.rendering import Style, render
+from flowpen.rendering import render
 from flowpen.values import Table
 
 _READS = (*QUERIES, "show", "explain", "describe", "desc")
 _MAX_STATEMENTS = 100
-_MARKDOWN = Style(tables="markdown")
 
 
-class Sql(Component):
+class Sql(Component, kw_only=True):
     """Runs SQL on a database, and gives the rows.
 
     `query` is the author's own SQL, in which `{name}` stands for one of `values`. A value stays a
@@ -62,7 +63,7 @@ class Sql(Component):
     }
     tool_outputs: ClassVar = ("text",)
     literal_fields: ClassVar = ("query", "writes")
-    libraries: ClassVar = ("certifi", "pg8000", "pymysql", "tabulate")
+    libraries: ClassVar = ("certifi", "pg8000", "pymysql")
 
     async def run(self, context: Context) -> Outputs:
         return await asyncio.to_thread(self._run_all, self._statements())
@@ -80,7 +81,7 @@ class Sql(Component):
     def _run_all(self, found: list[Statement]) -> Outputs:
         kind = CONNECTIONS[self.dialect]
         checks = tls.verifying(self.authority) if self.verify_tls or self.authority else None
-        names = map(str, (self.database, self.user, self.password))
+        names = str(self.database), str(self.user), str(self.password)
         login = Login(str(self.host), self.port or kind.port, *names, checks, self.timeout_s)
         try:
             with closing(kind(login)) as connection:
@@ -108,7 +109,7 @@ class Sql(Component):
                 raise RunError(f"the statement failed: {error}", code="database_error") from None
             return None, f"The statement failed: {error}"
         table = Table(_records(found)[: self.max_rows])
-        text = render(table, _MARKDOWN) if table else "No rows." if found.columns else "Done."
+        text = _markdown(table) if table else "No rows." if found.columns else "Done."
         if len(found.rows) > self.max_rows:
             text += f"\n\n(Only the first {self.max_rows:,} rows are shown.)"
         return table, text
@@ -121,6 +122,17 @@ def _records(found: Rows) -> list[dict[str, Any]]:
         uses[name] += 1
         names.append(name if uses[name] == 1 else f"{name} ({uses[name]})")
     return [dict(zip(names, map(_cell, row), strict=True)) for row in found.rows]
+
+
+def _markdown(table: Table) -> str:
+    """Cells are written as they are. tabulate would read text such as `007` as a number."""
+
+    def line(cells: Iterable[Any]) -> str:
+        texts = (re.sub(r"\r\n?|\n", "<br/>", render(cell)).replace("|", r"\|") for cell in cells)
+        return f"| {' | '.join(texts)} |"
+
+    rows = [table[0], ["---"] * len(table[0]), *(row.values() for row in table)]
+    return "\n".join(map(line, rows))
 
 
 def _cell(value: Any) -> Any:

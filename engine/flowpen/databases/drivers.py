@@ -110,7 +110,7 @@ class MySql(Connection):
             password=login.password.encode(),
             ssl=login.tls,
             charset="utf8mb4",
-            connect_timeout=login.timeout_s,  # type: ignore[call-overload]
+            connect_timeout=login.timeout_s,
             read_timeout=login.timeout_s,
             write_timeout=login.timeout_s,
             cursorclass=pymysql.cursors.SSCursor,

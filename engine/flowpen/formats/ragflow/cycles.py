@@ -73,7 +73,7 @@ class _Cycle:
         outputs["while"] = first(*(Ref(f"{entry}/again", "text") for entry in self._entries))
         state, arrivals = {}, []
         for entry in self._entries:
-            due = {"values": Items((Ref(self._id, entry),))}
+            due: dict[str, Binding] = {"values": Items((Ref(self._id, entry),))}
             nodes.insert(0, Node(f"{entry}/due", "first_of", {"take": "truthy"}, due))
             nodes.append(_mark(f"{entry}/again"))
             arrivals.append(_mark(f"{entry}/first"))
@@ -95,7 +95,8 @@ class _Cycle:
 
     def _sorted_edges(self) -> tuple[list[Edge], list[Edge], list[str]]:
         """Those within the body and those around it, and the nodes that mark its ways out."""
-        inner, outer = [], []
+        inner: list[Edge] = []
+        outer: list[Edge] = []
         exits: dict[str, str] = {}
         for edge in self._graph.edges:
             is_inner = edge.source in self._inside

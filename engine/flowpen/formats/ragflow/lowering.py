@@ -108,6 +108,7 @@ class Lowering:
     def build(self, part: Part, tool_number: int | None = None) -> Steps:
         steps = Steps(part, self, tool_number)
         kinds.build(steps)
+        steps.amend(part.id, title=part.title)
         self._count += 1
         if self._count > MAX_NODES:
             raise TooLarge(f"the canvas has more than {MAX_NODES:,} components and tools")

@@ -65,7 +65,8 @@ def identifier(name: str) -> str:
 
 def as_jinja(pieces: list[Piece]) -> str:
     """Within a tag a reference is a name, and outside one it is printed."""
-    written, is_in_tag = [], False
+    written: list[str] = []
+    is_in_tag = False
     for piece in pieces:
         if isinstance(piece, Mention):
             name = identifier(piece.name)

@@ -73,7 +73,7 @@ def test_what_a_canvas_only_names_becomes_needs():
     document = canvas(m=asks("hi", llm_id="qwen-max@mine@Tongyi", tools=tools, mcp=servers))
     assert needs(document) == {
         ("model", "qwen-max", False),
-        ("knowledge", "Search (m-->0)", True),
+        ("knowledge", "m-->0", True),
         *(("tool", name, False) for name in ("tavily", "PubMed", "30d6")),
         *(("variable", f"SQL_{name}", False) for name in ("DATABASE", "USERNAME", "PASSWORD")),
     }

@@ -69,7 +69,7 @@ def code_exec(steps: Steps) -> None:
         script.run(steps, arguments, returns=returns, result="whole", nullable=False)
     steps.gives = {name: Ref(steps.id, name) for name in returns}
     if not spreads:
-        steps.gives |= {CONTENT: Ref(steps.id, CONTENT), "raw_result": Ref(steps.id, *returns)}
+        steps.gives |= {CONTENT: Ref(steps.id, CONTENT), "raw_result": Ref(steps.id, min(returns))}
 
 
 def _spreads(script: str, output: str) -> bool:

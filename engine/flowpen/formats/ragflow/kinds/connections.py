@@ -191,7 +191,8 @@ def _statement(steps: Steps, text: str) -> dict[str, Any]:
         return {"sql": steps.argument("sql")}
     if not any(piece.strip("; \t\r\n") for piece in pieces if isinstance(piece, str)):
         return {"sql": steps.template(pieces)}
-    values, query = {}, ""
+    values: dict[str, Binding] = {}
+    query = ""
     for piece in pieces:
         if isinstance(piece, Mention):
             name = f"reference_{len(values)}"

@@ -118,9 +118,9 @@ def agent(steps: Steps) -> None:
         if retries_node:
             steps.retry(steps.id)
     content = Ref(steps.id, "answer" if tools and not speaks else "text")
-    steps.gives = {CONTENT: content} | (
-        {"structured": Ref(steps.id, "structured")} if schema else {}
-    )
+    steps.gives[CONTENT] = content
+    if schema:
+        steps.gives["structured"] = Ref(steps.id, "structured")
     if steps.is_tool:
         steps.offer(
             steps.part.title.replace(" ", "_") or "agent",

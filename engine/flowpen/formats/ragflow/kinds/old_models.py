@@ -47,9 +47,10 @@ def generate(steps: Steps) -> None:
                 steps.value(piece.name),
                 parts.get(steps.names.get(piece.name, piece.name)),
             )
-            is_plain = part is None or part.kind == ANSWER
-            system.append(value if is_plain else _rows(value, is_list=part.kind == "Iteration"))
-            read += filter(None, [part])
+            if part and part.kind != ANSWER:
+                value = _rows(value, is_list=part.kind == "Iteration")
+                read.append(part)
+            system.append(value)
     searches = list({part.id: part for part in read if part.kind == "Retrieval"}.values())
     if given.cite and searches:
         system.append(CITING)

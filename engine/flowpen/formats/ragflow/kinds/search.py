@@ -1,5 +1,6 @@
 """Retrieval, the web searches that we have, and the outside services that a tenant supplies."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -110,8 +111,7 @@ def _datasets(steps: Steps, names: list[str]) -> dict[str, Any]:
     """A run gets only what its flow names, so a form can choose only among its own options."""
     if not names:
         steps.warn("no_dataset", "it names no dataset, so it finds nothing until one is bound")
-        title = f"{steps.part.title} ({steps.id})" if steps.part.title else steps.id
-        return {"bases": [title[-255:]], "optional": True}
+        return {"bases": [steps.id], "optional": True}
     bases: list[str] = []
     only: list[Binding | str] = []
     for name in names:
@@ -264,7 +264,7 @@ def outside(tool: str, argument: str, steps: Steps) -> None:
     )
 
 
-RECIPES = {
+RECIPES: dict[str, Callable[[Steps], None]] = {
     "Retrieval": retrieval,
     "TavilySearch": tavily,
     "TavilyExtract": tavily_extract,
