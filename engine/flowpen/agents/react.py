@@ -13,15 +13,13 @@ _WITH_TOOLS = """You can use these tools. Each has a name, a purpose and its par
 
 {tools}
 
-To use one, write exactly this and then stop:
+Always begin your reply with "Thought:". To use any tool, write in this form and then stop:
 
-Thought: why you need it
-Action: {{"action": "the tool's name", "action_input": {{"parameter": "value"}}}}
+Thought: ...
+Action: {example}
 
-Its result comes back after "Observation:". Once you can answer, write:
-
-Thought: why you can answer
-Final Answer: your answer"""
+Its result comes back after "Observation:". Once you can answer, write "Final Answer:" at the \
+start of a line, and the answer."""
 _WITHOUT_TOOLS = 'Write "Final Answer:", and then your answer.'
 
 _LABEL = r"^[ \t*#>]{{0,8}}(?:{})[ \t*]{{0,4}}[:\uff1a][*]{{0,2}}"
@@ -36,11 +34,7 @@ _FINAL = re.compile(r"final[ _]?answer", re.IGNORECASE)
 
 class ReAct:
     def offer(self, request: ChatRequest, tools: list[ToolSpec]) -> ChatRequest:
-        lines = (
-            f"{tool.name}: {' '.join(tool.description.split())} {_json(tool.parameters)}"
-            for tool in tools
-        )
-        rules = _WITH_TOOLS.format(tools="\n".join(lines)) if tools else _WITHOUT_TOOLS
+        rules = _rules_for(tools) if tools else _WITHOUT_TOOLS
         request.messages = with_instructions(_as_text(request.messages), rules)
         request.options = {"stop": ["\nObservation:"]} | request.options
         return request
@@ -50,6 +44,17 @@ class ReAct:
 
     def read(self, text: str, answer: Answer) -> Move:
         return read_reply(text)
+
+
+def _rules_for(tools: list[ToolSpec]) -> str:
+    """The example is of a real tool, because small models copy a placeholder word for word."""
+    lines = (
+        f"{tool.name}: {' '.join(tool.description.split())} {_json(tool.parameters)}"
+        for tool in tools
+    )
+    blanks = ", ".join(f"{_json(name)}: ..." for name in tools[0].parameters.get("required", ()))
+    example = f'{{"action": {_json(tools[0].name)}, "action_input": {{{blanks}}}}}'
+    return _WITH_TOOLS.format(tools="\n".join(lines), example=example)
 
 
 def read_reply(text: str) -> Move:

@@ -10,6 +10,7 @@ from flowpen.agents.react import ReAct, read_reply
     [
         'Thought: t\nAction: {"action": "find", "action_input": {"q": "x"}}',
         'Thought: t\r\nAction:\r\n```json\r\n{"action": "find", "action_input": {"q": "x"}}\r\n```',
+        'Thought: t\nAction: {"action": "find", "action_input": {"q": "x"}}, "result": "made up"',
         '**Thought:** t\n**Action:** find\n**Action Input:** {"q": "x"}\nObservation: made up',
         'thought\uff1a t\naction\uff1a `find`\naction_input\uff1a {"q": "x"}\nFinal Answer: early',
     ],
