@@ -135,6 +135,7 @@ async def test_cancelling_hangs_up(caller, server):
 
 @each_api
 async def test_nothing_of_the_hosts_environment_is_sent(server, monkeypatch):
+    monkeypatch.setattr("flowpen_worker.models.transport.TAIL_TIMEOUT_S", 30)
     names = ("API_KEY", "AUTH_TOKEN", "ADMIN_KEY", "ORG_ID", "PROJECT_ID", "CLOUD_PROJECT")
     with ModelServer() as elsewhere:
         for maker in "OPENAI", "ANTHROPIC", "GOOGLE", "GOOGLE_GEMINI":

@@ -39,27 +39,22 @@ class Borrower:
         return (await self.core.loans.all(self.tenant.id))[0]["used_tokens"]
 
 
+async def lend(core, base_url, api_key):
+    tenant = await core.tenants.create(OPERATOR, "ann")
+    fields = {"name": "house", "kind": "openai", "base_url": base_url, "api_key": api_key}
+    limits = {"default_model": "small", "models": [], "max_output_tokens": 100}
+    lent = await core.lent_providers.create(OPERATOR, fields | limits)
+    terms = {"token_budget": BUDGET, "period": "day", "fallback": True}
+    await core.loans.put(OPERATOR, tenant.id, lent["id"], terms)
+
+
 @pytest.fixture
 async def borrower(server, tmp_path, monkeypatch):
     monkeypatch.setattr(budget, "LOOK_AGAIN_S", 0.005)
     async with AsyncExitStack() as stack:
         core, _ = await stack.enter_async_context(open_core(Settings(data_dir=str(tmp_path))))
-        tenant_id = (await core.tenants.create(OPERATOR, "ann")).id
-        fields = {
-            "name": "house",
-            "kind": "openai",
-            "base_url": server.base_url,
-            "api_key": server.api_key,
-        }
-        terms = {"default_model": "small", "models": [], "max_output_tokens": 100}
-        lent = await core.lent_providers.create(OPERATOR, fields | terms)
-        await core.loans.put(
-            OPERATOR,
-            tenant_id,
-            lent["id"],
-            {"token_budget": BUDGET, "period": "day", "fallback": True},
-        )
-        tenant, closed = await core.tenants.get(tenant_id), Guard(frozenset(), remedy="")
+        await lend(core, server.base_url, server.api_key)
+        tenant, closed = await core.tenants.get("ann"), Guard(frozenset(), remedy="")
         clients = [await stack.enter_async_context(ModelClient()) for _ in range(2)]
         for client in clients:
             client.loans = core.loans
@@ -108,3 +103,15 @@ async def test_what_a_lost_worker_held_is_counted_and_a_new_day_starts_anew(borr
     monkeypatch.setattr(loans, "now", lambda: now() + timedelta(days=1))
     await borrower.ask()
     assert await borrower.used() == 4
+
+
+async def test_a_lent_key_is_moved_to_a_new_secret_key(tmp_path):
+    def opened(**keys):
+        return open_core(Settings(data_dir=str(tmp_path), **keys))
+
+    async with opened(secret_key="old" * 20) as (core, _):
+        await lend(core, "https://models.example", "lent-key")
+    async with opened(secret_key="new" * 20, old_secret_keys="old" * 20):
+        pass
+    async with opened(secret_key="new" * 20) as (core, _):
+        assert (await core.tenants.get("ann")).providers[0].api_key == "lent-key"

@@ -14,8 +14,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from flowpen.llm import Answer
+from flowpen.llm import Answer, Turn
 from flowpen_worker.egress import Guard
+from flowpen_worker.models.access import MAX_PARTS, MAX_VALUES
 from flowpen_worker.models.client import MAX_RETRIES, ModelClient
 from flowpen_worker.models.transport import MAX_EVENT_BYTES
 from tests.support.model_caller import DONE, JSON, Caller, delta, event
@@ -28,6 +29,7 @@ async def test_an_answer_comes_in_pieces_with_its_usage(caller, server):
     )
     assert caller.texts == ["You ", "said: ", "hi"]
     assert server.requests[0].body["temperature"] == 0.2
+    assert server.requests[0].headers["content-type"] == "application/json"
 
 
 async def test_parallel_tool_calls_are_put_together(caller, server):
@@ -56,7 +58,8 @@ async def test_cancelling_hangs_up_on_the_model(caller, server):
     assert (await caller.ask()).finish_reason == "stop"
 
 
-async def test_a_connection_is_kept_but_never_lent_to_another_guard(caller, server):
+async def test_a_connection_is_kept_but_never_lent_to_another_guard(caller, server, monkeypatch):
+    monkeypatch.setattr("flowpen_worker.models.transport.TAIL_TIMEOUT_S", 30)
     await caller.ask()
     await caller.ask()
     problem = await caller.problem(guard=Guard(frozenset(), remedy="Ask the operator."))
@@ -201,6 +204,12 @@ async def test_proxy_variables_and_cookies_count_for_nothing(caller, server, mon
 )
 async def test_options_cannot_change_the_model_or_the_messages(caller, server, options):
     assert "may not set" in (await caller.problem(options=options)).message
+    assert server.requests == []
+
+
+async def test_a_request_of_too_many_parts_is_refused_at_once(caller, server):
+    assert "at most" in (await caller.problem([Turn("user", "hi")] * (MAX_PARTS + 1))).message
+    assert "at most" in (await caller.problem(schema={"enum": [0] * MAX_VALUES})).message
     assert server.requests == []
 
 

@@ -5,8 +5,19 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcon
 from dataclasses import dataclass, field
 from typing import Any
 
+import msgspec
+
 from flowpen.errors import RunError
-from flowpen.llm import Answer, ChatRequest, Embed, ModelRequest, Rerank, Speak, Transcribe
+from flowpen.llm import (
+    TOO_LONG,
+    Answer,
+    ChatRequest,
+    Embed,
+    ModelRequest,
+    Rerank,
+    Speak,
+    Transcribe,
+)
 from flowpen_core.monitoring import tracing
 from flowpen_core.providers import describe
 from flowpen_core.run import Usage
@@ -16,6 +27,10 @@ from flowpen_worker.models.budget import within_budget
 from flowpen_worker.models.call import MAX_SILENCE_S, Call, Vector
 from flowpen_worker.models.client import ModelClient
 
+MAX_PARTS = 5_000
+"""Messages, calls and images in one request."""
+MAX_VALUES = 100_000
+"""In one request's schemas, options and earlier arguments."""
 _MODEL_NAME_SHOWN = 100
 _GRACE_S = 60
 
@@ -45,8 +60,7 @@ class ModelAccess:
                     return await self.client.speak(call, request)
 
     async def chat(self, request: ChatRequest, on_text: Callable[[str], None]) -> Answer:
-        if not all(image.data for turn in request.messages for image in turn.images):
-            raise RunError("an image for the model holds no data", code="invalid_value")
+        _check(request)
         async with self._call("chat", request) as call:
             call.retries = request.retries
             call.timeout_s = min(request.timeout_s or MAX_SILENCE_S, MAX_SILENCE_S)
@@ -96,3 +110,25 @@ class ModelAccess:
         assert self.client.loans
         longest_s = self.tenant.quotas.run_timeout_s + _GRACE_S
         return within_budget(self.client.loans, loan, call, request, longest_s)
+
+
+def _check(request: ChatRequest) -> None:
+    """The SDKs walk all of a request in Python, while other tenants' streams wait."""
+    turns = request.messages
+    if sum(1 + len(turn.calls) + len(turn.images) for turn in turns) > MAX_PARTS:
+        raise RunError(
+            f"a model takes at most {MAX_PARTS:,} messages, calls and images", code=TOO_LONG
+        )
+    if not all(image.data for turn in turns for image in turn.images):
+        raise RunError("an image for the model holds no data", code="invalid_value")
+    nested = msgspec.json.encode(
+        [
+            request.tools,
+            request.schema,
+            request.options,
+            [(turn.calls, turn.kept) for turn in turns if turn.calls or turn.kept],
+        ]
+    )
+    if sum(map(nested.count, (b",", b"[", b"{"))) > MAX_VALUES:
+        message = f"a request's tools, options and calls may hold at most {MAX_VALUES:,} values"
+        raise RunError(message, code="too_large")

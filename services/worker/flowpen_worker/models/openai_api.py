@@ -46,9 +46,9 @@ class OpenAiApi(Api):
         self._client = client
 
     async def chat(self, call: Call, request: ChatRequest, transcript: Transcript) -> None:
-        body, reader = chat_body(call, request), Reader(transcript)
+        body, reader = msgspec.json.encode(chat_body(call, request)), Reader(transcript)
         chunks = await self._client.post(
-            "/chat/completions", cast_to=object, body=body, stream=True, stream_cls=_Chunks
+            "/chat/completions", cast_to=object, content=body, stream=True, stream_cls=_Chunks
         )
         try:
             async with chunks:
