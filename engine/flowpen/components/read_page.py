@@ -1,4 +1,5 @@
 import asyncio
+import re
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, NamedTuple
 from urllib.parse import urldefrag, urljoin, urlsplit
@@ -127,7 +128,7 @@ def _site(url: str) -> str:
 
 
 def _about(page: "BeautifulSoup") -> dict[str, str]:
-    description = page.select_one('meta[name="description" i]')
+    description = page.find("meta", {"name": re.compile("(?i)^description$")})
     return {
         "title": page.title.text.strip() if page.title else "",
         "description": str(description.get("content", "")) if description else "",

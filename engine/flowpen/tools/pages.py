@@ -1,4 +1,7 @@
-"""Turns web pages and feeds into text."""
+"""Turns web pages and feeds into text.
+
+Nothing here uses CSS selectors, whose first use costs a process 50 ms.
+"""
 
 import io
 import re
@@ -45,7 +48,7 @@ def as_markdown(page: BeautifulSoup) -> str:
     from markdownify import ATX, MarkdownConverter
 
     _drop_unseen(page)
-    for image in page.select('img[src^="data:"]'):
+    for image in page.find_all("img", src=re.compile("^data:")):
         image["src"] = ""
     try:
         return str(MarkdownConverter(heading_style=ATX).convert_soup(page)).strip()

@@ -64,13 +64,14 @@ async def _duckduckgo(http: httpx2.AsyncClient, search: "WebSearch") -> Found:
     asked = _given(search, q=search.query, kl=region, df=search.time_range[:1])
     response = checked(await http.get("/html/", params=asked))
     page = pages.page_in(response)
-    if response.status_code == 202 or page.select_one("#challenge-form"):
+    if response.status_code == 202 or page.find(id="challenge-form"):
         message = "DuckDuckGo took this server for a robot; try later, or use SearXNG or Tavily"
         raise RunError(message, code="http_error")
     hits = []
-    for result in page.select("div.result:not(.result--ad)"):
-        if anchor := result.select_one("a.result__a[href]"):
-            link, snippet = str(anchor["href"]), result.select_one(".result__snippet")
+    for result in page.find_all("div", class_="result"):
+        anchor = result.find("a", class_="result__a", href=True)
+        if anchor and "result--ad" not in result["class"]:
+            link, snippet = str(anchor["href"]), result.find(class_="result__snippet")
             link = parse_qs(urlsplit(link).query).get("uddg", [link])[0]
             hits.append(Hit(anchor.text.strip(), link, snippet.text.strip() if snippet else ""))
     return Found(hits)
