@@ -134,6 +134,18 @@ async def test_a_request_with_a_query_a_password_and_a_file(use, site):
     assert 'filename="a.txt"\r\nContent-Type: text/plain\r\n\r\nhi\r\n' in sent["body"]
 
 
+async def test_a_file_at_a_url_is_fetched_when_it_is_read(use, site):
+    async def send(path):
+        file = {"type": "file", "url": site.url + path}
+        return await use("http_request", url=f"{site.url}/echo", method="PUT", body=file)
+
+    sent = (await send("/go?to=/dot.png")).outputs["json"]
+
+    assert sent["headers"]["content-type"] == "image/png"
+    assert sent["body"].encode("latin-1") == outside.PNG
+    assert "answered 404 for a file" in (await send("/page/gone")).error.message
+
+
 async def test_answers_of_each_kind(use, site):
     image = (await use("http_request", url=f"{site.url}/dot.png")).outputs
     error = (await use("http_request", url=f"{site.url}/status/503", fail_on="no answer")).outputs
