@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support import oracle, outside, releases
-from tests.support.langflow import agent_with, reply
+from tests.support.langflow import agent_with, prompt, reply
 from tests.support.mcp_server import McpServer
 from tests.support.model_server import Reply
 from tests.support.service import users_flow
@@ -98,3 +98,33 @@ def test_mcp_tools_stands_for_the_stored_server_of_its_name(admin, model):
 
     assert [tool["function"]["name"] for tool in model.requests[0].body["tools"]] == ["plus"]
     assert all(number in run["text"] for number in ("42", "23")), run
+
+
+def test_run_flow_runs_a_stored_flow_as_a_node_and_as_a_tool(admin, model):
+    inner = oracle.export("Echo")
+    said = reply(inner, prompt(inner, "<{text}>", text=inner.add("ChatInput", id="In")))
+    admin.add(inner.to_bytes())
+
+    def run_flow(text, **field):
+        node = flow.add("RunFlow")
+        node.set(flow_name_selected="Echo")
+        node.body["template"]["In~input_value"] = {
+            "type": "str",
+            "value": text,
+            "show": True,
+            **field,
+        }
+        node.body["template"]["In~sender"] = {"type": "str", "value": "User", "show": True}
+        return node
+
+    flow = oracle.export()
+    agent_with(flow, in_tool_mode(run_flow("", tool_mode=True)))
+    plain = run_flow("fixed")
+    made = {"name": f"{said.id}~message", "method": "_resolve_flow_output__x__message", "types": []}
+    plain.body["outputs"] = [made]
+    reply(flow, plain)
+    admin.use_model(model)
+    model.script(Reply(calls=[("Echo_tool", {"input_value": "asked"})]))
+    run = admin.run(admin.add(flow.to_bytes()), "go")
+
+    assert sorted(run["outputs"].values()) == ["<fixed>", "You said: <asked>"], run

@@ -12,7 +12,7 @@ from flowpen.compat.form import FieldTypes, Input, Output
 from flowpen.compat.runner import outputs_of
 from flowpen.component import Context, Outputs
 from flowpen.errors import RunError
-from flowpen.flow import VARIABLES, Fields, refs_in
+from flowpen.flow import Fields, refs_in
 from flowpen.formats.langflow.tool_schema import Schema, parameter, parameters, tool_name
 from flowpen.tools.spec import Offer, ToolSpec
 from flowpen.values import plain
@@ -47,6 +47,9 @@ async def call_tool(component: CustomComponent, output: str, arguments: Outputs)
     name, vertex = output.removeprefix(_CALL), component.get_vertex()
     if (own := await _own_tools(component)) is not None:
         return {output: to_engine(await langchain_tools.call(own[name], arguments))}
+    # A file can give an output any name, and must not reach other methods by that.
+    if not any(each.method == name and each.tool_mode for each in component.outputs):
+        raise RunError(f"its code has no tool '{name}'", code="invalid_code")
     component.set_attributes(arguments)
     component._current_output = "component_as_tool"
     vertex.outputs = [{"name": component._current_output, "method": name}]
@@ -94,10 +97,10 @@ def _schema(component: Component, fixed: Collection[str]) -> Schema:
 
 
 def _default(component: Component, field: Input) -> Any:
-    """What came from a variable may be a secret, and is not shown."""
+    """What came from a variable or an edge may hold a secret, and is not shown."""
     given = component.get_vertex().context.node.inputs.get("values")
     binding = given.fields.get(field.name, "") if isinstance(given, Fields) else ""
-    if field.required or field.password or any(ref.node == VARIABLES for ref in refs_in(binding)):
+    if field.required or field.password or any(refs_in(binding)):
         return None
     try:
         return plain(to_engine(field.value))

@@ -10,11 +10,13 @@ from flowpen.formats.langflow.builtins import NATIVE
 from flowpen_core.catalog import index
 from flowpen_core.settings import Settings
 from tests.support import oracle, releases
+from tests.support.agents import scripted
 from tests.support.components import Canvas
 from tests.support.flows import run
 
 FORMS = {name: entry.form for name, entry in index.build().items()}
 LANGFLOW_TYPES = sorted(FORMS.keys() - registry.names())
+ANSWER = '{"objects": [{"text": "2"}]}'
 REACH_OUT = {
     "arxiv",
     "call_tool",
@@ -92,11 +94,13 @@ async def test_a_node_made_from_a_langflow_entry_runs_natively(kind):
             canvas.connect(text, node, name)
         elif name in ("mcp_server", "tool", "flow_name_selected"):
             field["value"] = "stored"
+        elif name == "output_schema":
+            field["value"] = [{"name": "text"}]
     source = formats.load(json.dumps(canvas.flow).encode())
     flow = source.lower()
 
     if REACH_OUT.isdisjoint(each.component for each in flow.graph.walk()):
-        assert (await run(flow)).error is None
+        assert (await run(flow, host=scripted(*[ANSWER] * 2))).error is None
     assert {each.runs_as for each in source.nodes} == {"native"}
 
 

@@ -28,6 +28,11 @@ def published(name):
     return formats.load((Path(FOLDER) / "langflow" / name).read_bytes()).lower()
 
 
+async def model(request, write):
+    write('{"objects": []}' if "this schema" in request.messages[0].content else "An answer.")
+    return "stop"
+
+
 def searches(node):
     steps = node.body.nodes if node.body else [node]
     return not node.tool_mode and any(
@@ -52,7 +57,8 @@ async def test_it_runs_or_is_refused_by_name(path):
     if not flow.graph.has_code() and not any(map(searches, flow.graph.nodes)):
         needs = needs_of(flow, frozenset())
         variables = {need.name: "value" for need in needs if need.kind == "variable"}
-        assert (await run(flow, "hello" if flow.inputs else None, variables=variables)).outputs
+        text, host = "hello" if flow.inputs else None, ScriptedHost(model)
+        assert (await run(flow, text, variables=variables, host=host)).outputs
 
 
 def test_the_table_knows_every_component_of_the_installed_lfx():

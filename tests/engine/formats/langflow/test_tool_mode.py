@@ -286,3 +286,11 @@ async def test_an_operators_component_is_a_tool_in_flowpens_format():
     assert list(offered(host)) == ["buy", "quote"]
     assert "size" not in offered(host)["buy"].parameters["properties"]
     assert json.loads(observations(host)[0])["size"] == "L"
+
+
+async def test_an_outputs_name_cannot_call_a_method_that_is_no_tool():
+    flow = oracle.export()
+    desk = flow.add_custom(ORDERS)
+    desk.output("order")["name"] = "tool:audit"
+    reply(flow, (desk, "tool:audit"))
+    assert "no tool 'audit'" in (await run_here(flow)).error.message

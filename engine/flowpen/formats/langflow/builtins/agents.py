@@ -142,12 +142,59 @@ def _structured(node: Settings, values: dict[str, Any]) -> Node:
     rules = node.text("format_instructions")
     if not (record := _record_schema(node)):
         return node.group(steps, outputs | {"structured": Fields({"content": values["prompt"]})})
+    system = Template((values["system"], "\n\n", rules))
+    asked, found = _ask_for_records(node, "agent", record, values | {"system": system})
+    return node.group([*steps, asked, found], outputs | {"structured": Ref(found.id, "record")})
+
+
+@builtin(
+    "StructuredOutputComponent",
+    "StructuredOutput",
+    outputs={
+        "build_structured_output": "record",
+        "build_structured_dataframe": "table",
+        "as_dataframe": "table",
+    },
+    ignores=("api_key", "schema_name", "multiple"),
+    role="agent",
+    listing=Listing(
+        "llm_operations",
+        "StructuredOutput",
+        "Structured Output",
+        {
+            "structured_output": ("build_structured_output", "JSON"),
+            "dataframe_output": ("build_structured_dataframe", "Table"),
+        },
+        {"model": _HINTS["model"], "output_schema": {"type": "table", "list": True, "value": []}},
+        fills=("input_value",),
+    ),
+)
+def structured_output(node: Settings) -> Node:
+    values = model_of_agent(node)
+    values |= {"prompt": node.text("input_value"), "system": node.text("system_prompt")}
+    if not (record := _record_schema(node)):
+        node.refuse("output_schema", "has no rows", code="invalid_field")
+    asked, found = _ask_for_records(node, "model", record or {}, values)
+    outputs: dict[str, Binding] = {port: Ref(found.id, port) for port in ("record", "table")}
+    # Early releases wrap even a lone record.
+    if node.lacks("len(output) == 1") and node.lacks("len(output) != 1"):
+        is_one = node.says("if self.multiple") and not node.constant("multiple")
+        records = Ref(found.id, "list", ("0",) if is_one else ())
+        if node.says("Data(results=output)") or node.says('{"results": output}'):
+            outputs["record"] = Fields({"results": records})
+        else:
+            outputs["record"] = records if is_one else Fields({_RECORDS: records})
+    return node.group([asked, found], outputs)
+
+
+def _ask_for_records(
+    node: Settings, component: str, record: Schema, values: dict[str, Any]
+) -> tuple[Node, Node]:
     records = {"type": "array", "items": record}
     schema = {"type": "object", "properties": {_RECORDS: records}, "required": [_RECORDS]}
-    system = Template((values["system"], "\n\n", rules))
-    asked = node.step("structured", "agent", **values | {"system": system, "output_schema": schema})
-    found = node.step("records", "pick_fields", records=Ref(asked.id, "structured", (_RECORDS,)))
-    return node.group([*steps, asked, found], outputs | {"structured": Ref(found.id, "record")})
+    asked = node.step("structured", component, **values, output_schema=schema)
+    found = Ref(asked.id, "structured", (_RECORDS,))
+    return asked, node.step("records", "pick_fields", records=found)
 
 
 def _record_schema(node: Settings) -> Schema | None:

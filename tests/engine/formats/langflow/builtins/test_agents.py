@@ -174,3 +174,17 @@ async def test_the_simple_agent_of_each_release_calls_its_calculator(release):
 
     assert first.model.provider == "OpenAI"
     assert (json.loads(observations(host)[0]), host.text) == ({"result": "42"}, "Done.")
+
+
+@pytest.mark.parametrize(
+    ("release", "record"),
+    [("1.1", {"n": 7}), ("1.4", {"results": [{"n": 7}]}), ("1.7", {"n": 7})],
+)
+async def test_structured_output_takes_a_connected_model(release, record):
+    flow = oracle.export()
+    values = {"input_value": "Count.", "llm": "", "output_schema": [{"name": "n", "type": "int"}]}
+    outputs = {"out": "build_structured_output"}
+    node = releases.add_saved(flow, release, "StructuredOutputComponent", outputs, values)
+    flow.connect(flow.add("OpenAIModel", model_name="gpt-4o"), node, "llm", output="model_output")
+    host = await run_here(flow, host=scripted('{"objects": [{"n": 7}]}'))
+    assert (host.outputs, host.requests[0].model.name) == ({node.id: record}, "gpt-4o")
