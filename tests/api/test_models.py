@@ -96,7 +96,7 @@ def test_a_tenant_uses_a_loan_until_its_budget_is_spent(service, admin, model, l
     admin.patch(f"/providers/{lent['id']}", {"name": "mine"}, expect=404)
 
     service.operator.request("DELETE", f"/lent-providers/{lent['id']}")
-    assert admin.start(flow_id, "hi", expect=422)["code"] == "missing_model"
+    assert admin.start(flow_id, "hi", expect=422)["problems"][0]["code"] == "missing_model"
 
 
 def test_a_cancelled_call_is_counted_and_frees_what_it_held(admin, model, lent):
