@@ -1,11 +1,15 @@
 """Flows that run inside other flows, as nodes and as an agent's tools."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from flowpen.events import NodeStarted, ToolFinished, ToolProgress, ToolStarted
+from flowpen.flow import Flow, Graph, InputSpec
 from flowpen.host import Callee, callee_key
 from flowpen.scheduler import execute
 from flowpen.tools.grants import Grant
+from flowpen.tools.subflows import SubFlow
 from tests.support.agents import calls, observations, scripted
 from tests.support.flows import ScriptedHost, flow, job
 
@@ -125,3 +129,17 @@ async def test_a_failure_names_the_flow_and_its_node(given, code, message):
     error = (await run(source, work=work)).error
 
     assert (error.code, error.node, error.message[: len(message)]) == (code, "inner", message)
+
+
+def test_a_model_is_shown_an_inputs_options_and_length():
+    inputs = (
+        InputSpec("size", options=("S", "M")),
+        InputSpec("photos", type="files", max_length=2),
+    )
+    callees = {callee_key("form", 0): Callee(Flow(Graph(()), inputs), "1", "form")}
+    context = SimpleNamespace(job=SimpleNamespace(callees=callees))
+
+    size, photos = SubFlow(context, "form", 0).spec().parameters["properties"].values()
+
+    assert size == {"type": "string", "enum": ["S", "M"]}
+    assert (photos["items"]["type"], photos["maxItems"]) == ("string", 2)
