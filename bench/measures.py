@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from bench import agent_measures, flows, scaled_measures
+from bench import agent_measures, dify_measures, flows, scaled_measures
+from bench.dify_measures import Graphon
 from bench.flows import Case
 from bench.scaled import ScaledOut
 from bench.systems import Flowpen, Langflow, Lfx
 from bench.trial import CALLERS, Trial
 
-SYSTEMS = {system.name: system for system in (Flowpen, ScaledOut, Lfx, Langflow)}
+SYSTEMS = {system.name: system for system in (Flowpen, ScaledOut, Lfx, Langflow, Graphon)}
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ def _latency(case: Case, title: str, **targets: float | None) -> Measure:
 def _crowded(name: str, case: Case, title: str) -> Measure:
     take = partial(Trial.slowdown, case=case)
     return Measure(name, f"beside noisy tenants, {title}", "times", take, {}, at_most=3)
+
+
+def _items(count: int) -> Measure:
+    title, take = f"Dify, each of {count:,} items through code", dify_measures.item_us
+    return Measure(f"dify-{count}", title, "µs", partial(take, count=count), {})
 
 
 def _scaled(measure: Measure) -> Measure:
@@ -85,6 +91,8 @@ MEASURES = (
     Measure(
         "token", "a streamed token's delay", "ms", agent_measures.token_delay_ms, {"langflow": 2}
     ),
+    Measure("dify-chain", "Dify, 50 templates", "ms", dify_measures.chain_ms, {"graphon": 2}),
+    *map(_items, (100, 1_000, 10_000)),
     _crowded("crowded", flows.THREE_NODES, "3 nodes"),
     _crowded("crowded-custom", flows.CUSTOM, "custom component"),
     Measure("first-run", "a tenant's first run", "ms", Trial.first_run_ms, {"lfx": 10}),

@@ -29,8 +29,6 @@ def without_secrets(content: bytes, name_for: NameFor, unread: Collection[str] =
     A file with no secret in it is returned byte for byte.
     """
     document = parse(content)
-    if isinstance(document, dict) and "app" in document:
-        return _without_dify_secrets(content, document, name_for, unread)
     secrets, dropped = {}, set()
 
     def swap(name: str, secret: str) -> str | None:
@@ -40,7 +38,16 @@ def without_secrets(content: bytes, name_for: NameFor, unread: Collection[str] =
         secrets[variable] = secret
         return variable
 
-    if is_canvas(document):
+    write: Callable[[Any], str] = json.dumps
+    if isinstance(document, dict) and "app" in document:
+        from flowpen.formats.dify.secrets import reference_to, secret_fields
+        from flowpen.formats.yaml_text import write_yaml
+
+        write = write_yaml
+        for found in secret_fields(document):
+            variable = swap(found.name, found.secret)
+            found.replace(reference_to(variable) if variable else "")
+    elif is_canvas(document):
         from flowpen.formats.ragflow.secrets import swap_secrets
 
         swap_secrets(document, swap)
@@ -55,25 +62,7 @@ def without_secrets(content: bytes, name_for: NameFor, unread: Collection[str] =
             else:
                 field["value"] = ""
     changed = secrets or dropped
-    return Cleaned(json.dumps(document).encode() if changed else content, secrets, sorted(dropped))
-
-
-def _without_dify_secrets(
-    content: bytes, document: Any, name_for: NameFor, unread: Collection[str]
-) -> Cleaned:
-    from flowpen.formats.dify.secrets import reference_to, secret_fields
-    from flowpen.formats.yaml_text import write_yaml
-
-    secrets, dropped = {}, set()
-    for field in secret_fields(document):
-        if (variable := name_for(field.name, field.secret)) in unread:
-            field.replace("")
-            dropped.add(field.name)
-        else:
-            field.replace(reference_to(variable))
-            secrets[variable] = field.secret
-    changed = secrets or dropped
-    return Cleaned(write_yaml(document).encode() if changed else content, secrets, sorted(dropped))
+    return Cleaned(write(document).encode() if changed else content, secrets, sorted(dropped))
 
 
 def _password_fields(document: Any) -> Iterator[tuple[str, dict[str, Any]]]:

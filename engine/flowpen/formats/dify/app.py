@@ -19,6 +19,8 @@ class App(Struct, frozen=True):
     """As Dify's `/v1/info` answers."""
     parameters: dict[str, Any]
     """As Dify's `/v1/parameters` answers, without the server's own `system_parameters`."""
+    uploads: tuple[str, ...] = ("image",)
+    """The kinds of file that its users can send with a message."""
 
     @property
     def is_chat(self) -> bool:
@@ -40,4 +42,4 @@ def app_of(about: About, features: Any, form: Any) -> App:
         "file_upload": features.get("file_upload") or {"image": {"enabled": False}},
     }
     info = {"name": about.name, "description": about.description, "tags": [], "mode": about.mode}
-    return App(about.mode, info, parameters)
+    return App(about.mode, info, parameters, known.file_upload.kinds())

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from flowpen.formats.dify.shapes import Selector
+from flowpen.formats.dify.shapes import Few, Selector
 from flowpen.formats.dify.step import Step
 from flowpen.validation import shown
 
@@ -52,7 +52,7 @@ class Comparison(Struct):
 
 class _OfFiles(Struct):
     logical_operator: Joiner = "and"
-    conditions: list[Comparison] = []
+    conditions: Few[Comparison] = []
 
 
 class Condition(Comparison):

@@ -13,7 +13,6 @@ from flowpen.flow import (
     STATE,
     VARIABLES,
     Binding,
-    Const,
     Edge,
     FirstOf,
     Flow,
@@ -48,7 +47,8 @@ class Lowering:
     def __init__(
         self, app: App, canvas: Canvas, environment: list[Variable], conversation: list[Variable]
     ) -> None:
-        self.is_chat = app.is_chat
+        self._app, self.is_chat = app, app.is_chat
+        self.warnings: dict[Problem, None] = {}
         self.canvas = canvas
         self.steps: dict[str, Step] = {}
         self.inputs: list[InputSpec] = []
@@ -56,6 +56,8 @@ class Lowering:
         self.packages: dict[str, tuple[str, ...]] = {}
         self.state: dict[str, StateSpec] = {}
         self.state_types: dict[str, str] = {}
+        """Of the values that nodes may change."""
+        self.references = 0
         self._environment = {each.name: each for each in environment}
         self._conversation = {each.name for each in conversation}
         self._system: set[str] = set()
@@ -69,6 +71,10 @@ class Lowering:
         order = self.canvas.arranged()
         graph = self.graph(order, ())
         BadFlow.raise_for(self._problems)
+        for node in self.canvas.nodes.values():
+            if node.id not in self.steps:
+                message = "never runs: the start does not lead to it"
+                self.warnings[Problem("unreachable", message, node.id)] = None
         outputs: dict[str, tuple[Binding, ...]] = {}
         for end in self.ends:
             for name, value in end.outputs.items():
@@ -89,6 +95,12 @@ class Lowering:
     def declare(self, spec: StateSpec, kind: str) -> None:
         self.state[spec.name], self.state_types[spec.name] = spec, kind
 
+    def file_input(self, name: str) -> InputSpec | None:
+        if name == FILES:
+            return InputSpec(name, type="files", accepts=self._app.uploads)
+        found = (spec for spec in self.inputs if spec.type in ("file", "files"))
+        return next((spec for spec in found if spec.name == name), None)
+
     def variable(self, source: str, name: str) -> Binding:
         """One that no node gives."""
         if source == "conversation" and name in self._conversation:
@@ -98,7 +110,10 @@ class Lowering:
                 return Ref(VARIABLES, stored)
             if found.value_type == "secret" and not found.value:
                 return Ref(VARIABLES, name)
-            return Const(typed(found.value, found.value_type, f"the environment variable '{name}'"))
+            if (key := f"env.{name}") not in self.state:
+                value = typed(found.value, found.value_type, f"the environment variable '{name}'")
+                self.state[key] = StateSpec(key, value, lasts="run")
+            return Ref(STATE, key)
         if source == STORE:
             return Ref(VARIABLES, name)
         return self._system_variable(f"sys.{name}") if source == "sys" else NOTHING
@@ -128,7 +143,7 @@ class Lowering:
     def _with_system_nodes(self, graph: Graph, start: str) -> Graph:
         nodes = []
         if TURNS in self._system:
-            self.declare(StateSpec(TURNS, 0), "number")
+            self.state[TURNS] = StateSpec(TURNS, 0)
             count = {"name": TURNS, "operation": "+=", "value": 1}
             nodes.append(node_of("sys/turns", "assign", {"changes": [count]}))
         if "sys.timestamp" in self._system:

@@ -4,8 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from flowpen.errors import TooLarge
+
 STORE = "vars"
 
+_MAX_IN_A_FIELD = 50
 _STORED = re.compile(rf"\{{\{{#{STORE}\.(\w+)#\}}\}}", re.ASCII)
 _NAME = r"[\w-]{0,30}?(?:key|token|secret|password|passwd|authorization(?:_code)?|cookie)"
 _SECRET_NAME = re.compile(
@@ -103,6 +106,8 @@ def _whole(
 def _within(holder: dict[str, Any], key: str, pattern: re.Pattern[str]) -> Iterator[SecretField]:
     # From the end, so that replacing one does not move the others.
     found = list(pattern.finditer(text)) if isinstance(text := holder.get(key), str) else []
+    if len(found) > _MAX_IN_A_FIELD:
+        raise TooLarge(f"the field '{key}' holds more than {_MAX_IN_A_FIELD} secrets")
     for match in reversed(found):
         yield SecretField(match["name"], holder, key, match.start("secret"), match["secret"])
 

@@ -10,7 +10,10 @@ from flowpen.errors import BadFlow
 
 T = TypeVar("T")
 
-Selector = list[str]
+Few = Annotated[list[T], Meta(max_length=200)]
+"""For a list whose items lowering may repeat, so that a small file cannot become a huge flow."""
+
+Selector = Annotated[list[Annotated[str, Meta(max_length=300)]], Meta(max_length=20)]
 """A node or one of `sys`, `env` and `conversation`, then a variable, then a path into it."""
 
 Mode = Literal["workflow", "advanced-chat", "chat", "completion", "agent-chat"]
@@ -98,7 +101,16 @@ class Switch(Struct):
     enabled: bool = False
 
 
+class Uploads(Switch):
+    allowed_file_types: list[str] = []
+
+    def kinds(self) -> tuple[str, ...]:
+        """Old files have no list, and take images alone."""
+        return tuple(self.allowed_file_types if self.enabled else ()) or ("image",)
+
+
 class Features(Struct):
+    file_upload: Uploads = field(default_factory=Uploads)
     opening_statement: str = ""
     suggested_questions: list[str] = []
     sensitive_word_avoidance: Switch = field(default_factory=Switch)

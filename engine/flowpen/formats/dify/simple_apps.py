@@ -136,7 +136,7 @@ def _model(config: _Config, names: set[str], mode: str, *, has_context: bool) ->
         "type": "llm",
         "model": config.model,
         "prompt_template": prompt,
-        "context": {"enabled": True, "variable_selector": ["knowledge", "result"]},
+        "context": {"enabled": has_context, "variable_selector": ["knowledge", "result"]},
         "memory": {"role_prefix": prefixes} if is_chat else None,
         "vision": _vision(config),
     }

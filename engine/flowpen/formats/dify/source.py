@@ -13,6 +13,7 @@ from flowpen.formats.dify.shapes import About, Variable, read
 from flowpen.formats.dify.simple_apps import workflow_of
 from flowpen.formats.source import NodeInfo, Source, Tweaks
 from flowpen.imports import check_total_code
+from flowpen.limits import MAX_PROBLEMS
 from flowpen.validation import validate
 
 
@@ -53,7 +54,11 @@ class DifySource(Source):
     def _flow_of(self, workflow: dict[str, Any]) -> Flow:
         kinds = "environment_variables", "conversation_variables"
         lists = read({kind: workflow.get(kind) or [] for kind in kinds}, dict[str, list[Variable]])
-        return Lowering(self.app, Canvas(workflow.get("graph")), *lists.values()).flow()
+        lowering = Lowering(self.app, Canvas(workflow.get("graph")), *lists.values())
+        flow = lowering.flow()
+        if workflow is self._workflow:
+            self.warnings = list(lowering.warnings)[:MAX_PROBLEMS]
+        return flow
 
 
 def _info(node: Drawn) -> NodeInfo:

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import structs
 
-from flowpen.errors import BadFlow
+from flowpen.errors import BadFlow, Problem, TooLarge
 from flowpen.flow import Binding, Const, Edge, Fields, FirstOf, Node, Ref, Template
 from flowpen.formats.dify.canvas import Drawn
 from flowpen.formats.dify.shapes import Named, Selector, read
 from flowpen.formats.nested import node_of
 from flowpen.rendering import Style
+from flowpen.validation import shown
 
 if TYPE_CHECKING:
     from flowpen.formats.dify.lowering import Lowering
@@ -23,6 +24,8 @@ REFERENCE = re.compile(r"\{\{#([A-Za-z0-9_]{1,50}(?:\.[A-Za-z0-9_]{1,200}){1,10}
 IN_TEXT = Style(lists="json texts or repr", booleans="python", files="nothing")
 NOTHING = FirstOf(())
 """Has no value, as the output of a node that did not run."""
+
+_MAX_REFERENCES = 20_000
 
 Exit = tuple[str, str | None]
 """A node and its port."""
@@ -61,6 +64,9 @@ class Step:
     def refuse(self, message: str, code: str = "unsupported_setting") -> BadFlow:
         return BadFlow(message, code=code, node=self.id)
 
+    def warn(self, message: str, code: str = "ignored_setting") -> None:
+        self.app.warnings[Problem(code, message, self.id)] = None
+
     def run(self, component: str, values: dict[str, Any], **settings: Any) -> None:
         """Its own node, which comes after those that `prepare` made."""
         self._chain(node_of(self.id, component, values, **settings))
@@ -82,7 +88,7 @@ class Step:
         if self._last:
             self.edges.append(Edge(self._last, node.id))
         self.nodes.append(
-            structs.replace(node, label=self.drawn.type, title=self.drawn.common.title)
+            structs.replace(node, label=self.drawn.type, title=shown(self.drawn.common.title))
         )
         self.entry, self._last = self.entry or node.id, node.id
 
@@ -92,13 +98,19 @@ class Step:
             self.outputs[theirs] = Ref(self.id, ours)
 
     def value(self, selector: Selector) -> Binding:
+        self.app.references += 1
+        if self.app.references > _MAX_REFERENCES:
+            raise TooLarge(f"the app has more than {_MAX_REFERENCES:,} references")
         # Old files name the system's variables as outputs of the start node.
         if len(selector) >= 2 and selector[1].startswith("sys."):
             selector = [*selector[1].split("."), *selector[2:]]
         if len(selector) < 2:
             return NOTHING
         source, name, *path = selector
-        return _at(self._variable(source, name), tuple(path))
+        if (found := self._variable(source, name)) is NOTHING:
+            message = f"refers to {shown(source)}.{shown(name)}, which nothing before it gives"
+            self.warn(message, "invalid_reference")
+        return _at(found, tuple(path))
 
     def value_or(self, selector: Selector, default: Any = None) -> Binding:
         return FirstOf((self.value(selector), Const(default)))
@@ -143,6 +155,11 @@ def joined(parts: list[str | Binding], style: Style = IN_TEXT) -> Binding:
     if len(texts) == len(parts):
         return Const("".join(texts))
     return Template(tuple(part for part in parts if part != ""), style)
+
+
+def first_in(value: Binding) -> Binding:
+    """The first file of a list, or the one file."""
+    return FirstOf((_at(value, ("0",)), value))
 
 
 def _at(binding: Binding, path: tuple[str, ...]) -> Binding:

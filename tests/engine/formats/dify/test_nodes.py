@@ -1,10 +1,13 @@
 import asyncio
 import json
 
+import msgspec
 import pytest
 
 from bench.dify_apps import MODEL, DifyApp, condition, named
+from flowpen import formats
 from flowpen.errors import BadInput
+from flowpen.files import File
 from flowpen.needs import needs_of
 from flowpen.pauses import Reply, Resume
 from tests.support import flows, outside
@@ -341,3 +344,47 @@ async def test_a_person_is_asked_in_each_round_and_chooses_the_way():
 )
 def test_what_cannot_be_honoured_is_refused_by_name(app, cause):
     assert cause in refusal(app)
+
+
+async def test_a_model_gets_images_as_they_are_and_documents_as_their_text():
+    files = [File("a.png", data=outside.PNG), File("b.txt", data=b"Tides turn.")]
+    app = DifyApp(files="file-list").llm("ask", "Sum up: {{#start.files#}}")
+
+    host = await run(app, files=msgspec.to_builtins(files))
+
+    assert said_to_model(host) == [("user", "Sum up: "), ("user", "Tides turn.")]
+    assert [image.name for image in host.requests[0].messages[-1].images] == ["a.png"]
+
+
+def test_commas_in_a_json_body_are_put_right():
+    body = {"type": "json", "data": '{\n"a": ",}"\n"b": [1, 2,]\n"c":\n"d",\n}'}
+
+    call = lowered(DifyApp().add("call", "http-request", body=body)).graph.nodes[-1]
+
+    assert json.loads(call.params["body"]) == {"a": ",}", "b": [1, 2], "c": "d"}
+
+
+def test_the_audio_tools_need_the_model_that_was_chosen():
+    chosen = {"model": "a/b/maker#tts-2", "voice#a/b/maker#tts-2": "low", "voice#other#tts": "high"}
+    app = DifyApp().add(
+        "say", "tool", **tool("audio", "tts", text="Hi"), tool_configurations=chosen
+    )
+
+    assert lowered(app).graph.nodes[-1].params == {
+        "text": "Hi",
+        "voice": "low",
+        "provider": "maker",
+        "model": "tts-2",
+    }
+
+
+def test_the_author_is_warned_of_what_leads_nowhere():
+    app = DifyApp().template("stray", "", after=[]).end(after="start", x="stray.output")
+    source = formats.load(app.file())
+
+    source.lower()
+
+    assert [str(each) for each in source.warnings] == [
+        "node 'end': refers to stray.output, which nothing before it gives",
+        "node 'stray': never runs: the start does not lead to it",
+    ]

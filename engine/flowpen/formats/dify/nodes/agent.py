@@ -8,7 +8,13 @@ from msgspec import Struct, structs
 from flowpen import registry
 from flowpen.flow import ARGUMENTS, TOOLS_PORT, Binding, Ref, Template
 from flowpen.formats.dify.nodes.knowledge import search_of
-from flowpen.formats.dify.nodes.models import Asking, ModelConfig, model_values
+from flowpen.formats.dify.nodes.models import (
+    AS_CONTEXT,
+    Asking,
+    ModelConfig,
+    model_values,
+    with_documents,
+)
 from flowpen.formats.dify.nodes.tools import Tool
 from flowpen.formats.dify.shapes import read, typed
 from flowpen.formats.dify.step import IN_TEXT, Step
@@ -71,7 +77,12 @@ def agent(step: Step) -> None:
         "max_iterations": min(int(rounds or 3), 99),
         "tools": [Ref(node_id, TOOLS_PORT) for node_id in _tools(step, data)],
     }
-    step.run("agent", model_values(step, data) | values)
+    if isinstance(context := data.value("context"), list) and context:
+        passages = Template((step.value([str(part) for part in context]),), AS_CONTEXT)
+        values["system"] = Template((data.text(step, "instruction"), "\n\n", passages))
+    if data.value("mcp_prompts_as_tools") or data.value("mcp_resources_as_tools"):
+        step.warn("an MCP server's prompts and resources are not offered as tools")
+    step.run("agent", with_documents(step, model_values(step, data) | values, "prompt"))
     step.gives("text", "files", "usage", json="steps")
 
 

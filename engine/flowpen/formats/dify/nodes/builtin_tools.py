@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from flowpen.flow import Binding, Const
+from flowpen.formats.dify.nodes.models import provider_in
 
 
 class Builtin(NamedTuple):
@@ -12,15 +13,18 @@ class Builtin(NamedTuple):
     fixed: dict[str, Any] = {}
     text: str = "text"
     json: str = ""
+    files: str = ""
     """The outputs that stand for Dify's of these names."""
     options: tuple[str, ...] = ()
     """Parameters that go to the service as they are."""
     ignored: tuple[str, ...] = ()
     """Parameters that say how Dify fetches, not what."""
+    has_heading: bool = False
+    """Whether a page's title and `TEXT:` come first. Code nodes cut the text there."""
 
     def values_for(self, given: dict[str, Binding]) -> dict[str, Any] | None:
         values: dict[str, Any] = dict(self.fixed)
-        for name, value in given.items():
+        for name, value in _with_model_named(given).items():
             if name in self.fields:
                 values[self.fields[name]] = value
             elif name in self.ignored or (isinstance(value, Const) and value.value in _OFF):
@@ -32,6 +36,18 @@ class Builtin(NamedTuple):
         return values
 
 
+def _with_model_named(given: dict[str, Binding]) -> dict[str, Binding]:
+    """The audio tools write `provider#model`, and keep a `voice#provider#model` for each."""
+    match given.get("model"):
+        case Const(str(chosen)) if "#" in chosen:
+            provider, _, model = chosen.partition("#")
+            kept = {name: value for name, value in given.items() if not name.startswith("voice#")}
+            voice = {"voice": given[key]} if (key := f"voice#{chosen}") in given else {}
+            return kept | voice | {"provider": Const(provider_in(provider)), "model": Const(model)}
+    return given
+
+
+_AUDIO_MODEL = {"provider": "provider", "model": "model"}
 _OFF = (0, "0", "false", "not_specified")
 _DATE = "%Y-%m-%d %H:%M:%S"
 _SEARCH = {"query": "query", "max_results": "max_results"}
@@ -55,7 +71,13 @@ BUILTINS = {
         {"format": _DATE},
     ),
     ("maths", "eval_expression"): Builtin("calculator", {"expression": "expression"}),
-    ("webscraper", "webscraper"): Builtin("read_page", {"url": "urls"}, ignored=("user_agent",)),
+    ("audio", "tts"): Builtin(
+        "speak", _AUDIO_MODEL | {"text": "text", "voice": "voice"}, text="", files="audio"
+    ),
+    ("audio", "asr"): Builtin("transcribe", _AUDIO_MODEL | {"audio_file": "audio"}),
+    ("webscraper", "webscraper"): Builtin(
+        "read_page", {"url": "urls"}, ignored=("user_agent",), has_heading=True
+    ),
     ("jina", "jina_reader"): Builtin(
         "read_page", {"url": "urls"}, ignored=("no_cache", "max_retries")
     ),

@@ -1,6 +1,7 @@
 """Iterations and loops."""
 
 from dataclasses import replace
+from itertools import takewhile
 from math import prod
 from typing import Annotated, Any, Literal
 
@@ -9,7 +10,7 @@ from msgspec import Meta, Struct, structs
 from flowpen.components.loop import MAX_ROUNDS
 from flowpen.flow import STATE, Binding, Const, FirstOf, Graph, Ref, StateSpec
 from flowpen.formats.dify.conditions import Condition, Joiner, alternatives
-from flowpen.formats.dify.shapes import Selector, read, typed
+from flowpen.formats.dify.shapes import Few, Selector, read, typed
 from flowpen.formats.dify.step import Step
 from flowpen.formats.nested import binding_of
 
@@ -63,7 +64,7 @@ class _LoopVariable(Struct):
 class _Loop(Struct):
     loop_count: Annotated[int, Meta(ge=0)]
     loop_variables: list[_LoopVariable] = []
-    break_conditions: list[Condition] = []
+    break_conditions: Few[Condition] = []
     logical_operator: Joiner = "and"
 
 
@@ -86,8 +87,12 @@ def loop(step: Step) -> None:
     values["variables"] = {f"{step.id}.{label}": value for label, value in first.items()}
     outputs: dict[str, Binding] = {}
     if data.break_conditions:
-        at_start = replace(step, within=(*step.within, replace(step, inside=first)))
-        values["skip_if"] = _test(at_start, data)
+        # Before the first round, a condition on the body fails, and that counts as no.
+        inner = {"", *(node.id for node in step.drawn.body)}
+        early = list(takewhile(lambda each: _source(each) not in inner, data.break_conditions))
+        if early and (data.logical_operator == "or" or early == data.break_conditions):
+            at_start = replace(step, within=(*step.within, replace(step, inside=first)))
+            values["skip_if"] = _test(at_start, structs.replace(data, break_conditions=early))
         outputs["stop_if"] = binding_of(_test(at_end, data))
     if ends := [node.id for node in body.nodes if node.label == "loop-end"]:
         outputs["break"] = FirstOf(tuple(Ref(node_id, "text") for node_id in ends))
@@ -104,6 +109,10 @@ def _first_value(step: Step, variable: _LoopVariable) -> Binding:
 
 class _Picked(Struct):
     selector: Selector = []
+
+
+def _source(condition: Condition) -> str:
+    return next(iter(condition.variable_selector), "")
 
 
 def _test(step: Step, data: _Loop) -> dict[str, Any]:

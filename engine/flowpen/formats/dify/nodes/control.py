@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 from msgspec import Struct, structs, to_builtins
 
-from flowpen.flow import INPUTS, Binding, Const, FirstOf, Ref
+from flowpen.flow import INPUTS, Binding, Const, Edge, FirstOf, Ref
 from flowpen.formats.dify.conditions import Condition, Joiner, alternatives
 from flowpen.formats.dify.form import FieldType, FormField
-from flowpen.formats.dify.shapes import Named, Selector
+from flowpen.formats.dify.shapes import Few, Named, Selector, Switch
 from flowpen.formats.dify.step import REFERENCE, Step, joined
 from flowpen.rendering import Style
 
@@ -60,7 +60,7 @@ def answer(step: Step) -> None:
 class _Case(Struct):
     case_id: str = "true"
     logical_operator: Joiner = "and"
-    conditions: list[Condition] = []
+    conditions: Few[Condition] = []
 
 
 class _IfElse(_Case):
@@ -71,16 +71,18 @@ class _IfElse(_Case):
 def if_else(step: Step) -> None:
     data = step.read(_IfElse)
     drawn = [data] if data.cases is None else data.cases
+    if any(case.case_id in ("else", "case", "matched", "error") for case in drawn):
+        raise step.refuse("a case cannot have the id else, case, matched or error", "invalid_field")
     cases = [
-        {"name": f"case:{case.case_id}", "gives": case.case_id, **test}
+        {"name": case.case_id, **test}
         for case in drawn
         for test in alternatives(step, case.conditions, case.logical_operator)
     ]
     step.run("router", {"cases": cases, "otherwise": "false"})
-    ports = {case.case_id: f"case:{case.case_id}" for case in drawn} | {"false": "else"}
+    ports = {case.case_id: case.case_id for case in drawn} | {"false": "else"}
     step.exits = {handle: (step.id, port) for handle, port in ports.items()}
     step.gives(result="matched")
-    step.outputs["selected_case_id"] = FirstOf(tuple(Ref(step.id, each) for each in ports.values()))
+    step.outputs["selected_case_id"] = FirstOf((Ref(step.id, "else"), Ref(step.id, "case")))
 
 
 class _Source(Struct):
@@ -117,10 +119,15 @@ class _Action(Struct):
     title: str = ""
 
 
+class _Delivery(Switch):
+    type: str = "webapp"
+
+
 class _HumanInput(Struct):
     form_content: str = ""
     inputs: list[_Field] = []
     user_actions: list[_Action] = []
+    delivery_methods: list[_Delivery] = []
     timeout: float = 36
     timeout_unit: Literal["hour", "day"] = "hour"
 
@@ -129,6 +136,8 @@ def human_input(step: Step) -> None:
     data = step.read(_HumanInput)
     if not (actions := {each.id: each.title or each.id for each in data.user_actions}):
         raise step.refuse("it has no action for a person to choose", "invalid_field")
+    for kind in {each.type for each in data.delivery_methods if each.enabled} - {"webapp"}:
+        step.warn(f"its form is not sent by {kind}; the paused run shows it")
     values = {
         "message": step.text(data.form_content, _IN_ANSWER),
         "fields": [each.as_input(step) for each in data.inputs],
@@ -136,12 +145,13 @@ def human_input(step: Step) -> None:
         "timeout_s": data.timeout * _SECONDS[data.timeout_unit],
     }
     step.run("ask", values)
-    # This router is there to give the chosen action's title.
+    lookup = {"titles": actions, "action": Ref(step.id, "action")}
+    chosen = step.follow("action", "jinja", {"template": "{{ titles[action] }}", "values": lookup})
+    # The branches leave from a router, which waits for the two texts.
     cases = [
-        {"name": f"action:{name}", "when": [{"operator": "equals", "to": name}], "gives": title}
-        for name, title in actions.items()
+        {"name": f"action:{name}", "when": [{"operator": "equals", "to": name}]} for name in actions
     ]
-    router = step.follow("action", "router", {"value": Ref(step.id, "action"), "cases": cases})
+    router = step.follow("action", "router", {"value": lookup["action"], "cases": cases}, "router")
     step.exits = {name: (router, f"action:{name}") for name in actions}
     step.exits["__timeout"] = (step.id, "timeout")
     for name in (each.output_variable_name for each in data.inputs):
@@ -149,7 +159,8 @@ def human_input(step: Step) -> None:
     filled: list[str | Binding] = []
     for index, piece in enumerate(_FORM_FIELD.split(data.form_content)):
         filled += [step.outputs.get(piece, "")] if index % 2 else step.parts(piece)
-    step.outputs["__rendered_content"] = joined(filled, _IN_ANSWER)
+    rendered = step.follow("values", "text", {"text": joined(filled, _IN_ANSWER)})
+    step.edges += [Edge(rendered, router), Edge(chosen, router)]
+    step.outputs["__rendered_content"] = Ref(rendered, "text")
     step.outputs["__action_id"] = FirstOf((Ref(step.id, "action"), Const("")))
-    titles = tuple(Ref(router, f"action:{name}") for name in actions)
-    step.outputs["__action_value"] = FirstOf((*titles, Const("")))
+    step.outputs["__action_value"] = FirstOf((Ref(chosen, "text"), Const("")))

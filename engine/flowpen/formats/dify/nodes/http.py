@@ -15,6 +15,8 @@ _IN_JSON_TEXT = structs.replace(IN_TEXT, escape="json text")
 _AS_JSON_VALUE = Style(escape="json value")
 _IN_QUERY = structs.replace(IN_TEXT, escape="url")
 _ESCAPED = re.compile(r"\\.", re.DOTALL)
+_QUOTED = re.compile(r'("(?:[^"\\]|\\.)*+"?)', re.DOTALL)
+_SPARE_COMMA = re.compile(r",(?=\s*+[}\]])")
 _BODY_TYPES = {
     "raw-text": "text",
     "x-www-form-urlencoded": "form",
@@ -118,12 +120,24 @@ def _body(step: Step, body: _Body) -> Any:
         return [{"key": step.text(part.key), "value": _value(step, part)} for part in body.data]
     part = _Part(value=body.data) if isinstance(body.data, str) else next(iter(body.data), _Part())
     if body.type == "json":
-        return joined([*_json_parts(step, part.value or "")])
+        return joined([*_json_parts(step, _with_right_commas(part.value or ""))])
     return step.value(part.file) if body.type == "binary" else step.text(part.value or "")
 
 
 def _value(step: Step, part: _Part) -> Binding:
     return step.list_at(part.file) if part.type == "file" else step.text(part.value or "")
+
+
+def _with_right_commas(template: str) -> str:
+    """Dify repairs a body, so authors never notice a comma too many, or one that a line lacks."""
+    pieces = _QUOTED.split(template)
+    for index in range(0, len(pieces), 2):
+        between = _SPARE_COMMA.sub("", pieces[index])
+        written = between.rstrip()
+        is_between_lines = 0 < index < len(pieces) - 1 and "\n" in between[len(written) :]
+        lacks_comma = is_between_lines and not written.endswith((",", ":", "{", "["))
+        pieces[index] = written + "," * lacks_comma + between[len(written) :]
+    return "".join(pieces)
 
 
 def _json_parts(step: Step, template: str) -> Iterator[str | Binding]:

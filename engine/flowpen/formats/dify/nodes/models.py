@@ -5,13 +5,14 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from flowpen.components.classify import port_of
-from flowpen.flow import INPUTS, Binding, FirstOf, Ref, Template, refs_in
-from flowpen.formats.dify.shapes import Named, Selector, Switch, typed
+from flowpen.flow import Binding, Const, FirstOf, Ref, Template
+from flowpen.formats.dify.nodes.attachments import attached, inputs_in
+from flowpen.formats.dify.shapes import Few, Named, Selector, Switch, typed
 from flowpen.formats.dify.step import IN_TEXT, Step, joined
 from flowpen.rendering import Style
 
 _CONTEXT = "{{#context#}}"
-_AS_CONTEXT = Style(records="content", lists="lines")
+AS_CONTEXT = Style(records="content", lists="lines")
 _TURNS_WITHOUT_WINDOW = 50
 _WITHOUT_TAGS = {
     "text": "{{ text.rpartition('</think>')[2].strip() }}",
@@ -73,6 +74,17 @@ def model_values(step: Step, data: Asking) -> dict[str, Any]:
     return values | {"options": options}
 
 
+def with_documents(step: Step, values: dict[str, Any], name: str) -> dict[str, Any]:
+    """The text of the files that are no images follows that of the field `name`."""
+    if "images" in values and (files := inputs_in(step, [values["images"]])):
+        values["images"], documents = attached(step, files)
+        if documents:
+            given = {"a": values[name], "b": documents}
+            spaced = {"template": "{{ a }}{{ '\\n\\n' if b }}{{ b }}", "values": given}
+            values[name] = Ref(step.prepare("prompt", "jinja", spaced), "text")
+    return values
+
+
 def _history(step: Step, memory: Memory) -> str:
     turns = memory.window.size if memory.window.enabled else 0
     values = {"turns": turns or _TURNS_WITHOUT_WINDOW, "limit": 1_000}
@@ -87,7 +99,7 @@ class _Message(Struct):
 
 
 class _PromptConfig(Struct):
-    jinja2_variables: list[Named] = []
+    jinja2_variables: Few[Named] = []
 
 
 class _Context(Switch):
@@ -95,7 +107,7 @@ class _Context(Switch):
 
 
 class _Llm(Asking):
-    prompt_template: list[_Message] | _Message = []
+    prompt_template: Few[_Message] | _Message = []
     prompt_config: _PromptConfig = field(default_factory=_PromptConfig)
     context: _Context = field(default_factory=_Context)
     structured_output_enabled: bool = False
@@ -107,27 +119,37 @@ class _Llm(Asking):
 def llm(step: Step) -> None:
     data = step.read(_Llm)
     values = model_values(step, data)
+    history = None if isinstance(data.prompt_template, list) else values.pop("history", None)
     if isinstance(data.prompt_template, list):
-        texts = [_prompt(step, data, each) for each in data.prompt_template]
         roles = [each.role for each in data.prompt_template]
-        values["messages"] = [
-            {"role": role, "content": text} for role, text in zip(roles, texts, strict=True)
-        ]
-        if data.memory:
-            query = data.memory.query_prompt_template or "{{#sys.query#}}"
-            query = query if step.app.is_chat else ""
-            texts.append(_prompt(step, data, _Message(text=query)))
-            values["prompt"] = texts[-1]
+        texts = [_prompt(step, data, each) for each in data.prompt_template]
     else:
-        texts = [_completion_prompt(step, data, data.prompt_template, values.pop("history", None))]
-        values["prompt"] = texts[0]
-    if not data.vision.enabled and (files := _files_in(step, texts)):
-        values["images"] = files
+        roles, texts = [], [_completion_prompt(step, data, data.prompt_template, history)]
+    if data.memory and step.app.is_chat and not history:
+        query = data.memory.query_prompt_template or "{{#sys.query#}}"
+        texts.append(_prompt(step, data, _Message(text=query)))
+    files = inputs_in(step, [values["images"]] if data.vision.enabled else texts)
+    if texts and not any(map(_has_words, texts)):
+        # An empty query would leave nothing to send.
+        choices = {"values": [texts[-1], " "], "take": "truthy"}
+        texts[-1] = Ref(step.prepare("prompt", "first_of", choices), "value")
+    messages = [{"role": role, "content": text} for role, text in zip(roles, texts, strict=False)]
+    values |= {"prompt": texts[-1]} if len(texts) > len(roles) else {}
+    if files:
+        values["images"], documents = attached(step, files)
+        messages += [{"role": "user", "content": documents}] if documents else []
+    values["messages"] = messages
     step.run("model", values | _form_of_answer(step, data))
     step.gives("text", "usage", "finish_reason", reasoning_content="reasoning")
     step.gives(structured_output="structured")
     if data.reasoning_format == "separated":
         _separate_reasoning(step)
+
+
+def _has_words(text: Binding) -> bool:
+    if isinstance(text, Template):
+        return any(isinstance(part, str) for part in text.parts)
+    return isinstance(text, Const) and bool(text.value)
 
 
 def _separate_reasoning(step: Step) -> None:
@@ -147,7 +169,7 @@ def _prompt(step: Step, data: _Llm, message: _Message) -> Binding:
     context = step.value(data.context.variable_selector) if data.context.enabled else ""
     parts: list[str | Binding] = []
     for index, piece in enumerate(message.text.split(_CONTEXT)):
-        parts += [Template((context,), _AS_CONTEXT)] if index and context else []
+        parts += [Template((context,), AS_CONTEXT)] if index and context else []
         parts += step.parts(piece)
     return joined(parts)
 
@@ -168,13 +190,6 @@ def _completion_prompt(step: Step, data: _Llm, message: _Message, history: Any) 
     values = {"history": history, "names": names, "prompt": _prompt(step, data, message)}
     values["has_place"] = "#histories#" in message.text + message.jinja2_text
     return Ref(step.prepare("prompt", "jinja", {"template": template, "values": values}), "text")
-
-
-def _files_in(step: Step, texts: list[Binding]) -> Ref | None:
-    """A file that a prompt names goes with it."""
-    names = {spec.name for spec in step.app.inputs if spec.type in ("file", "files")}
-    refs = (ref for text in texts for ref in refs_in(text) if ref.node == INPUTS and not ref.path)
-    return next((ref for ref in refs if ref.output in (*names, "sys.files")), None)
 
 
 def _form_of_answer(step: Step, data: _Llm) -> dict[str, Any]:
@@ -208,7 +223,7 @@ def question_classifier(step: Step) -> None:
         "answer_with": "id",
         "if_unclear": "first",
     }
-    step.run("classify", model_values(step, data) | values)
+    step.run("classify", with_documents(step, model_values(step, data) | values, "text"))
     step.exits = {each.id: (step.id, port_of(each.id)) for each in data.classes}
     step.gives("usage", class_name="name", class_id="id")
 
@@ -245,7 +260,7 @@ def parameter_extractor(step: Step) -> None:
         "parameters": [each.lowered() for each in data.parameters],
         "instructions": step.text(data.instruction),
     }
-    step.run("extract_parameters", model_values(step, data) | values)
+    step.run("extract_parameters", with_documents(step, model_values(step, data) | values, "text"))
     step.gives(__is_success="success", __reason="reason", __usage="usage")
     for each in data.parameters:
         step.outputs[each.name] = Ref(step.id, "values", (each.name,), optional=True)

@@ -7,7 +7,7 @@ from msgspec import Struct
 from flowpen import registry
 from flowpen.flow import Binding, Const, FirstOf, Items, Ref, Template
 from flowpen.formats.dify.nodes.builtin_tools import BUILTINS, Builtin
-from flowpen.formats.dify.step import IN_TEXT, Step
+from flowpen.formats.dify.step import IN_TEXT, Step, first_in
 from flowpen.validation import fields_of
 
 
@@ -52,8 +52,10 @@ class Tool(Struct):
             return None
         fields = fields_of(registry.load(builtin.component))
         for name, value in values.items():
-            if isinstance(value, Binding) and fields[name].default == "":
+            if isinstance(value, Ref | FirstOf) and fields[name].default == "":
                 values[name] = Template((value,), IN_TEXT)
+        if "audio" in values:
+            values["audio"] = first_in(values["audio"])
         return builtin, values
 
 
@@ -79,17 +81,22 @@ def _bound(step: Step, value: Any) -> Binding | None:
 def tool(step: Step) -> None:
     data = step.read(Tool)
     given = data.given(step)
-    step.outputs = {"files": Const([]), "json": Const([])}
+    step.outputs = {"text": Const(""), "files": Const([]), "json": Const([])}
     if found := data.builtin(given):
         builtin, values = found
         step.run(builtin.component, values)
-        step.gives(text=builtin.text, **({"json": builtin.json} if builtin.json else {}))
-        if builtin.text != "text":
-            _give_as_text(step, builtin.text)
+        step.gives(**{name: ours for name in ("text", "json") if (ours := getattr(builtin, name))})
+        if builtin.files:
+            step.outputs["files"] = Items((Ref(step.id, builtin.files),))
+        if builtin.text not in ("", "text"):
+            _give_as_text(step, builtin.text, Ref(step.id, builtin.text))
+        elif builtin.has_heading:
+            title = Ref(step.id, "pages", ("0", "title"), optional=True)
+            _give_as_text(step, "pages", "TITLE: ", title, "\nTEXT:\n\n", Ref(step.id, "text"))
     elif data.kind == "workflow":
         step.run("run_flow", {"flow": data.provider, "inputs": given})
-        _give_as_text(step, "outputs")
         step.others = Ref(step.id, "outputs")
+        _give_as_text(step, "outputs", step.others)
         step.outputs["json"] = Items((step.others,))
     else:
         step.run(
@@ -99,8 +106,8 @@ def tool(step: Step) -> None:
         step.others = Ref(step.id, "fields")
 
 
-def _give_as_text(step: Step, output: str) -> None:
-    writer = step.follow(output, "text", {"text": Template((Ref(step.id, output),))})
+def _give_as_text(step: Step, port: str, *parts: str | Binding) -> None:
+    writer = step.follow(port, "text", {"text": Template(parts)})
     step.followers.append(writer)
     # After a failure, the default lies in the node's own `text`.
     own = [Ref(step.id, "text")] if step.drawn.common.error_strategy == "default-value" else []

@@ -51,10 +51,10 @@ def assigner(step: Step) -> None:
 
 
 def _change(step: Step, item: _Item) -> dict[str, Any]:
-    if not (name := _in_state(step.value(item.variable_selector))):
+    if (name := _in_state(step.value(item.variable_selector))) not in step.app.state_types:
         message = f"'{'.'.join(item.variable_selector)}' is no conversation or loop variable"
         raise step.refuse(message, "invalid_reference")
-    kind = step.app.state_types.get(name, "")
+    kind = step.app.state_types[name]
     of_items = kind.removeprefix("array[").removesuffix("]") if "[" in kind else ""
     change = {
         "name": name,
