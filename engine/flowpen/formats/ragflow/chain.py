@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from flowpen.flow import Binding, Const, Edge, Fields, FirstOf, Items, Node, Ref, Template
+from flowpen.validation import check_size
 
 NOTHING = FirstOf(())
 """Always missing."""
@@ -31,6 +32,7 @@ class Chain:
         node_id = f"{self.id}/{name}" if name else self.id
         if node_id in self.nodes:
             node_id += f" {len(self.nodes)}"
+        check_size(len(self.nodes) + 1, 0)
         bindings = {key: bound(value) for key, value in fields.items() if value is not None}
         params = {key: each.value for key, each in bindings.items() if isinstance(each, Const)}
         inputs = {key: each for key, each in bindings.items() if key not in params}
@@ -49,6 +51,7 @@ class Chain:
         self.edges += [Edge(tail.node, next(iter(other.nodes)), tail.port) for tail in self.tails]
 
     def append(self, other: "Chain") -> None:
+        check_size(len(self.nodes) + len(other.nodes), 0)
         self.lead_to(other)
         self.edges += other.edges
         self.nodes |= other.nodes

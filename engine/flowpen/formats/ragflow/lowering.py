@@ -14,7 +14,8 @@ from flowpen.formats.ragflow.reach import Reach
 from flowpen.formats.ragflow.session import Session, remember
 from flowpen.formats.ragflow.steps import CONTENT, LINES, PART, Steps, output_of, within
 from flowpen.formats.ragflow.wiring import Wiring, reached
-from flowpen.limits import MAX_BODY_DEPTH, MAX_NODES
+from flowpen.limits import MAX_BODY_DEPTH
+from flowpen.validation import check_size
 
 # The old DSL gives up on a path that repeats this often. The current one never does.
 _OLD_ROUNDS, _ROUNDS = 8, 1000
@@ -102,6 +103,7 @@ class Lowering:
                 if chains[target].part.kind == ANSWER:
                     turns.say(whole, steps, target)
                 whole.lead_to(chains[target])
+        check_size(len(whole.nodes), len(whole.edges))
         graph = Graph(tuple(whole.nodes.values()), tuple(dict.fromkeys(whole.edges)), outputs)
         return open_cycles(graph, _OLD_ROUNDS if self.canvas.is_old else _ROUNDS)
 
@@ -109,9 +111,8 @@ class Lowering:
         steps = Steps(part, self, tool_number)
         kinds.build(steps)
         steps.amend(part.id, title=part.title)
-        self._count += 1
-        if self._count > MAX_NODES:
-            raise TooLarge(f"the canvas has more than {MAX_NODES:,} components and tools")
+        self._count += len(steps.nodes) if tool_number is None else 0
+        check_size(self._count, 0)
         return steps
 
     def _lowered(self, part: Part) -> Steps:

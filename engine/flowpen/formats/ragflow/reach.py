@@ -10,9 +10,13 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from flowpen.errors import TooLarge
 from flowpen.flow import ERROR_PORT, STATE, Binding, Edge, Graph, Node, Ref, StateSpec
 from flowpen.formats.ragflow.chain import NOTHING, bound, first, rebound
 from flowpen.plan import Plan
+
+# Each costs a walk over its graph.
+_MAX_WAITS = 1_000
 
 
 class _Scope:
@@ -21,6 +25,7 @@ class _Scope:
     def __init__(self, plan: Plan, owner: Node | None, parent: "_Scope | None") -> None:
         self.plan, self.owner, self.parent = plan, owner, parent
         self.waits: dict[str, list[str]] = defaultdict(list)
+        self._wait_count = 0
         self._bit = {node_id: 1 << index for index, node_id in enumerate(plan.nodes)}
         self._before = dict.fromkeys(plan.nodes, 0)
         for node in plan.order:
@@ -39,6 +44,10 @@ class _Scope:
             return False
         if not self._before[reader] & self._bit[source]:
             self.waits[reader].append(source)
+            self._wait_count += 1
+            if self._wait_count > _MAX_WAITS:
+                message = f"over {_MAX_WAITS:,} references are to components on other branches"
+                raise TooLarge(message, node=reader)
             gained = self._before[source] | self._bit[source]
             for node_id, before in self._before.items():
                 if node_id == reader or before & self._bit[reader]:

@@ -8,13 +8,15 @@ from msgspec import Meta, Struct
 
 from flowpen.components.classify import port_of
 from flowpen.components.router import ELSE
-from flowpen.errors import BadFlow, Problem
+from flowpen.errors import BadFlow, Problem, TooLarge
 from flowpen.flow import ERROR_PORT
 from flowpen.formats.ragflow.canvas import ANSWER, BEGIN, Canvas, Part
 from flowpen.validation import shown
 
 STARTS = {"Iteration": "IterationItem", "Loop": "LoopItem"}
 _PASS_THROUGH = ("Switch", "Categorize", "Relevant", "Concentrator")
+# Edges followed backwards, in all. Real canvases take a few hundred.
+_MAX_LOOKS = 100_000
 
 Targets = list[str | None] | str | None
 
@@ -80,6 +82,7 @@ class Wiring:
         if not begin or begin.kind != "Begin":
             raise BadFlow("the canvas has no Begin with the id 'begin', so it is not an agent")
         self.warnings: list[Problem] = []
+        self._looks = 0
         self.ways: dict[str, list[Way]] = {}
         self.sources: dict[str, list[str]] = defaultdict(list)
         self.order = reached([BEGIN], self._visit)
@@ -90,6 +93,10 @@ class Wiring:
 
         def behind(part_id: str) -> list[str]:
             is_open = part_id == part.id or self._parts[part_id].kind in _PASS_THROUGH
+            self._looks += len(self.sources[part_id]) if is_open else 0
+            if self._looks > _MAX_LOOKS:
+                message = "too many branches lead through the canvas's routers to tell each input"
+                raise TooLarge(message, node=part.id)
             return self.sources[part_id] if is_open else []
 
         found = [self._parts[each] for each in reached([part.id], behind)[1:]]

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from flowpen import formats
-from flowpen.errors import BadFlow, BadTweak, Refusal
+from flowpen.errors import BadFlow, BadTweak, Refusal, TooLarge
 from flowpen.formats.embedded_secrets import without_secrets
 from flowpen.needs import needs_of
 from tests.support.agents import calls, scripted
@@ -194,3 +194,13 @@ def test_a_damaged_file_is_lowered_or_refused_but_never_crashes():
             assert formats.load(cleaned.content).lower().graph.nodes
         except Refusal as refusal:
             assert refusal.problem.message
+
+
+def test_a_canvas_that_would_be_slow_to_lower_is_refused():
+    names = [f"m{number}" for number in range(60)]
+    each_reads_all = says("".join(f"{{{name}@content}}" for name in names))
+    tangle = canvas(dict.fromkeys(names, each_reads_all), begin=part("Begin", *names))
+    many_tools = canvas(a=asks("hi", tools=[{"component_name": "Wikipedia"}] * 3000))
+    for document in tangle, many_tools:
+        with pytest.raises(TooLarge):
+            load(document).lower()
