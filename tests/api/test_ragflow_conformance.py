@@ -36,7 +36,7 @@ TEXT = "SELECT 'tides'"
 lacking = FastAPI()
 """A tenant's own provider for the outside services that we do not have."""
 for name in "akshare_stock_news", "iwencai", "pubmed_search", "qweather", "yahoo_finance":
-    lacking.get(f"/{name}", operation_id=name)(lambda query="", stock_code="": {"found": 1})
+    lacking.get(f"/{name}", operation_id=name)(lambda query="", stock_code="": {"on": "2030-01-31"})
 
 
 def example_of(schema, text):
@@ -143,28 +143,37 @@ def tenant(tmp_path_factory, postgres):
         yield Tenant(admin, database, mailbox)
 
 
-def value_for(kind, options=()):
+def value_for(kind, options, turn=0):
     file = {"name": "a.txt", "data": base64.b64encode(TEXT.encode()).decode()}
-    return options[0] if options else {"files": [file], "number": 1, "boolean": True}.get(kind, "1")
+    return (
+        options[turn % len(options)]
+        if options
+        else {"files": [file], "number": 1, "boolean": True}.get(kind, "1")
+    )
 
 
 @pytest.mark.parametrize("path", CANVASES, ids=lambda path: path.stem)
 def test_it_runs_to_its_end(tenant, path):
+    """A form with options is answered once with each."""
     flow_id, specs, tweaks = tenant.add(path)
     inputs = {
         spec.name: value_for(spec.type, spec.options) for spec in specs if spec.kind == "field"
     }
-    for _ in range(TURNS):
+    turn, turns = 0, TURNS
+    while turn < turns:
         run = tenant.run(flow_id, TEXT, inputs=inputs, tweaks=tweaks, session_id="one")
         while run["status"] == "paused":
             fields = run["pause"]["fields"]
             given = {
-                each["name"]: value_for(each.get("type"), each.get("options")) for each in fields
+                each["name"]: value_for(each.get("type"), each.get("options"), turn)
+                for each in fields
             }
+            turns = max([turns, *(len(each.get("options", ())) for each in fields)])
             run = tenant.resume(run, given)
         assert run["status"] == "succeeded", run["error"]
         assert run["text"] or run["outputs"]
         assert "**ERROR**" not in run["text"]
+        turn += 1
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["menu"])

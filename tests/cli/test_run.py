@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from tests.support import oracle
+from tests.support import oracle, ragflow
 from tests.support.flows import flow_file
 from tests.support.model_server import Gate, Reply
 from tests.support.service import EXAMPLES, FLOWPEN, HELLO, environment, users_flow
@@ -176,3 +176,12 @@ def test_the_built_in_tools_need_no_server(flowpen):
     """
 
     assert flowpen("run", "--stdin", stdin=flow_file(source).decode()).stdout == "Tuesday\n"
+
+
+def test_a_ragflow_canvas_runs_and_a_retrieval_with_no_dataset_finds_nothing(flowpen, tmp_path):
+    search = ragflow.part("Retrieval", "end", query="sys.query", empty_response="Nothing on")
+    document = ragflow.canvas(s=search, end=ragflow.says("{s@formalized_content}:{sys.query}"))
+    (tmp_path / "canvas.json").write_text(json.dumps(document))
+
+    assert flowpen("run", "canvas.json", "tides").stdout.strip() == "Nothing on:tides"
+    assert "warning: node 's': Retrieval: it names no" in flowpen("check", "canvas.json").stdout

@@ -108,7 +108,7 @@ class Retrieve(Component):
         try:
             hits: list[Record] = await context.host.call(request, lambda part: None)
         except RunError as error:
-            if not (self.optional and error.problem.code == "missing_knowledge"):
+            if not (self.optional and error.problem.code in ("missing_knowledge", "needs_server")):
                 raise
             context.log(f"Found nothing: no knowledge base is bound to '{self.bases[0]}'")
             return []
