@@ -92,7 +92,8 @@ GRAPHON = Peer(
     bare=("graphon==0.8.0",),
     python="3.12",
 )
-PEERS = {peer.name: peer for peer in (GRAPHON, LFX, LANGFLOW)}
+CHROMA = Peer("chroma", ("chromadb==1.5.9",))
+PEERS = {peer.name: peer for peer in (GRAPHON, LFX, LANGFLOW, CHROMA)}
 
 
 def starter_flow(name: str) -> Path:
