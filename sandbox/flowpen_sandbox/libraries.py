@@ -24,6 +24,7 @@ LIBRARIES = {
     "tabulate": "",
     # For documents.
     "beautifulsoup4": "bs4",
+    "chardet": "",
     "lxml": "",
     "mammoth": "",
     "markdownify": "",

@@ -19,7 +19,7 @@ class ExtractText(Component):
         "text": "The file's text. For a list of files, a list of their texts.",
         "joined": "All the text, with an empty line between files.",
     }
-    libraries: ClassVar = ("charset_normalizer", "markdownify", "pypdfium2")
+    libraries: ClassVar = ("chardet", "markdownify", "pypdfium2")
 
     async def run(self, context: Context) -> Outputs:
         if isinstance(self.source, File):

@@ -12,14 +12,14 @@ class Kind(NamedTuple):
     libraries: tuple[str, ...]
 
 
-_TEXT = Kind("plain", "text", ("charset_normalizer",))
+_TEXT = Kind("plain", "text", ("chardet",))
 _PDF = Kind("pdf", "a PDF file", ("pypdfium2",))
 _ENDINGS = {
     "txt text md markdown mdx rst log json jsonl xml yaml yml properties srt vtt": _TEXT,
-    "html htm xhtml": Kind("html", "HTML", ("lxml", "markdownify")),
+    "html htm xhtml": Kind("html", "HTML", ("chardet", "lxml", "markdownify")),
     "pdf": _PDF,
-    "docx": Kind("word", "a DOCX file", ("lxml", "markdownify", "mammoth")),
-    "csv tsv": Kind("delimited", "CSV", ("charset_normalizer",)),
+    "docx": Kind("word", "a DOCX file", ("chardet", "lxml", "markdownify", "mammoth")),
+    "csv tsv": Kind("delimited", "CSV", ("chardet",)),
     "xlsx xlsm xls ods": Kind("workbook", "a workbook", ("python_calamine",)),
 }
 _BY_ENDING = {ending: kind for endings, kind in _ENDINGS.items() for ending in endings.split()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from charset_normalizer import from_bytes
+from chardet import EncodingEra, detect
 
 from flowpen.parsers.sections import Prose, Unreadable
 
@@ -12,11 +12,11 @@ def read(data: bytes) -> Iterator[Prose]:
 
 
 def decoded(data: bytes) -> str:
-    if b"\0" not in data:
-        try:  # The library can take noisy UTF-8, such as a log, for something else.
-            return data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            pass
-    if (match := from_bytes(data).best()) is None:
+    # The library takes UTF-8 with a stray byte or colour codes, as in a log, for something else.
+    text = data.decode("utf-8-sig", "replace")
+    if "\0" not in text and 20 * text.count("\ufffd") <= len(data) - len(text):
+        return text
+    guess = detect(data, encoding_era=EncodingEra.MODERN_WEB, max_bytes=len(data) or 1)
+    if not (encoding := guess["encoding"]):
         raise Unreadable("it is not text in any known encoding; save it as UTF-8")
-    return str(match)
+    return data.decode(encoding, "replace")

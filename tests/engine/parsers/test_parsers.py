@@ -26,6 +26,24 @@ def test_text_reads_the_same_however_it_was_saved(encoding, line_end):
 
 
 @pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Größe;Preis\nMüsli;3,50 €", "cp1252"),
+        ("Le café est très bon à Noël.", "cp1252"),
+        ("你好世界", "gbk"),
+        ("plain " * 50_000 + "é", "utf-8"),
+    ],
+    ids=range(4),
+)
+def test_an_encoding_is_told_from_a_few_letters(text, encoding):
+    assert read("a.txt", text.encode(encoding)) == text
+
+
+def test_one_stray_byte_spoils_nothing_else():
+    assert read("a.log", "naïve ".encode() * 30 + b"\xff") == "naïve " * 30 + "\ufffd"
+
+
+@pytest.mark.parametrize(
     "content",
     [
         'Item,Price\nTea,"1,50"\nCafé,"2,25"',
@@ -115,7 +133,7 @@ def test_a_damaged_file_gives_text_or_a_clear_error(name, place, noise):
 
 
 @settings(max_examples=60)
-@given(st.text("ab 字。.\n#|`>-*[]:<", max_size=300))
+@given(st.text("ab 字。.\n#|`>-*[]:<", min_size=200, max_size=500))
 def test_chunks_keep_to_their_size_and_lose_nothing(text):
     texts = [chunk.text for chunk in chunks_of([Prose(text)], 20, 0)]
 
