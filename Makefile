@@ -38,7 +38,11 @@ kubernetes: .tools/kubernetes/bin/kube-apiserver
 	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools/kubernetes" --channel conda-forge \
 		kubernetes-server=1.34 kubernetes-client=1.34 etcd
 
-programs: .tools/programs/bin/minio
+programs: .tools/programs/bin/minio .tools/python/bin/python3.12
+
+.tools/python/bin/python3.12:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools/python" --channel conda-forge \
+		python=3.12
 
 .tools/programs/bin/minio:
 	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools/programs" --channel conda-forge \

@@ -90,6 +90,7 @@ PRELOADABLE = GUEST_MODULES | {
     "jinja2.sandbox",
     "flowpen.tools.mcp.connection",
     *(f"flowpen.tools.{name}" for name in ("web", "pages", "providers.builtin")),
+    "flowpen.tools.plugins.running",
 }
 """The only names that a sandbox's parent imports on request."""
 

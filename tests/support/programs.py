@@ -3,7 +3,7 @@
 from tests.support.service import ROOT, missing
 
 
-def program(name):
-    if not (path := ROOT / ".tools/programs/bin" / name).exists():
+def program(name, prefix="programs"):
+    if not (path := ROOT / ".tools" / prefix / "bin" / name).exists():
         missing(f"there is no {name}; run `make programs`")
     return path

@@ -2,7 +2,7 @@ from typing import Annotated, Any, ClassVar
 
 from flowpen.component import Context, Outputs, doc
 from flowpen.tools.from_provider import FromProvider
-from flowpen.tools.results import Json, Link, Text
+from flowpen.tools.results import Json, Link, Text, Variable
 from flowpen.tools.tool import Tool, invoke
 from flowpen.values import plain
 
@@ -16,7 +16,7 @@ class CallTool(FromProvider, kw_only=True):
     outputs: ClassVar = {
         "text": "The whole result, as a model would read it.",
         "words": "Its texts alone, joined. If it has none, the same as `text`.",
-        "fields": "Its JSON objects, merged into one.",
+        "fields": "Its JSON objects and its variables, merged into one.",
         "json": "A list of the JSON values in it.",
         "links": "A list of the addresses in it.",
         "files": "A list of the images and other files in it.",
@@ -26,7 +26,7 @@ class CallTool(FromProvider, kw_only=True):
 
     async def run(self, context: Context) -> Outputs:
         tools = await self.tools_by_name(context, [self.tool])
-        return await outputs_of_call(context, tools[self.tool], self.arguments)
+        return await outputs_of_call(context, tools[self.tool].for_author(), self.arguments)
 
 
 async def outputs_of_call(context: Context, tool: Tool, arguments: dict[str, Any]) -> Outputs:
@@ -34,6 +34,7 @@ async def outputs_of_call(context: Context, tool: Tool, arguments: dict[str, Any
     texts = [part.text for part in result.parts if isinstance(part, Text)]
     values = [part.value for part in result.parts if isinstance(part, Json)]
     objects = [value for value in values if isinstance(value, dict)]
+    objects += [{part.name: part.value} for part in result.parts if isinstance(part, Variable)]
     return {
         "text": result.text,
         "words": "".join(texts) if texts else result.text,

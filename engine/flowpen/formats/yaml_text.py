@@ -66,9 +66,9 @@ class _Open:
     children: int = field(default=0)
 
 
-def parse_yaml(text: str) -> Any:
+def parse_yaml(text: str, *, last_key_wins: bool = False) -> Any:
     try:
-        _check_shape(text)
+        _check_shape(text, last_key_wins)
         return yaml.load(text, _Loader)
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError) as error:
         # All but the first come from values that do not fit their explicit tags.
@@ -100,7 +100,7 @@ def _hint(error: Exception, text: str) -> str:
     return next((f"; {hint}" for sign, hint in _HINTS.items() if re.match(sign, line)), "")
 
 
-def _check_shape(text: str) -> None:
+def _check_shape(text: str, last_key_wins: bool) -> None:
     """Goes over the events first: building the document would expand aliases and recurse in C."""
     values = 0
     sizes: dict[str | None, int] = {}
@@ -116,8 +116,8 @@ def _check_shape(text: str) -> None:
                 raise ValueError(f"the alias '{event.anchor}' contains itself")
             values += sizes.get(event.anchor, 1)
         elif isinstance(event, yaml.CollectionStartEvent):
-            is_mapping = isinstance(event, yaml.MappingStartEvent)
-            stack.append(_Open(event.anchor, values, set() if is_mapping else None))
+            has_keys = isinstance(event, yaml.MappingStartEvent) and not last_key_wins
+            stack.append(_Open(event.anchor, values, set() if has_keys else None))
             values += 1
         elif isinstance(event, yaml.CollectionEndEvent):
             closed = stack.pop()

@@ -13,6 +13,7 @@ from msgspec import Meta, Struct
 from flowpen import registry
 from flowpen.component import Context, explain
 from flowpen.errors import BadInput
+from flowpen.llm import Name
 from flowpen.needs import Need
 from flowpen.packages import Contents
 from flowpen.tools import providers
@@ -56,9 +57,11 @@ class Access:
 class Declared(Struct, frozen=True, omit_defaults=True):
     """What a provider's own files say of it, as far as the services must know."""
 
-    alias: Annotated[str, Meta(max_length=255)] = ""
-    """Flows find it under this name too."""
+    alias: Name = ""
+    """Flows find it under this name too, and under its last part."""
     storage_bytes: Annotated[int, Meta(ge=0, le=MAX_STORED_BYTES)] = 0
+    public_values: Annotated[tuple[Name, ...], Meta(max_length=200)] = ()
+    """The fields of its credential that are no secret, such as an address. They are not masked."""
 
 
 class Prepared(Struct):
@@ -152,7 +155,9 @@ async def _open(context: Context, key: str) -> list[Tool]:
     tools = await access.provider.tools(access)
     if not access.grant.has_rate_limits:
         return tools
-    return [Tool(tool.spec, partial(_in_turn, access.key, tool)) for tool in tools]
+    return [
+        Tool(tool.spec, partial(_in_turn, access.key, tool), tool.for_author_only) for tool in tools
+    ]
 
 
 async def _in_turn(key: str, tool: Tool, arguments: dict[str, Any], call: Call) -> Any:

@@ -22,7 +22,14 @@ class Link(Struct, frozen=True, omit_defaults=True, tag="link"):
     title: str = ""
 
 
-Part = Text | Json | Link | File
+class Variable(Struct, frozen=True, tag="variable"):
+    """A named output."""
+
+    name: str
+    value: Any
+
+
+Part = Text | Json | Link | File | Variable
 """An image is a file with an image's media type."""
 
 
@@ -57,6 +64,8 @@ def _written(part: Part) -> str:
             return "null" if value is None else render(value)
         case Link(url, title):
             return f"{title}: {url}" if title else url
+        case Variable(name, value):
+            return f"{name}: {_written(Json(value))}"
         case File():
             about = ", ".join(filter(None, (part.name, part.media_type, part.url)))
             return f"[{'image' if part.is_image else 'file'}: {about}]"

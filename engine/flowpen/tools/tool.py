@@ -60,27 +60,45 @@ class Call:
 class Tool:
     """Not a dataclass, whose fields msgspec would take for its JSON form."""
 
-    def __init__(self, spec: ToolSpec, run: Callable[[dict[str, Any], Call], Awaitable[Any]]):
+    def __init__(
+        self,
+        spec: ToolSpec,
+        run: Callable[[dict[str, Any], Call], Awaitable[Any]],
+        for_author_only: dict[str, Any] | None = None,
+    ):
         self.spec = spec
         self.run = run
         """Gets arguments of the declared types. Returns parts of a result, or any value."""
+        self.for_author_only = for_author_only
+        """The schema of further parameters, which a model never sees or sets."""
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
 
     def model_dump(self) -> dict[str, Any]:
         """Its JSON form, for a flow that has tools among its outputs."""
-        return structs.asdict(self.spec)
+        further = {"author_parameters": self.for_author_only} if self.for_author_only else {}
+        return structs.asdict(self.spec) | further
+
+    def for_author(self) -> "Tool":
+        """With all its parameters open."""
+        if not (further := self.for_author_only):
+            return self
+        schema = self.spec.parameters
+        both = {"properties": schema["properties"] | further["properties"]}
+        both["required"] = [*schema["required"], *further["required"]]
+        return Tool(structs.replace(self.spec, parameters=schema | both), self.run)
 
     def with_spec(self, **changes: Any) -> "Tool":
-        return Tool(structs.replace(self.spec, **changes), self.run)
+        return Tool(structs.replace(self.spec, **changes), self.run, self.for_author_only)
 
     def fixing(self, values: Mapping[str, Any]) -> "Tool":
         """With parameters that the author has set, which a model neither sees nor can change."""
         if not values:
             return self
         schema = self.spec.parameters
-        fixed = cast_arguments({**schema, "required": []}, plain(dict(values)))
+        whole = self.for_author().spec.parameters
+        fixed = cast_arguments({**whole, "required": []}, plain(dict(values)))
         rest = {
             "properties": {
                 k: v for k, v in schema.get("properties", {}).items() if k not in values

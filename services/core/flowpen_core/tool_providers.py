@@ -76,6 +76,11 @@ class Granted(Struct, frozen=True):
         secret = self.credential and self.credential.secret
         return secret if isinstance(secret, Values) else Values({})
 
+    def secrets(self) -> list[str]:
+        """Those that enter the sandbox."""
+        public = self.provider.declared.public_values
+        return Values({k: v for k, v in self.values.values.items() if k not in public}).texts()
+
     def for_sandbox(self, environment: Environment | None) -> Grant:
         given = self.provider
         values = self.values.values

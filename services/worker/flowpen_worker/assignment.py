@@ -111,7 +111,7 @@ class Assignment:
             return None
         providers = (each.provider.behaviour for each in self.grants.values())
         runs_command = any(each.runs_code() and not each.has_environment for each in providers)
-        return packages if self.prepared.code or runs_command else None
+        return packages if self.prepared.code or self.prepared.calls_code or runs_command else None
 
     def archives(self) -> list[Archive]:
         """The environments that its sandbox must hold."""
@@ -137,7 +137,7 @@ class Assignment:
             secrets=[
                 *self.prepared.secrets,
                 *(each.value for each in variables.values() if each.secret),
-                *(text for each in grants.values() for text in each.values.texts()),
+                *(text for each in grants.values() for text in each.secrets()),
             ],
             grants={
                 key: each.for_sandbox(self.tenant.environments.get(each.provider.id))

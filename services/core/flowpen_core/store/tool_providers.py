@@ -181,7 +181,8 @@ def snapshot(connection: Connection, vault: Vault, tenant_id: TenantId) -> dict[
         )
         found |= dict.fromkeys([row.id, row.name] if row.ready else [row.id], provider)
         if row.ready and declared.alias:
-            found.setdefault(declared.alias, provider)
+            for alias in declared.alias, declared.alias.rpartition("/")[2]:
+                found.setdefault(alias, provider)
     return found
 
 
