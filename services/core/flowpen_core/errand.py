@@ -33,10 +33,14 @@ class Errand(Struct, frozen=True):
 
     def admit(self, tenant: Tenant) -> PreparedFlow:
         prepared = PreparedFlow(self.flow, dict.fromkeys(self.code, ""), also_needs=self.needs)
-        if self.by_admin:
-            tenant = replace(tenant, approved_code=frozenset(use.digest for use in self.code))
-        prepared.admit(tenant)
+        prepared.admit(self.judged_for(tenant))
         return prepared
+
+    def judged_for(self, tenant: Tenant) -> Tenant:
+        if not self.by_admin:
+            return tenant
+        own = {use.digest for use in self.code}
+        return replace(tenant, approved_code=frozenset(own.union(tenant.approved_code)))
 
     def oversize(self, outputs: dict[str, Any]) -> Problem | None:
         if len(msgspec.json.encode(outputs)) > self.max_answer_bytes:

@@ -111,7 +111,8 @@ async def _admitted(core: Core, claim: Claim) -> tuple[Tenant, PreparedFlow]:
     """Policy, the catalog, providers and variables may have changed while the run waited."""
     tenant = await core.tenants.at(claim.tenant_id, claim.tenant_revision)
     if errand := claim.request.errand:
-        return tenant, await core.callees.admit(tenant, errand.admit(tenant), None, keep=False)
+        judged = errand.judged_for(tenant)
+        return tenant, await core.callees.admit(judged, errand.admit(tenant), None, keep=False)
     prepared = await core.flows.files.prepared(
         tenant, claim.flow_id, claim.flow_version, claim.private.tweaks
     )
