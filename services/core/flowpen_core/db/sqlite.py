@@ -35,9 +35,9 @@ class SqliteDatabase:
             connect_args={"isolation_level": None, "timeout": 30},
             hide_parameters=True,
             pool_size=3 + _SNAPSHOTS_AT_ONCE,
-            pool_use_lifo=True,
         )
         self._snapshots = ThreadPoolExecutor(_SNAPSHOTS_AT_ONCE, "sqlite-snapshot")
+        self._of_threads: dict[int, Connection] = {}
         event.listen(self._engine, "connect", _configure)
         try:
             self._writer = _Lane(self._engine.connect(), "BEGIN IMMEDIATE", _MOST_AT_ONCE)
@@ -52,7 +52,9 @@ class SqliteDatabase:
     def read_snapshot(self, work: Work[T]) -> asyncio.Future[T]:
         def read() -> T:
             try:
-                with self._engine.connect() as connection:
+                if (thread := threading.get_ident()) not in self._of_threads:
+                    self._of_threads[thread] = self._engine.connect()
+                with (connection := self._of_threads[thread]).begin():
                     connection.connection.cursor().execute("BEGIN")
                     return work(connection)
             except (OperationalError, sqlite3.OperationalError) as error:
@@ -74,7 +76,8 @@ class SqliteDatabase:
 
     async def close(self) -> None:
         self._snapshots.shutdown(cancel_futures=True)
-        self._peeker.close()
+        for connection in self._peeker, *self._of_threads.values():
+            connection.close()
         self._reader.close()
         self._writer.close()
         self._engine.dispose()

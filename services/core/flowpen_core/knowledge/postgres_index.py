@@ -5,15 +5,17 @@ what another finds. The worker keeps nothing.
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
-from sqlalchemy import Connection, Result, text
+from sqlalchemy import Connection, Result, bindparam, select, text
 from sqlalchemy.util import await_
 
+from flowpen_core.db.tables import chunks, editions, knowledge_bases
 from flowpen_core.db.vectors import require_vectors
-from flowpen_core.knowledge.ranking import Floats, Ids
+from flowpen_core.knowledge.base import Embedding
+from flowpen_core.knowledge.ranking import Floats, Ids, State
 
 T = TypeVar("T")
 
@@ -39,12 +41,17 @@ _PRODUCTS = (
 )
 _NEAREST = text(f"{_PRODUCTS} WHERE edition_id IN ({_READY}) ORDER BY 2, 1 LIMIT :count")
 _OF_THESE = text(f"{_PRODUCTS} WHERE id = ANY(:ids)")
+_CHUNKS = (
+    select(*chunks.c["id", "text", "place", "position"], *editions.c["id", "name", "document_id"])
+    .join(editions)
+    .where(chunks.c.id.in_(bindparam("ids", expanding=True)))
+)
 
 
 class PostgresIndex:
-    def __init__(self, connection: Connection, base: Any) -> None:
+    def __init__(self, connection: Connection, base_id: str) -> None:
         self._connection = connection
-        self._base_id = base.id
+        self._base_id = base_id
         self._count: int = self._ask(_START).scalar() or 0
 
     def __len__(self) -> int:
@@ -53,6 +60,9 @@ class PostgresIndex:
     def postings(self, tokens: list[str]) -> list[Ids]:
         found = {row[0]: row[1] for row in self._ask(_POSTINGS, tokens=tokens)}
         return [np.frombuffer(found.get(token, b""), ">i8").astype(np.int64) for token in tokens]
+
+    def chunks(self, ids: list[int]) -> Sequence[Any]:
+        return self._ask(_CHUNKS, ids=ids).all()
 
     def nearest(self, vector: Floats, count: int) -> tuple[Ids, Floats]:
         require_vectors(self._connection)
@@ -70,3 +80,12 @@ class PostgresIndex:
 
     def _ask(self, statement: Any, **values: Any) -> Result[*tuple[Any, ...]]:
         return self._connection.execute(statement, {"base": self._base_id, **values})
+
+
+class PostgresIndexes:
+    def state(self, connection: Connection, base_id: str) -> State | None:
+        row = connection.execute(select(knowledge_bases).filter_by(id=base_id)).first()
+        return State(row.revision, row.dimensions, Embedding(**row.embedding)) if row else None
+
+    def open(self, connection: Connection, base_id: str, state: State) -> PostgresIndex:
+        return PostgresIndex(connection, base_id)

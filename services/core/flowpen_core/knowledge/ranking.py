@@ -4,12 +4,13 @@ A keyword score is the share of the query that a chunk has, with terms weighted 
 rare they are in that base alone. Like a cosine it lies between 0 and 1, so a threshold has meaning.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple, Protocol, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from flowpen_core.knowledge.base import Embedding
 from flowpen_core.knowledge.terms import IMPACTS
 
 T = TypeVar("T")
@@ -17,10 +18,21 @@ Ids = NDArray[np.int64]
 Floats = NDArray[np.float32]
 
 
+class State(NamedTuple):
+    """Of a base, as a search's snapshot shows it."""
+
+    revision: int
+    dimensions: int | None
+    embedding: Embedding
+
+
 class Index(Protocol):
     """The searchable chunks of one base, at one moment."""
 
     def __len__(self) -> int: ...
+
+    def chunks(self, ids: list[int]) -> Iterable[Sequence[Any]]:
+        """Each one's id, text, place and position, and its edition's id, name and document."""
 
     def postings(self, tokens: list[str]) -> list[Ids]:
         """For each token, the chunks that have it."""
@@ -32,6 +44,12 @@ class Index(Protocol):
 
     def compute(self, work: Callable[[], T]) -> T:
         """Do work away from the event loop."""
+
+
+class Indexes(Protocol):
+    def state(self, connection: Any, base_id: str) -> State | None: ...
+
+    def open(self, connection: Any, base_id: str, state: State) -> Index: ...
 
 
 class Query(NamedTuple):

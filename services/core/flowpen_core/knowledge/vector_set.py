@@ -14,7 +14,8 @@ from flowpen_core.knowledge.ranking import Floats, best
 
 _BLOCK = 2048
 """So many rows at a time stay in the processor's cache."""
-_SHORT_LIST = 1024
+_SHORT_LIST = 512
+_SAMPLED_EVERY = 13
 _FEWEST_DIMENSIONS = 256
 """With fewer, bits tell too little, and all rows are scored."""
 
@@ -51,7 +52,7 @@ class VectorSet:
         return self.vectors.codes.nbytes + self.vectors.scales.nbytes + self._signs.nbytes
 
     def nearest(self, vector: Floats, count: int) -> tuple[Rows, Floats]:
-        rows = self._short_list(vector, max(count, _SHORT_LIST, self._count // 100))
+        rows = self._short_list(vector, max(count, _SHORT_LIST, self._count // 150))
         found = best(cosines := self.cosines(vector, rows), count)
         return rows[found], cosines[found]
 
@@ -65,10 +66,15 @@ class VectorSet:
     def _short_list(self, vector: Floats, length: int) -> Rows:
         if self._count <= 2 * length or self._dimensions < _FEWEST_DIMENSIONS:
             return np.arange(self._count)
-        distances = np.zeros(self._count, np.uint16)
+        distances, unlike = np.zeros(self._count, np.uint16), np.empty(self._count, np.uint64)
         for words, wanted in zip(self._signs, self._signs_of(vector[None])[0], strict=True):
-            distances += np.bitwise_count(words ^ wanted)
-        return np.flatnonzero(distances <= np.partition(distances, length)[length])
+            distances += np.bitwise_count(np.bitwise_xor(words, wanted, out=unlike))
+        # A sample tells about where to cut, in a fraction of the time.
+        counts = np.bincount(distances[::_SAMPLED_EVERY]).cumsum()
+        limit = int(np.searchsorted(counts, length / _SAMPLED_EVERY))
+        while len(rows := np.flatnonzero(distances <= limit)) < length:
+            limit += 1
+        return rows
 
     def _signs_of(self, vectors: Floats) -> NDArray[np.uint64]:
         bits = np.zeros((len(vectors), -(-self._dimensions // 64) * 64), np.bool_)
