@@ -12,11 +12,12 @@ RUN cd /source && /opt/build/bin/hatchling build --target wheel \
 FROM $BASE
 # Libraries come first, so that a change to the source rebuilds only the last layer. uv checks the
 # hashes that the constraints carry.
+ARG EXTRAS="--extra otel"
 COPY pyproject.toml requirements.txt /tmp/
 RUN python3 -m venv /tmp/uv && /tmp/uv/bin/pip install --quiet --no-cache-dir uv==0.14.0 \
  && python3 -m venv --without-pip /opt/flowpen \
  && /tmp/uv/bin/uv pip install --quiet --no-cache --python /opt/flowpen \
-      -r /tmp/pyproject.toml --extra otel -c /tmp/requirements.txt \
+      -r /tmp/pyproject.toml $EXTRAS -c /tmp/requirements.txt \
  && python3 -m compileall -q -j 0 -x '/(tests?|lib2to3|site-packages)/' \
       "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')" \
  && python3 -m compileall -q -j 0 -x /tests/ /opt/flowpen/lib \

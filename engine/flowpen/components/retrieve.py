@@ -14,7 +14,7 @@ FOUND = "retrieve.found"
 """In the run's shared state: by id, each chunk that was found, and the same in its `shape`."""
 
 
-class Retrieve(Component):
+class Retrieve(Component, kw_only=True):
     """Searches the knowledge base, and gives the passages that best match a query.
 
     Each passage has a number to cite it by, which is the same wherever the run finds it.

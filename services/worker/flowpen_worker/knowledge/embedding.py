@@ -49,7 +49,8 @@ async def embed(
     if not (np.isfinite(lengths).all() and 0 < floats.shape[1] <= _MAX_DIMENSIONS):
         message = f"the model must give 1 to {_MAX_DIMENSIONS:,} finite numbers for each text"
         raise RunError(message, code="model_error")
-    return np.divide(floats, lengths, out=floats, where=lengths > 0)
+    np.divide(floats, lengths, out=floats, where=lengths > 0)
+    return floats
 
 
 async def _from_provider(
