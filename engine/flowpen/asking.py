@@ -88,7 +88,7 @@ async def ask(
 
 async def _with_image_data(context: Context, turn: Turn) -> Turn:
     """No address is handed to a provider, whose network may reach what the tenant's may not."""
-    seen: dict[File, File] = context.shared.setdefault("images for models", {})
+    seen: dict[File, File] = context.lifetime.cache.setdefault("images for models", {})
     for file in turn.images:
         if file not in seen:
             seen[file] = _as_image(await loaded(context.host, file, MAX_IMAGE_BYTES))

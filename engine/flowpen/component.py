@@ -37,7 +37,7 @@ class Context(Protocol):
 
     @property
     def shared(self) -> dict[str, Any]:
-        """State that all nodes of this run share."""
+        """Data that all nodes of this run share. It is kept over a pause."""
 
     @property
     def state(self) -> MutableMapping[str, Any]:

@@ -14,6 +14,8 @@ _CLOSING_S = 1.0
 class Lifetime:
     def __init__(self) -> None:
         self.call_numbers = count(1)
+        self.cache: dict[str, Any] = {}
+        """Unlike `Context.shared`, it is not kept over a pause."""
         self._made: dict[str, asyncio.Task[Any]] = {}
         self._holders: list[asyncio.Task[None]] = []
         self._ending = asyncio.Event()

@@ -37,6 +37,8 @@ class Step(Struct, omit_defaults=True):
     outputs: Any = None
     error: Problem | None = None
     is_over: bool = False
+    was_stopped: bool = False
+    """Whether a failure beside it cancelled it."""
 
 
 class Snapshot(Struct):
@@ -47,6 +49,7 @@ class Snapshot(Struct):
     rounds: list[tuple[str, Round, Any]]
     """By owner and round, the outputs of each body that has ended."""
     state: Any
+    shared: Any
     copies: list[tuple[str, Round, Any]]
     """By owner and first round, the parts of the state that bodies have for themselves."""
     said: int

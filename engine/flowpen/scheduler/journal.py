@@ -30,6 +30,7 @@ class Journal:
     def __init__(self, resume: Resume | None) -> None:
         self.said = 0
         self.state: Outputs = {}
+        self.shared: Outputs = {}
         self.asked: tuple[Place, Pause] | None = None
         """Set once the run has come to rest. Nothing is reported after that."""
         self._steps: dict[Place, Step] = {}
@@ -47,6 +48,7 @@ class Journal:
 
     def _recall(self, snapshot: Snapshot, reply: Reply) -> None:
         self.said, self.state = snapshot.said, unpack(snapshot.state)
+        self.shared = unpack(snapshot.shared)
         self._past_steps = {
             (step.node, step.round): _mapped(step, unpack) for step in snapshot.steps
         }
@@ -108,7 +110,7 @@ class Journal:
                 await asyncio.sleep(0)
         self.asked = next(iter(self._waiting.items()))
 
-    def snapshot(self, state: Outputs, said: int) -> str:
+    def snapshot(self, state: Outputs, shared: Outputs, said: int) -> str:
         assert self.asked
         steps = (self._past_steps | self._steps).values()
         try:
@@ -119,6 +121,7 @@ class Journal:
                 [_mapped(_without_tools(step), pack) for step in steps],
                 [(*place, pack(outputs)) for place, outputs in rounds.items()],
                 pack(state),
+                pack(shared),
                 [(*place, pack(own)) for place, own in copies.items()],
                 said,
                 self.asked[0],

@@ -146,6 +146,48 @@ async def test_a_loops_own_variables_outlive_each_pause():
     )
 
 
+async def test_a_node_that_was_stopped_before_the_pause_stays_stopped():
+    async def never(request, write):
+        await asyncio.Event().wait()
+
+    source = """
+    nodes:
+      each:
+        use: map
+        with: {items: [1], on_item_error: drop}
+        nodes:
+          slow: {use: model, with: {prompt: Hi}}
+          bad: {use: calculator, with: {expression: 1/0}}
+      check: {use: ask, after: each}
+    """
+
+    host, _ = await through_pauses(source, lambda _: Reply(), ScriptedHost(never))
+
+    assert (len(host.requests), host.statuses["slow"], host.error) == (1, "cancelled", None)
+
+
+async def test_what_nodes_share_is_kept():
+    code = """|
+          from flowpen import Component
+          class Count(Component):
+              def run(self, context):
+                  context.shared["n"] = context.shared.get("n", 0) + 1
+                  return context.shared"""
+    source = f"""
+    nodes:
+      first:
+        use: python
+        code: &count {code}
+      check: {{use: ask, after: first}}
+      second: {{use: python, after: check, code: *count}}
+    outputs: {{n: "{{{{ second.n }}}}"}}
+    """
+
+    host, _ = await through_pauses(source, lambda _: Reply())
+
+    assert host.outputs == {"n": 2}
+
+
 async def test_tools_that_were_made_before_the_pause_work_after_it():
     source = """
     nodes:
