@@ -1,11 +1,13 @@
 import json
 import subprocess
+import textwrap
 
 import pytest
 
 from tests.support import oracle, ragflow
 from tests.support.flows import flow_file
 from tests.support.model_server import Gate, Reply
+from tests.support.package_index import wheel
 from tests.support.service import EXAMPLES, FLOWPEN, HELLO, environment, users_flow
 
 
@@ -185,3 +187,28 @@ def test_a_ragflow_canvas_runs_and_a_retrieval_with_no_dataset_finds_nothing(flo
 
     assert flowpen("run", "canvas.json", "tides").stdout.strip() == "Nothing on:tides"
     assert "warning: node 's': Retrieval: it names no" in flowpen("check", "canvas.json").stdout
+
+
+def test_with_installs_what_a_langflow_component_imports(flowpen, package_index, tmp_path):
+    package_index.add(wheel("motto", "1.0", {"motto.py": "TEXT = 'festina lente'"}))
+    code = """
+        import motto
+        from lfx.custom import Component
+        from lfx.io import Output
+
+        class Motto(Component):
+            outputs = [Output(name="text", method="say")]
+
+            def say(self) -> str:
+                return motto.TEXT
+    """
+    node = {"use": "langflow_component", "code": textwrap.dedent(code)}
+    node["with"] = {"methods": {"text": "say"}}
+    flow = {"flowpen": 1, "nodes": {"it": node}, "outputs": {"said": "{{ it.text }}"}}
+    (tmp_path / "flow.json").write_text(json.dumps(flow))
+
+    refused = flowpen("run", "flow.json", expect=1)
+    done = flowpen("run", "flow.json", "--with", "motto", PACKAGE_INDEX=package_index.url)
+
+    assert "--with motto" in refused.stderr
+    assert json.loads(done.stdout) == {"said": "festina lente"}

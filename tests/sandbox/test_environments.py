@@ -10,7 +10,7 @@ from flowpen.packages import folder_of
 from flowpen.packages.archive import pack
 from flowpen_sandbox.environments import Archive
 from flowpen_sandbox.limits import MB, Limits
-from tests.sandbox.harness import open_tenants
+from tests.sandbox.harness import open_tenants, until
 
 LIMITS = Limits(packages_mb=3)
 
@@ -55,6 +55,19 @@ async def test_runs_use_an_environment_and_cannot_write_in_it(on_each_backend, t
         said = await tenants.result(USES, folder=folder_of(archive.digest))
 
     assert said == ["hello", ["say", "new"]]
+
+
+async def test_a_sandbox_whose_packages_were_changed_is_given_up(tenants, tmp_path):
+    archive = archive_of(tmp_path, "hello")
+    spoils = "import os\ndef main(folder): os.chmod(f'{folder}/say', 0)"
+
+    async with (
+        tenants.pool.held("ann", Limits()) as sandbox,
+        sandbox.environments.loaded([archive]),
+    ):
+        await tenants.run(spoils, folder=folder_of(archive.digest))
+
+        await until(lambda: not sandbox.alive)
 
 
 async def test_an_unused_environment_makes_room_and_a_broken_one_is_refused(tmp_path):

@@ -10,6 +10,7 @@ import io
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from time import thread_time
 from typing import Any
 
 from flowpen.errors import Problem
@@ -17,8 +18,8 @@ from flowpen.packages import FOLDER, folder_of
 from flowpen_sandbox.guest import landlock, scratch
 from flowpen_sandbox.mux import WINDOW, Channel
 
-INSPECT_AFTER_S = 5.0
-"""With Landlock, which leaves nothing that another run must be kept waiting for."""
+SHORTEST_PAUSE_S = 0.5
+"""With Landlock no run need wait for an inspection, so those take a fiftieth of a core at most."""
 
 
 class Shelf:
@@ -26,6 +27,7 @@ class Shelf:
         self._states: dict[str, int] = {}
         """By digest, what `_state_of` gave when it had just been unpacked."""
         self._top = _state_of_top()
+        self._pause_s = SHORTEST_PAUSE_S
         self._turn = asyncio.Lock()
         self._inspection: asyncio.Task[None] | None = None
 
@@ -49,7 +51,7 @@ class Shelf:
         if not landlock.IN_FORCE:
             await self._inspect(0)
         elif not self._inspection:
-            self._inspection = asyncio.create_task(self._inspect(INSPECT_AFTER_S))
+            self._inspection = asyncio.create_task(self._inspect(self._pause_s))
 
     async def _inspect(self, after_s: float) -> None:
         await asyncio.sleep(after_s)
@@ -72,10 +74,13 @@ class Shelf:
             os._exit(1)
 
     def _is_unchanged(self) -> bool:
+        started = thread_time()
         try:
             return {name: _state_of(name) for name in os.listdir(FOLDER)} == self._states
         except (OSError, RecursionError):
             return False
+        finally:
+            self._pause_s = max(SHORTEST_PAUSE_S, 50 * (thread_time() - started))
 
 
 class _Incoming(io.RawIOBase):

@@ -10,6 +10,7 @@ import logging
 import os
 import re
 import socket
+import sys
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
 from typing import TYPE_CHECKING
@@ -191,7 +192,7 @@ async def _index_of_uv() -> str:
 
     question = ("pip", "compile", "--offline", "--no-cache", "--no-header", "--emit-index-url")
     quiet, pipe = asyncio.subprocess.DEVNULL, asyncio.subprocess.PIPE
-    command = (find_uv_bin(), *question, "--python-version", "3.11", "-")
+    command = (find_uv_bin(), *question, "--python", sys.executable, "-")
     uv = await asyncio.create_subprocess_exec(*command, stdin=quiet, stdout=pipe, stderr=quiet)
     if found := re.search(r"--index-url (http\S+)", (await uv.communicate())[0].decode()):
         return found[1]

@@ -41,8 +41,9 @@ class ToolStorage:
                 raise NotFound(f"'{owner.name}' has been replaced or deleted")
             totals = select(func.count(), func.coalesce(func.sum(tool_storage.c.length), 0))
             keys, length = connection.execute(totals.where(own)).one()
-            if keys >= MAX_KEYS or length + len(request.value) > owner.declared.storage_bytes:
-                most = f"{owner.declared.storage_bytes:,} bytes under {MAX_KEYS:,} keys"
+            room = owner.declared.storage_bytes
+            if not room or keys >= MAX_KEYS or length + len(request.value) > room:
+                most = f"{room:,} bytes under {MAX_KEYS:,} keys"
                 raise TooLarge(f"'{owner.name}' can store at most {most}", code="storage_limit")
             row = {"id": new_id(), "tenant_id": tenant.id, "tool_provider_id": owner.id}
             row |= {"key": request.key}
