@@ -109,7 +109,7 @@ class Function(Component):
 
 def _as_json(value: Any) -> Any:
     """A copy, since other nodes and later rounds hold the same values."""
-    return json.loads(_ENCODER.encode(value))
+    return msgspec.json.decode(_ENCODER.encode(value))
 
 
 def _type_of(value: Any) -> str:

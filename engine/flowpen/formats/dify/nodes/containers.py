@@ -9,6 +9,7 @@ from msgspec import Meta, Struct, structs
 
 from flowpen.components.loop import MAX_ROUNDS
 from flowpen.flow import STATE, Binding, Const, FirstOf, Graph, Ref, StateSpec
+from flowpen.formats.dify.canvas import Drawn
 from flowpen.formats.dify.conditions import Condition, Joiner, alternatives
 from flowpen.formats.dify.shapes import Few, Selector, read, typed
 from flowpen.formats.dify.step import Step
@@ -122,9 +123,19 @@ def _test(step: Step, data: _Loop) -> dict[str, Any]:
     return test
 
 
+def _without_marker(body: Graph, start: Drawn) -> Graph:
+    """A body's start node does nothing, and would cost each round two events."""
+    edges = tuple(edge for edge in body.edges if edge.source != start.id)
+    first = {edge.target for edge in body.edges if edge.source == start.id}
+    # Its edge also makes a node run whichever way another branch to that node goes.
+    if not start.type.endswith("-start") or any(edge.target in first for edge in edges):
+        return body
+    return Graph(tuple(node for node in body.nodes if node.id != start.id), edges)
+
+
 def _body(step: Step) -> tuple[Graph, Step]:
     """Also gives the view from the end of a round."""
     within = (*step.within, step)
-    body = step.app.graph(step.drawn.body, within)
+    body = _without_marker(step.app.graph(step.drawn.body, within), step.drawn.body[0])
     sees = step.sees | sum(node.bit for node in step.drawn.body)
     return body, replace(step, within=within, sees=sees)
