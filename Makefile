@@ -22,7 +22,7 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-peers: setup
+peers: setup .tools/python/bin/python3.12
 	$(BIN)/python -m bench.peers
 	$(BIN)/python -m tests.support.releases
 

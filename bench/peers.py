@@ -58,13 +58,9 @@ class Peer:
     def _interpreter(self) -> str:
         if not self.python or sys.version_info >= tuple(map(int, self.python.split("."))):
             return sys.executable
-        if not shutil.which("micromamba"):
-            return self.python  # uv finds or fetches it.
-        prefix = HOME / f"python-{self.python}"
-        if not (prefix / "bin/python").exists():
-            create = ["micromamba", "create", "--quiet", "--yes", "--prefix", str(prefix)]
-            subprocess.run([*create, "-c", "conda-forge", f"python={self.python}"], check=True)
-        return str(prefix / "bin/python")
+        # `make peers` installs this one. Without it, uv finds or fetches another.
+        own = ROOT / f".tools/python/bin/python{self.python}"
+        return str(own.resolve()) if own.exists() else self.python
 
     @property
     def _stamp(self) -> Path:

@@ -208,7 +208,9 @@ async def test_the_result_merges_the_ends_that_ran_and_the_later_one_wins():
 
 async def test_sampling_parameters_go_as_given():
     given = {"temperature": 0, "top_p": 0.5, "max_tokens": 9, "stop": ["END"]}
-    model = MODEL | {"completion_params": given | {"response_format": "json_object"}}
+    model = MODEL | {
+        "completion_params": given | {"response_format": "json_object", "top_p": "0.5"}
+    }
 
     (request,) = (await run(DifyApp().llm("ask", "Hi", model=model))).requests
 

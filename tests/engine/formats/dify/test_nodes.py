@@ -276,7 +276,7 @@ def test_what_an_export_only_names_is_needed_by_a_name_that_can_be_bound():
 
     assert [(need.kind, need.name) for need in needs] == [
         *(("model", "gpt-4o-mini"), ("knowledge", "1f-2e"), ("tool", "Shop"), ("flow", "Summary")),
-        *(("tool", "charts"), ("tool", "webscraper"), ("variable", "token")),
+        *(("tool", "someone/echarts/charts"), ("tool", "webscraper"), ("variable", "token")),
     ]
     assert needs[1].title == "Manuals"
 

@@ -8,12 +8,21 @@ from flowpen.components.classify import port_of
 from flowpen.flow import Binding, Const, FirstOf, Ref, Template
 from flowpen.formats.dify.nodes.attachments import attached, inputs_in
 from flowpen.formats.dify.shapes import Few, Named, Selector, Switch, typed
-from flowpen.formats.dify.step import IN_TEXT, Step, joined
+from flowpen.formats.dify.step import IN_TEXT, REFERENCE, Step, joined
 from flowpen.rendering import Style
 
 _CONTEXT = "{{#context#}}"
 AS_CONTEXT = Style(records="content", lists="lines")
 _TURNS_WITHOUT_WINDOW = 50
+_NUMBERS = (
+    "temperature",
+    "max_tokens",
+    "top_p",
+    "top_k",
+    "seed",
+    "presence_penalty",
+    "frequency_penalty",
+)
 _WITHOUT_TAGS = {
     "text": "{{ text.rpartition('</think>')[2].strip() }}",
     "reasoning_content": "{{ apart or text.rpartition('</think>')[0].split('<think>')[-1]|trim }}",
@@ -58,7 +67,7 @@ def provider_in(plugin_id: str) -> str:
 def model_values(step: Step, data: Asking) -> dict[str, Any]:
     """The fields that all components which ask a model have."""
     options = {
-        name: step.text(value) if isinstance(value, str) else value
+        name: _option(step, name, value)
         for name, value in data.model.completion_params.items()
         if value not in (None, "", []) and name not in ("response_format", "json_schema")
     }
@@ -72,6 +81,14 @@ def model_values(step: Step, data: Asking) -> dict[str, Any]:
     if data.vision.enabled:
         values["images"] = step.list_at(data.vision.configs.variable_selector)
     return values | {"options": options}
+
+
+def _option(step: Step, name: str, value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if whole := REFERENCE.fullmatch(value):
+        return step.value(whole[1].split("."))
+    return typed(value, "number", name, step.id) if name in _NUMBERS else step.text(value)
 
 
 def with_documents(step: Step, values: dict[str, Any], name: str) -> dict[str, Any]:

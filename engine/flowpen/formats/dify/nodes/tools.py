@@ -35,7 +35,7 @@ class Tool(Struct):
     def provider(self) -> str:
         """The name that a tenant's provider, flow or binding must have."""
         if self.kind in ("builtin", "plugin"):
-            return (self.provider_id or self.provider_name).rpartition("/")[2]
+            return self.provider_id or self.provider_name
         return self.provider_show_name or self.provider_name or self.provider_id
 
     def given(self, step: Step) -> dict[str, Binding]:
@@ -45,9 +45,9 @@ class Tool(Struct):
         return {name: value for name, value in found.items() if value is not None}
 
     def builtin(self, given: dict[str, Binding]) -> tuple[Builtin, dict[str, Any]] | None:
-        author = (self.provider_id or self.provider_name).rpartition("/")[0].partition("/")[0]
-        is_official = self.kind == "builtin" and author in ("", "langgenius")
-        builtin = BUILTINS.get((self.provider, self.tool_name)) if is_official else None
+        *plugin, name = self.provider.split("/")
+        is_official = self.kind == "builtin" and plugin[:1] in ([], ["langgenius"])
+        builtin = BUILTINS.get((name, self.tool_name)) if is_official else None
         if not builtin or (values := builtin.values_for(given)) is None:
             return None
         fields = fields_of(registry.load(builtin.component))
