@@ -15,6 +15,7 @@ from flowpen.flow import Node
 from flowpen.needs import Need
 from flowpen.objects import simpler
 from flowpen.rendering import Style, render
+from flowpen.values import cut
 
 _TYPES: dict[str, tuple[type, ...]] = {
     "string": (str,),
@@ -98,7 +99,9 @@ class Function(Component):
     def _checked_keys(self, value: Outputs, shapes: dict[str, Shape], place: str) -> Outputs:
         if self.exact and value.keys() != shapes.keys():
             if lacking := shapes.keys() - value.keys():
-                raise _wrong(f"main did not return the output '{place}{min(lacking)}'")
+                # Code often returns its own error in place of the outputs.
+                gave = cut(render(value), 300)
+                raise _wrong(f"main did not return the output '{place}{min(lacking)}', but {gave}")
             extra = min(value.keys() - shapes.keys())
             raise _wrong(f"main returned '{place}{extra}', which is not a declared output")
         return {

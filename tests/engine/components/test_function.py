@@ -49,7 +49,7 @@ async def test_a_whole_result_goes_to_its_one_output():
     ("result", "cause"),
     [
         ("{'words': ['a', 1]}", "the output 'words[1]' must be string, but is number"),
-        ("{}", "main did not return the output 'words'"),
+        ("{'e': 1}", """main did not return the output 'words', but {"e": 1}"""),
         ("{'words': [], 'more': 1}", "main returned 'more', which is not a declared output"),
         ("'text'", "main must return an object, but it returned string"),
         ("1 / 0", "ZeroDivisionError: division by zero (line 1: def main(): return 1 / 0)"),

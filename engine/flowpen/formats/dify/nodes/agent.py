@@ -105,7 +105,7 @@ def _tools(step: Step, data: _Agent) -> Iterator[str]:
 
 
 def _tool(step: Step, tool: Tool) -> str:
-    given, name = tool.given(step), tool.tool_name
+    given, name = tool.given(step), tool.name
     edit = ToolEdit(name, str(tool.extra.get("description") or ""))
     if found := tool.builtin(given):
         return _as_tool(step, found[0].component, found[1], edit)

@@ -8,6 +8,7 @@ from flowpen import registry
 from flowpen.flow import Binding, Const, FirstOf, Items, Ref, Template
 from flowpen.formats.dify.nodes.builtin_tools import BUILTINS, Builtin
 from flowpen.formats.dify.step import IN_TEXT, Step, first_in
+from flowpen.tools.names import valid_name
 from flowpen.validation import fields_of
 
 
@@ -37,6 +38,11 @@ class Tool(Struct):
         if self.kind in ("builtin", "plugin"):
             return self.provider_id or self.provider_name
         return self.provider_show_name or self.provider_name or self.provider_id
+
+    @property
+    def name(self) -> str:
+        """As the provider calls it. An API's operations get names that a model accepts."""
+        return valid_name(self.tool_name) if self.kind == "api" else self.tool_name
 
     def given(self, step: Step) -> dict[str, Binding]:
         """The parameters that the author has set."""
@@ -99,9 +105,7 @@ def tool(step: Step) -> None:
         _give_as_text(step, "outputs", step.others)
         step.outputs["json"] = Items((step.others,))
     else:
-        step.run(
-            "call_tool", {"provider": data.provider, "tool": data.tool_name, "arguments": given}
-        )
+        step.run("call_tool", {"provider": data.provider, "tool": data.name, "arguments": given})
         step.gives("json", "files", text="words")
         step.others = Ref(step.id, "fields")
 
