@@ -31,6 +31,8 @@ ALLOWED = [
         r"\w+ /(run/|runs|logout|password|flows/{flow_id}/messages)|GET /flows/$",
         "runner member admin",
     ),
+    (r"\w+ /agents", "runner member admin"),
+    (r"\w+ /v1/", ""),  # Only a key that names a flow.
     (r"\w+ /flows/|GET /(variables/|providers)$", "member admin"),
     (r"\w+ /knowledge", "member admin"),
     (r"\w+ /api/v2/files", "member admin"),
@@ -48,6 +50,10 @@ ALLOWED = [
 
 # Bodies that pass validation, so that a request gets as far as looking its ids up.
 BODIES = {
+    "POST /agents/chat/completions": {"agent_id": "{flow_id}"},
+    "POST /v1/conversations/{conversation_id}/name": {"user": "a", "name": "a"},
+    "DELETE /v1/conversations/{conversation_id}": {"user": "a"},
+    "POST /v1/form/human_input/{form_token}": {"user": "a"},
     "POST /runs": {"flow_id": "{flow_id}"},
     "POST /tools/providers/{tool_provider}/call": {"tool": "a"},
     "POST /tools/providers/{tool_provider}/credentials": {"secret": {}},
@@ -80,6 +86,8 @@ def furnish(admin):
         "flow_id": flow_id,
         "version": "1",
         "run_id": run_id,
+        "form_token": f"{run_id}.0",
+        "conversation_id": admin.post(f"/agents/{flow_id}/sessions?user_id=a")["data"]["id"],
         "file_id": admin.add_file("a.txt", b"a")["id"],
         "key_id": admin.colleague("runner").key_id,
         "user_id": admin.post(f"{base}/users", {"email": "a@example.com", "role": "member"})["id"],
@@ -95,14 +103,14 @@ def furnish(admin):
 
 def call(client, route, ids):
     method, path = route.format(**ids).split()
-    if path.startswith(("/metrics", "/api/")):
+    if path.startswith(("/metrics", "/api/", "/v1/")):
         path = client.service.address + path
     body = BODIES.get(route, {})
     if method in ("PUT", "POST") and route.endswith("{flow_id}"):
         body = {"flowpen": 1, "nodes": {}}
     text = re.sub(r"{(\w+)}", lambda name: ids[name[1]], str(body).replace("'", '"'))
     headers = {"x-api-key": client.key, "content-type": "application/json"}
-    query = {"session_id": "s"}
+    query = {"session_id": "s", "user": "a"}
     return client.service.http.request(method, path, content=text, headers=headers, params=query)
 
 
@@ -131,13 +139,17 @@ def test_each_role_reaches_its_routes_and_no_others(service, admin, guarded, rol
 
 def test_another_tenants_ids_are_not_found(service, admin, guarded):
     theirs, stranger = furnish(admin), service.tenant()
+    with_app = (third := service.tenant()).colleague("runner", flow_id=third.add(CODED))
     before = admin.get(f"/tenants/{admin.tenant_id}/audit")
 
     for route in guarded:
         if "/lent-providers" in route:
             continue  # No tenant owns them.
+        if route.endswith(("/stop", "/agents/{flow_id}/upload")):
+            continue  # Dify's answer is always the same, and an upload needs a form.
         if "{" in route or route in BODIES:
-            assert call(stranger, route, theirs).status_code == 404, route
+            caller = with_app if " /v1/" in route else stranger
+            assert call(caller, route, theirs).status_code == 404, route
         if route.count("{") > 1 and "{tenant_id}" in route and "/loans" not in route:
             in_own_tenant = theirs | {"tenant_id": stranger.tenant_id}
             assert call(stranger, route, in_own_tenant).status_code == 404, route

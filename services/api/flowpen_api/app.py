@@ -13,6 +13,9 @@ from flowpen_api.doorway import Doorway
 from flowpen_api.routes import (
     bindings,
     catalog,
+    dify_app,
+    dify_conversations,
+    dify_run,
     documents,
     files,
     flows,
@@ -24,6 +27,8 @@ from flowpen_api.routes import (
     messages,
     packages,
     policy,
+    ragflow_agents,
+    ragflow_run,
     runs,
     secrets,
     sessions,
@@ -44,6 +49,7 @@ _PREFIX = "/api/v1"
 _ROUTES = (
     langflow_run,
     runs,
+    ragflow_run,
     flows,
     messages,
     secrets,
@@ -60,6 +66,7 @@ _ROUTES = (
     packages,
     knowledge,
     documents,
+    ragflow_agents,
 )
 
 
@@ -79,6 +86,10 @@ def create_app(core: Core, sandboxes: Sandboxes | None = None) -> FastAPI:
     app = create_probes(core, sandboxes)
     for module in _ROUTES:
         app.include_router(module.router, prefix=_PREFIX)
+        if module is runs:
+            app.include_router(dify_run.router, prefix="/v1")
+    for module in dify_app, dify_conversations:
+        app.include_router(module.router, prefix="/v1")
     app.include_router(files.router, prefix="/api/v2")
     return app
 
@@ -95,7 +106,7 @@ def create_probes(core: Core, sandboxes: Sandboxes | None) -> FastAPI:
         redirect_slashes=False,
         telemetry={
             "tracing": tracing.is_on(),
-            "exclude": lambda scope: not scope["path"].startswith("/api/"),
+            "exclude": lambda scope: not scope["path"].startswith(("/api/", "/v1/")),
             "operation_spans": False,
             "metrics": False,
             "logs": False,

@@ -1,13 +1,18 @@
-"""Turns every error into one shape: `detail` as Langflow's clients read it, and `problems`."""
+"""Turns every error into one shape: `detail` as Langflow's clients read it, and `problems`.
+
+Dify's and RAGFlow's paths answer in the shapes of those tools.
+"""
 
 import math
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY
 from starlette.requests import Request
+from starlette.types import Receive, Scope, Send
 
 from flowpen import errors
 from flowpen.errors import FlowpenError, Problem
@@ -34,12 +39,49 @@ _BODY_KINDS = {
     "multipart/form-data": ("multipart", "a form with a file"),
 }
 """By a route's media type: a word in each content type that serves, and what users call it."""
+_DIFY_CODES = {
+    400: "invalid_param",
+    401: "unauthorized",
+    413: "file_too_large",
+    429: "too_many_requests",
+    500: "internal_server_error",
+}
+_RAGFLOW_CODES = {400: 101, 401: 109, 403: 109, 404: 102, 409: 102, 413: 101, 422: 101}
+
+
+def in_difys_shape(status: int, problems: list[Problem]) -> dict[str, Any]:
+    status, code = 400 if status == 422 else status, problems[0].code
+    if code == "missing_model":
+        code = "provider_not_initialize"
+    elif not (code.endswith(("_app", "_request_error"))):
+        code = _DIFY_CODES.get(status, code)
+    return {"code": code, "message": "; ".join(map(str, problems)), "status": status}
+
+
+def in_ragflows_shape(status: int, problems: list[Problem]) -> dict[str, Any]:
+    return {"code": _RAGFLOW_CODES.get(status, 100), "message": "; ".join(map(str, problems))}
+
+
+class _Failure(Json):
+    """Its shape is chosen when it is sent, since only then is the path sure to be known."""
+
+    def __init__(self, status: int, problems: list[Problem]) -> None:
+        body = {"detail": "; ".join(map(str, problems)), "problems": problems}
+        super().__init__(body, status, _HEADERS.get(status))
+        self._problems = problems
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"].startswith("/v1/"):
+            body = in_difys_shape(self.status_code, self._problems)
+            self.status_code, self.body = body["status"], self.render(body)
+        elif scope["path"].startswith("/api/v1/agents"):
+            self.body = self.render(in_ragflows_shape(self.status_code, self._problems))
+        self.headers["content-length"] = str(len(self.body))
+        await super().__call__(scope, receive, send)
 
 
 def answer(status: int, problems: list[Problem]) -> Json:
-    shown = problems[:MAX_PROBLEMS]
-    body = {"detail": "; ".join(map(str, shown)), "problems": shown}
-    return Json(body, status, _HEADERS.get(status))
+    return _Failure(status, problems[:MAX_PROBLEMS])
 
 
 def answer_for(error: FlowpenError) -> Json:

@@ -14,6 +14,7 @@ from flowpen_core.ids import new_id
 from flowpen_core.monitoring import tracing
 from flowpen_core.passed_headers import passed_headers
 from flowpen_core.run import Run, RunRequest
+from flowpen_core.store.conversations import NewTurn
 from flowpen_core.store.flows import FlowRecord
 from flowpen_core.store.sealing import Private
 from flowpen_core.store.submissions import Once, Submission
@@ -53,6 +54,9 @@ async def start_run(
     *,
     once: Once | None = None,
     webhook: Webhook | None = None,
+    turn: NewTurn | None = None,
+    user: str = "",
+    cites: bool = False,
 ) -> Run:
     bound = bind_inputs(admitted.flow, text, inputs)
     files = await look_up_files(core, caller, bound)
@@ -62,6 +66,9 @@ async def start_run(
         new_session=not session_id,
         traceparent=tracing.current(),
         only_flow=caller.flow_id,
+        user=user,
+        is_turn=turn is not None,
+        cites=cites,
     )
     return await core.submissions.submit(
         Submission(
@@ -73,6 +80,7 @@ async def start_run(
             private=Private(admitted.tweaks, admitted.headers),
             once=once,
             webhook=webhook,
+            turn=turn,
         )
     )
 

@@ -22,6 +22,7 @@ from flowpen_core.store.bindings import Bindings
 from flowpen_core.store.callees import Callees
 from flowpen_core.store.claims import Claims
 from flowpen_core.store.code import CustomCode
+from flowpen_core.store.conversations import Conversations
 from flowpen_core.store.environments import Environments
 from flowpen_core.store.errands import Errands
 from flowpen_core.store.files import Files
@@ -75,6 +76,7 @@ class Core:
         self.webhooks = Webhooks(db, vault)
         self.submissions = Submissions(db, self.queue, self.webhooks, vault)
         self.runs = Runs(db, self.queue, feed)
+        self.conversations = Conversations(db)
         self.pauses = Pauses(db, self.queue)
         self.claims = Claims(db, self.queue, feed, vault)
         self.watch = Watch(db, feed, settings.lease_s)

@@ -1,10 +1,12 @@
 """Suspends or deletes things that may have runs under way."""
 
-from sqlalchemy import true
+from sqlalchemy import select, true
 
 from flowpen.errors import Conflict
 from flowpen_core.core import Core
+from flowpen_core.db.tables import OF_A_SESSION, conversations, runs, turns
 from flowpen_core.first_start import DEFAULT_TENANT
+from flowpen_core.ids import FlowId
 from flowpen_core.knowledge.editions import discard
 from flowpen_core.store import retention
 from flowpen_core.store.flows import FlowRecord
@@ -16,6 +18,16 @@ async def delete_flow(core: Core, caller: Caller, flow: FlowRecord) -> None:
     await core.runs.cancel_all(of_flow(flow.id))
     await retention.delete_bulk(core.db, caller.tenant.id, flow.id)
     await core.flows.delete(caller, flow)
+
+
+async def delete_conversations(
+    core: Core, caller: Caller, flow_id: FlowId, filters: dict[str, str], *, keep_open: bool = False
+) -> None:
+    """Their turns end first, or one that is under way would write to them again."""
+    theirs = select(turns.c.id).filter_by(flow_id=flow_id, **filters)
+    await core.runs.cancel_all(of_flow(flow_id) & runs.c.id.in_(theirs))
+    tables = [table for table in OF_A_SESSION if not (keep_open and table is conversations)]
+    await retention.delete_history(core.db, caller.tenant.id, flow_id, filters, tables)
 
 
 async def suspend_tenant(core: Core, operator: Actor, tenant: Tenant) -> None:

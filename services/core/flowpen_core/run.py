@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
+import msgspec
 from msgspec import Struct, field, structs
 
 from flowpen.errors import Problem
@@ -14,6 +15,9 @@ from flowpen_core.ids import FlowId, RunId
 Status = Literal["queued", "running", "paused", "succeeded", "failed", "cancelled"]
 FINAL: frozenset[Status] = frozenset({"succeeded", "failed", "cancelled"})
 AT_REST: frozenset[Status] = FINAL | {"paused"}
+
+SOURCES = "$sources"
+"""Among the outputs of a run that `cites`: the passages that its searches found."""
 
 CANCELLED = Problem("cancelled", "the run was cancelled")
 WORKER_LOST = Problem("worker_lost", "its worker stopped during the run, which was not run again")
@@ -39,6 +43,15 @@ class Result(Struct):
     error: Problem | None = None
     usage: Usage = field(default_factory=Usage)
     pause: Pause | None = None
+
+    @property
+    def reply(self) -> str:
+        """For clients that read only text. A flow that says nothing is heard by its outputs."""
+        outputs = {name: value for name, value in self.outputs.items() if name != SOURCES}
+        if self.text or not outputs:
+            return self.text
+        only = next(iter(outputs.values())) if len(outputs) == 1 else outputs.get("content")
+        return only if isinstance(only, str) else msgspec.json.encode(outputs).decode()
 
     def after(self, earlier: "Result | None") -> "Result":
         """With what the run had said and used before it paused."""
@@ -103,3 +116,8 @@ class RunRequest(Struct, omit_defaults=True):
     """The one that its caller's key is limited to."""
     reply: Reply | None = None
     """To its last pause."""
+    user: str = ""
+    """Its caller's name for the person whom it runs for."""
+    is_turn: bool = False
+    """Whether a stored turn of a conversation waits for its answer."""
+    cites: bool = False

@@ -8,7 +8,7 @@ from typing import IO, Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import msgspec
-from sqlalchemy import Column, Row, Select, select
+from sqlalchemy import Column, Row, Select, Table, select
 
 from flowpen.errors import NotFound, Unavailable
 from flowpen.formats.documents import is_json
@@ -17,6 +17,7 @@ from flowpen_core.db.tables import (
     audit_log,
     chunks,
     conversation_state,
+    conversations,
     custom_code,
     editions,
     flow_versions,
@@ -24,6 +25,7 @@ from flowpen_core.db.tables import (
     messages,
     run_events,
     runs,
+    turns,
 )
 from flowpen_core.knowledge.editions import IS_LISTED
 from flowpen_core.store.bindings import as_records
@@ -66,8 +68,10 @@ async def write_archive(core: Core, tenant: Tenant, file: IO[bytes]) -> None:
             ("chunks", exporter.chunks()),
             ("runs", exporter.runs()),
             ("events", exporter.events()),
-            ("messages", exporter.messages()),
-            ("state", exporter.state()),
+            ("messages", exporter.of_sessions(messages)),
+            ("state", exporter.of_sessions(conversation_state)),
+            ("conversations", exporter.of_sessions(conversations)),
+            ("turns", exporter.of_sessions(turns)),
         ):
             with archive.open(f"{name}.jsonl", "w", force_zip64=True) as lines:
                 async for record in records:
@@ -141,15 +145,12 @@ class _Exporter:
             async for row in self._rows(batches, run_events.c.last_id):
                 yield {"run_id": run.id, "events": msgspec.Raw(row.batch)}
 
-    async def messages(self) -> AsyncIterator[Any]:
-        query = select(messages).join(flows).where(flows.c.tenant_id == self._tenant_id)
-        async for row in self._rows(query, messages.c.id):
-            yield as_dict(row)
-
-    async def state(self) -> AsyncIterator[Any]:
-        query = select(conversation_state).join(flows).where(flows.c.tenant_id == self._tenant_id)
-        async for row in self._rows(query, conversation_state.c.id):
-            yield as_dict(row) | {"value": msgspec.Raw(row.value)}
+    async def of_sessions(self, table: Table) -> AsyncIterator[Any]:
+        """All bytes in such a table are JSON."""
+        query = select(table).join(flows).where(flows.c.tenant_id == self._tenant_id)
+        async for row in self._rows(query, table.c.id):
+            values = as_dict(row).items()
+            yield {name: msgspec.Raw(v) if isinstance(v, bytes) else v for name, v in values}
 
     def _owned(self, key: Column[Any]) -> AsyncIterator[Row[Any]]:
         return self._rows(select(key.table).filter_by(tenant_id=self._tenant_id), key)

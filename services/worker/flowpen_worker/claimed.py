@@ -2,8 +2,9 @@
 
 import logging
 from functools import partial
+from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 from flowpen.errors import FlowpenError
 from flowpen.host import ChatMessage, HistoryRequest
@@ -12,9 +13,9 @@ from flowpen_core.chores import patiently
 from flowpen_core.core import Core
 from flowpen_core.monitoring import codes, tracing
 from flowpen_core.prepared import PreparedFlow
-from flowpen_core.run import INTERNAL_ERROR, Leavings, Result, RunStarted
+from flowpen_core.run import INTERNAL_ERROR, SOURCES, Leavings, Result, RunStarted
 from flowpen_core.store.claims import Claim
-from flowpen_core.store.conversation_state import read_state
+from flowpen_core.store.conversation_state import KEPT_FILES, read_state, with_kept_files
 from flowpen_core.store.messages import newest_messages
 from flowpen_core.tenant import Tenant
 from flowpen_core.turns import Turns
@@ -72,6 +73,8 @@ async def _carry_out(
             where = claim.flow_id, claim.owner, claim.session_id
             read = partial(core.db.read, lambda connection: read_state(connection, *where))
             conversation.state = await patiently(read, _PATIENCE_S)
+        kept = conversation.state.pop(KEPT_FILES, [])
+        files, stores = [*kept, *claim.request.files], ServerStores(core, executor.fetcher)
         run = Assignment(
             tenant=tenant,
             prepared=prepared,
@@ -83,9 +86,9 @@ async def _carry_out(
             emit=emit,
             code_guard=guard,
             model_guard=guard,
-            files=claim.request.files,
+            files=files,
             passed_headers=claim.private.headers,
-            stores=ServerStores(core, executor.fetcher),
+            stores=stores,
             interrupt=interrupt,
             traceparent=traceparent,
             sandbox=sandbox,
@@ -95,7 +98,11 @@ async def _carry_out(
             result = await installations.install(core, executor.installer, run, errand.installs)
         else:
             result = await executor.execute(run)
-        left = Leavings(conversation.said, conversation.changed_state, run.snapshot)
+        result.outputs.pop(SOURCES, None)
+        if claim.request.cites and (sources := _sources(claim, stores)):
+            result.outputs[SOURCES] = sources
+        state = with_kept_files(conversation.state, conversation.changed_state, kept, files)
+        left = Leavings(conversation.said, state, run.snapshot)
     except FlowpenError as error:
         result = Result(error=error.problem)
     except Exception:
@@ -105,6 +112,11 @@ async def _carry_out(
         return result, left
     problem = result.error or errand.oversize(result.outputs)
     return Result(error=problem) if problem else Result(outputs=result.outputs), Leavings()
+
+
+def _sources(claim: Claim, stores: ServerStores) -> list[Any]:
+    earlier = claim.earlier.outputs.get(SOURCES, []) if claim.earlier else []
+    return list({each["id"]: each for each in earlier + to_builtins(stores.found)}.values())
 
 
 async def _admitted(core: Core, claim: Claim) -> tuple[Tenant, PreparedFlow]:

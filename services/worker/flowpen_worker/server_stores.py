@@ -26,6 +26,7 @@ from flowpen_worker.oauth.server import Outside, refusal
 
 # A run can ask for hundreds of things at once, and each can be large.
 _TURNS = Turns(at_once=4)
+_MOST_CITED = 100
 _RETRIEVAL = "flowpen_worker.knowledge.retrieval"
 
 
@@ -33,6 +34,8 @@ _RETRIEVAL = "flowpen_worker.knowledge.retrieval"
 class ServerStores(Stores):
     core: Core
     fetcher: Fetcher
+    found: list[Hit] = field(default_factory=list)
+    """The first passages that the run's searches gave."""
     _renewed: dict[str, OAuth] = field(default_factory=dict)
 
     async def serve(self, run: Assignment, request: Request) -> Any:
@@ -59,7 +62,9 @@ class ServerStores(Stores):
             await asyncio.to_thread(import_module, _RETRIEVAL)
         from flowpen_worker.knowledge.retrieval import retrieve
 
-        return await retrieve(self.core, run, models, request)
+        hits = await retrieve(self.core, run, models, request)
+        self.found += hits[: _MOST_CITED - len(self.found)]
+        return hits
 
     def archive(self, run: Assignment, environment: Environment) -> AsyncGenerator[bytes]:
         return self.core.environments.archive(run.tenant.id, environment.id)

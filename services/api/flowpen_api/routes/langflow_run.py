@@ -10,10 +10,11 @@ from fastapi import APIRouter, Request, Response
 from pydantic import ConfigDict
 
 from flowpen.chat import USER
-from flowpen.errors import BadInput, FlowpenError, Problem
+from flowpen.errors import BadInput, FlowpenError
 from flowpen.flow import Flow
 from flowpen.inputs import inputs_of_kind, text_takers
 from flowpen_api.access import Runner, TheCore
+from flowpen_api.following import STILL_QUEUED
 from flowpen_api.idempotency import once_of
 from flowpen_api.langflow_answers import chosen_outputs, message_of, run_answer
 from flowpen_api.shapes import Body, Json, OptionalName
@@ -23,10 +24,6 @@ from flowpen_core.core import Core
 from flowpen_core.run import Run
 
 router = APIRouter(tags=["langflow"])
-
-_STILL_QUEUED = Problem(
-    "unavailable", "the server is stopping; the run in X-Run-Id goes on without it"
-)
 
 
 class LangflowRun(Body):
@@ -70,7 +67,7 @@ async def run_flow(
         return Json(answer(run), headers=headers)
     if run.pause:
         return Json(run, 202, headers)
-    problem = run.error or _STILL_QUEUED
+    problem = run.error or STILL_QUEUED
     # Langflow's `detail` is JSON inside a string.
     detail = msgspec.json.encode({"message": str(problem)}).decode()
     status = 503 if problem.code == "unavailable" else 500
@@ -120,7 +117,7 @@ async def _stream(
         yield _event("add_message", message_of(run, run.text))
         yield _event("end", {"result": answer(run)})
     else:
-        problem = run.error or _STILL_QUEUED
+        problem = run.error or STILL_QUEUED
         yield _event("error", {"error": str(problem), "text": str(problem), "problem": problem})
 
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Response
 from flowpen.host import HistoryRequest
 from flowpen_api.access import Runner, TheCore
 from flowpen_api.shapes import Json
-from flowpen_core.store import retention
+from flowpen_core.removal import delete_conversations
 from flowpen_core.store.messages import newest_messages
 
 router = APIRouter(prefix="/flows/{flow_id}/messages", tags=["flows"])
@@ -33,5 +33,5 @@ async def delete_messages(
     flow = await core.flows.get(caller, flow_id)
     filters = {} if session_id is None else {"session_id": session_id}
     filters |= {"owner": caller.owner} if caller.owner else {}
-    await retention.delete_history(core.db, caller.tenant.id, flow.id, filters)
+    await delete_conversations(core, caller, flow.id, filters)
     return Response(status_code=204)

@@ -10,19 +10,17 @@ from starlette.responses import StreamingResponse
 
 from flowpen.errors import Conflict
 from flowpen_api.access import Runner, TheCore
+from flowpen_api.following import visible_events
 from flowpen_api.idempotency import once_of
 from flowpen_api.shapes import Body, Json, Name, OptionalName
 from flowpen_api.streams import event_stream
 from flowpen_core.admission import admit, resume_run, start_run
-from flowpen_core.bus import Entry
 from flowpen_core.run import Status
 from flowpen_core.store.webhooks import Webhook
 from flowpen_core.urls import web_address
 from flowpen_core.webhook_secrets import signing_key
 
 router = APIRouter(tags=["runs"])
-
-_PREVIEWS = {"node.finished": "outputs", "tool.started": "arguments", "tool.finished": "result"}
 
 
 class WebhookRequest(Body):
@@ -93,9 +91,7 @@ async def follow_run(
     run = await core.runs.get(caller, run_id)
 
     async def chunks() -> AsyncGenerator[bytes]:
-        async for entries in core.runs.follow(run.id, last_event_id):
-            if caller.role == "runner":
-                entries = list(map(_without_preview, entries))
+        async for entries in visible_events(core, caller, run, last_event_id):
             # JSON from the encoder has no line breaks, so each event has one data line.
             yield b"".join(
                 b"id: %d\nevent: %b\ndata: %b\n\n" % (id, name.encode(), msgspec.json.encode(data))
@@ -123,10 +119,3 @@ async def answer_pause(core: TheCore, caller: Runner, run_id: str, body: Answer)
 async def read_webhook(core: TheCore, caller: Runner, run_id: str) -> Json:
     run = await core.runs.get(caller, run_id)
     return Json(await core.webhooks.state(run.id))
-
-
-def _without_preview(entry: Entry) -> Entry:
-    """Previews show a flow's prompts, and a runner may not read the flow."""
-    if not (hidden := _PREVIEWS.get(entry.name)):
-        return entry
-    return entry._replace(data={key: each for key, each in entry.data.items() if key != hidden})

@@ -572,6 +572,41 @@ conversation_state = Table(
     UniqueConstraint("flow_id", "owner", "session_id", "name"),
 )
 
+conversations = Table(
+    "conversations",
+    metadata,
+    _column("id", _SERIAL, primary_key=True),
+    _belongs_to("flow"),
+    _column("owner", _TEXT),
+    _column("session_id", _TEXT),
+    _column("user", _TEXT),
+    _column("name", _TEXT),
+    _column("last_run_id", _TEXT, nullable=True),
+    _column("created_at", Moment),
+    _column("updated_at", Moment),
+    _column("size", BigInteger),
+    _column("inputs", LargeBinary),
+    UniqueConstraint("flow_id", "owner", "session_id"),
+    Index(None, "flow_id", "owner", "user"),
+)
+
+turns = Table(
+    "turns",
+    metadata,
+    _id(),  # That of its run.
+    _belongs_to("flow"),
+    _column("owner", _TEXT),
+    _column("session_id", _TEXT),
+    _column("created_at", Moment),
+    _column("size", BigInteger),
+    _column("question", LargeBinary),
+    _column("answer", LargeBinary),
+    Index(None, "flow_id", "owner", "session_id", "id"),
+)
+
+OF_A_SESSION = (conversations, turns, messages, conversation_state)
+"""The tables whose rows belong to a flow, an owner and a session."""
+
 audit_log = Table(
     "audit_log",
     metadata,

@@ -21,6 +21,7 @@ from flowpen_core.quotas import Quotas
 from flowpen_core.run import CANCELLED, Leavings, Result, RunPaused, RunRequest
 from flowpen_core.store import space, usage
 from flowpen_core.store.conversation_state import write_state
+from flowpen_core.store.conversations import write_answer
 from flowpen_core.store.events import Recorder
 from flowpen_core.store.messages import add_messages, size_of_messages
 from flowpen_core.store.pauses import put_away
@@ -162,6 +163,8 @@ class Claims:
                 events.write(connection, again=claim.events.in_doubt)
                 usage.add(connection, row, result.usage)
                 size += _keep(connection, claim, left)
+                if claim.request.is_turn:
+                    size += write_answer(connection, claim.run_id, whole, claim.earlier)
             return row, _make_room(connection, claim.tenant_id, size if row else 0)
 
         row, next_ids = await self._db.write(write)

@@ -1,5 +1,6 @@
 """The values that a flow keeps for a conversation. They belong to it as its messages do."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -9,6 +10,21 @@ from flowpen_core.db.database import take_turns
 from flowpen_core.db.tables import conversation_state as table
 from flowpen_core.ids import FlowId
 from flowpen_core.store.space import size_of
+
+KEPT_FILES = "$files"
+"""Beside the flow's values: the stored files in them that a caller gave to an earlier run."""
+
+
+def with_kept_files(
+    found: dict[str, Any], changed: dict[str, Any], kept: list[str], given: Sequence[str]
+) -> dict[str, Any]:
+    """What to write. A flow can put any id into its state, so only those it was given count."""
+    own = {name: value for name, value in changed.items() if name != KEPT_FILES}
+    if not (own and given):
+        return own
+    whole = msgspec.json.encode(found | own)
+    held = [each for each in dict.fromkeys(given) if each.encode() in whole]
+    return own if held == kept else own | {KEPT_FILES: held}
 
 
 def read_state(

@@ -18,7 +18,7 @@ from flowpen.errors import BadInput, Conflict, NotFound
 from flowpen.formats import Source
 from flowpen.formats.embedded_secrets import Cleaned, without_secrets
 from flowpen_core.db.database import Database
-from flowpen_core.db.tables import conversation_state, flow_versions, flows, messages, runs
+from flowpen_core.db.tables import OF_A_SESSION, flow_versions, flows, runs
 from flowpen_core.ids import FlowId, TenantId, new_id, now
 from flowpen_core.prepared import code_in
 from flowpen_core.store import space
@@ -143,7 +143,7 @@ class Flows:
     async def delete(self, caller: Caller, flow: FlowRecord) -> None:
         def write(change: Change) -> None:
             its_code, _ = _in_use(change, flows.c.id == flow.id)
-            for table in runs, messages, conversation_state, flow_versions:
+            for table in runs, *OF_A_SESSION, flow_versions:
                 space.delete_rows(
                     change.connection, change.tenant_id, table, table.c.flow_id == flow.id
                 )

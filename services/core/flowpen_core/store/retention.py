@@ -1,5 +1,6 @@
 """Deletes what is too old, or no longer wanted, a little at a time so that runs go on meanwhile."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 from functools import partial
 
@@ -7,7 +8,7 @@ import msgspec
 from sqlalchemy import ColumnElement, Connection, Table, select
 
 from flowpen_core.db.database import Database
-from flowpen_core.db.tables import audit_log, conversation_state, flows, messages, runs, tenants
+from flowpen_core.db.tables import OF_A_SESSION, audit_log, flows, runs, tenants
 from flowpen_core.ids import FlowId, TenantId, first_id_at, now
 from flowpen_core.quotas import Quotas
 from flowpen_core.store import space
@@ -34,10 +35,14 @@ async def expire(db: Database, tenant_id: TenantId, quotas: Quotas) -> None:
 
 
 async def delete_history(
-    db: Database, tenant_id: TenantId, flow_id: FlowId, filters: dict[str, str]
+    db: Database,
+    tenant_id: TenantId,
+    flow_id: FlowId,
+    filters: dict[str, str],
+    tables: Iterable[Table] = OF_A_SESSION,
 ) -> None:
-    """The conversations' state goes with their messages."""
-    for table in messages, conversation_state:
+    """Conversations, with their turns, messages and state."""
+    for table in tables:
         which = table.c.flow_id == flow_id
         for column, value in filters.items():
             which &= table.c[column] == value
@@ -49,7 +54,7 @@ async def delete_bulk(db: Database, tenant_id: TenantId, flow_id: FlowId | None 
     owned = select(flows.c.id).filter_by(tenant_id=tenant_id)
     owned = owned.filter_by(id=flow_id) if flow_id else owned
     await _delete(db, tenant_id, runs, runs.c.flow_id.in_(owned) & runs.c.finished_at.is_not(None))
-    for table in messages, conversation_state:
+    for table in OF_A_SESSION:
         await _delete(db, tenant_id, table, table.c.flow_id.in_(owned))
 
 

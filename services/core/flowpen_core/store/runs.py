@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
+from datetime import datetime
 from functools import partial
 from itertools import accumulate
 from typing import Any
 
+import msgspec
 from sqlalchemy import ColumnElement, Connection, Row, Select, func, select, update
 
 from flowpen.errors import NotFound, Unavailable
@@ -14,7 +16,7 @@ from flowpen_core.db.database import Database
 from flowpen_core.db.tables import runs
 from flowpen_core.ids import RunId, leg_of
 from flowpen_core.monitoring import endings
-from flowpen_core.run import AT_REST, CANCELLED, FINAL, Result, Run
+from flowpen_core.run import AT_REST, CANCELLED, FINAL, Result, Run, RunRequest
 from flowpen_core.store import webhooks
 from flowpen_core.store.events import next_batch
 from flowpen_core.store.run_rows import OF_A_FLOW, SHOWN, THIS_RUN, Ending, run_of
@@ -40,6 +42,13 @@ class Runs:
         if not (row and is_theirs and row.flow_id):
             raise _no_such(run_id)
         return run_of(row)
+
+    async def request_of(self, run: Run) -> tuple[RunRequest, datetime | None]:
+        """What was asked of it, and when its pause times out."""
+        query = select(runs.c.request, runs.c.due_at).filter_by(id=run.id)
+        if not (row := await self._db.read(lambda connection: connection.execute(query).first())):
+            raise _no_such(run.id)
+        return msgspec.json.decode(row.request, type=RunRequest), row.due_at
 
     async def newest(
         self, caller: Caller, filters: dict[str, str], before: str | None, limit: int

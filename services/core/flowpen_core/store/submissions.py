@@ -14,6 +14,7 @@ from flowpen_core.db.tables import runs
 from flowpen_core.ids import RunId, new_id, now
 from flowpen_core.run import Run, RunRequest
 from flowpen_core.store import space
+from flowpen_core.store.conversations import Asking, NewTurn
 from flowpen_core.store.flows import FlowRecord
 from flowpen_core.store.run_rows import SHOWN, run_of
 from flowpen_core.store.sealing import Private, seal_private
@@ -48,6 +49,7 @@ class Submission:
     private: Private = field(default_factory=Private)
     once: Once | None = None
     webhook: Webhook | None = None
+    turn: NewTurn | None = None
 
 
 class Submissions:
@@ -76,7 +78,8 @@ class Submissions:
             "created_at": now(),
         }
         row = shown | _hidden_columns(submission, self._vault)
-        writing = self._db.write(lambda connection: self._store(connection, submission, row))
+        asking = Asking(submission.turn, row) if submission.turn else None
+        writing = self._db.write(lambda db: self._store(db, submission, row, asking))
         if self._db.keeps_order:
             # A worker's claim then follows this write, and can share its commit.
             await self._queue.push(RunId(row["id"]))
@@ -88,7 +91,11 @@ class Submissions:
         return instead or Run(**shown)
 
     def _store(
-        self, connection: Connection, submission: Submission, row: dict[str, Any]
+        self,
+        connection: Connection,
+        submission: Submission,
+        row: dict[str, Any],
+        asking: Asking | None,
     ) -> Run | Refusal | None:
         """Refusals are returned, since raising would undo the others that share this commit."""
         tenant, most = submission.tenant, submission.tenant.quotas.max_queued_runs
@@ -96,14 +103,19 @@ class Submissions:
             take_turns(connection, f"{tenant.id} {once.key}")
             if earlier := _earlier(connection, tenant, submission.owner, once):
                 return earlier
+        if isinstance(extra := asking.prepare(connection) if asking else 0, Refusal):
+            return extra
+        size = row["size"] + extra
         connection.execute(_INSERT, row)
         # All the tenant's runs wait for its row, so it is locked as late as can be.
-        values = space.reservation(tenant, row["size"]) | {"most_queued": most}
+        values = space.reservation(tenant, size) | {"most_queued": most}
         if not connection.execute(_MAKE_ROOM, values).rowcount:
             connection.execute(delete(runs).filter_by(id=row["id"]))
-            if not space.has_room(connection, tenant, row["size"]):
+            if not space.has_room(connection, tenant, size):
                 return space.exhausted(tenant)
             return Overloaded(f"{most:,} runs are waiting, which is max_queued_runs")
+        if asking:
+            asking.write(connection)
         if submission.webhook:
             self._webhooks.add(connection, tenant.id, row["id"], submission.webhook)
         return None

@@ -323,6 +323,34 @@ def upgrade() -> None:
         ),
     )
     op.create_table(
+        "conversations",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("flow_id", TEXT, nullable=False),
+        sa.Column("owner", TEXT, nullable=False),
+        sa.Column("session_id", TEXT, nullable=False),
+        sa.Column("user", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("last_run_id", TEXT, nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("inputs", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["flow_id"], ["flows.id"], name=op.f("fk_conversations_flow_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_conversations")),
+        sa.UniqueConstraint(
+            "flow_id", "owner", "session_id", name=op.f("uq_conversations_flow_id_owner_session_id")
+        ),
+    )
+    with op.batch_alter_table("conversations", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_conversations_flow_id_owner_user"),
+            ["flow_id", "owner", "user"],
+            unique=False,
+        )
+
+    op.create_table(
         "editions",
         sa.Column("id", TEXT, nullable=False),
         sa.Column("tenant_id", TEXT, nullable=False),
@@ -612,6 +640,28 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("tool_storage", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_tool_storage_tenant_id"), ["tenant_id"], unique=False)
+
+    op.create_table(
+        "turns",
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("flow_id", TEXT, nullable=False),
+        sa.Column("owner", TEXT, nullable=False),
+        sa.Column("session_id", TEXT, nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("question", sa.LargeBinary(), nullable=False),
+        sa.Column("answer", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["flow_id"], ["flows.id"], name=op.f("fk_turns_flow_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_turns")),
+    )
+    with op.batch_alter_table("turns", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_turns_flow_id_owner_session_id_id"),
+            ["flow_id", "owner", "session_id", "id"],
+            unique=False,
+        )
 
     op.create_table(
         "chunks",

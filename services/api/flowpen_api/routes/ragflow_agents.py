@@ -1,0 +1,166 @@
+"""Flows as RAGFlow's agents, and conversations as their sessions."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Query, UploadFile
+from pydantic import ConfigDict, Field
+
+from flowpen.files import media_type_of
+from flowpen.inputs import cast
+from flowpen_api.access import Runner, TheCore
+from flowpen_api.foreign import LenientBody, Served, served
+from flowpen_api.ragflow_answers import form_field
+from flowpen_api.routes.ragflow_run import form_values
+from flowpen_api.shapes import Json, OptionalName
+from flowpen_api.transfers import FORM_BYTES, name_of
+from flowpen_core.removal import delete_conversations
+from flowpen_core.store.conversations import PAGE_BYTES, Conversation, Listing, Turn
+from flowpen_core.store.files import MAX_UPLOAD_BYTES
+from flowpen_core.store.flows import FlowRecord
+
+router = APIRouter(prefix="/agents", tags=["ragflow"])
+
+_TURNS_SHOWN = 100
+
+
+class Page:
+    def __init__(
+        self,
+        page: Annotated[int, Query(ge=1, le=1_000_000)] = 1,
+        page_size: Annotated[int, Query(ge=1, le=100)] = 30,
+        orderby: Literal["create_time", "update_time"] = "create_time",
+        desc: bool = True,
+    ) -> None:
+        order: Any = "created_at" if orderby == "create_time" else "updated_at"
+        self.listing = Listing(page_size, order, desc, skip=(page - 1) * page_size)
+
+
+class NewSession(LenientBody):
+    """Its other fields are values for the Begin form."""
+
+    model_config = ConfigDict(extra="allow")
+
+    user_id: OptionalName | None = None
+    inputs: dict[str, Any] | None = None
+
+
+class Sessions(LenientBody):
+    ids: Annotated[list[str], Field(max_length=1000)] | None = None
+    delete_all: bool = False
+
+
+Paged = Annotated[Page, Depends()]
+
+
+@router.get("")
+async def list_agents(
+    core: TheCore, caller: Runner, page: Paged, id: str = "", title: str = ""
+) -> Json:
+    listing, flows = page.listing, await core.flows.all(caller)
+    found = [flow for flow in flows if id in ("", flow.id) and title in ("", flow.name)]
+    found.sort(key=lambda flow: getattr(flow, listing.order), reverse=listing.newest_first)
+    shown = list(map(_agent, found[listing.skip :][: listing.limit]))
+    # Only older clients send these filters, and they read a bare list.
+    return _ok(shown if id or title else {"canvas": shown, "total": len(found)})
+
+
+@router.get("/{flow_id}")
+async def read_agent(core: TheCore, caller: Runner, flow_id: str) -> Json:
+    agent = await served(core, caller, await core.flows.get(caller, flow_id))
+    form = {spec.name: form_field(spec) for spec in agent.form()}
+    return _ok(_agent(agent.record) | {"prologue": agent.opener, "inputs": form})
+
+
+@router.post("/{flow_id}/upload", max_body_size=MAX_UPLOAD_BYTES + FORM_BYTES)
+async def upload_agent_file(core: TheCore, caller: Runner, flow_id: str, file: UploadFile) -> Json:
+    await core.flows.get(caller, flow_id)
+    stored = await core.files.add(caller, name_of(file), file.file)
+    about = {"id": stored.id, "name": stored.name, "size": stored.length}
+    return _ok(about | {"mime_type": media_type_of(stored.name)})
+
+
+@router.post("/{flow_id}/sessions")
+async def create_session(
+    core: TheCore,
+    caller: Runner,
+    flow_id: str,
+    body: NewSession | None = None,
+    user_id: OptionalName = "",
+) -> Json:
+    agent = await served(core, caller, await core.flows.get(caller, flow_id))
+    body = body or NewSession()
+    given = form_values((body.model_extra or {}) | (body.inputs or {}))
+    specs = [spec for spec in agent.form() if given.get(spec.name, "") != ""]
+    inputs = {spec.name: cast(spec, given[spec.name]) for spec in specs}
+    user = body.user_id or user_id
+    opened = await core.conversations.open(caller, agent.record.id, user, "", inputs)
+    return _ok(_session(agent, opened, []))
+
+
+@router.get("/{flow_id}/sessions")
+async def list_sessions(
+    core: TheCore, caller: Runner, flow_id: str, page: Paged, id: str = "", user_id: str = ""
+) -> Json:
+    agent = await served(core, caller, await core.flows.get(caller, flow_id))
+    listing = replace(page.listing, user=user_id or None, session_id=id or None)
+    found, shown = await core.conversations.page(caller, agent.record.id, listing), []
+    for each in found:
+        turns, _ = await core.conversations.turns(each, _TURNS_SHOWN, room=PAGE_BYTES // len(found))
+        shown.append(_session(agent, each, turns))
+    return _ok(shown)
+
+
+@router.delete("/{flow_id}/sessions")
+async def delete_sessions(
+    core: TheCore, caller: Runner, flow_id: str, body: Sessions | None = None
+) -> Json:
+    flow, body = await core.flows.get(caller, flow_id), body or Sessions()
+    ids = dict.fromkeys(body.ids or ())
+    for session_id in ids:  # None is deleted unless all are there.
+        await core.conversations.get(caller, flow.id, session_id)
+    for filters in [{"session_id": each} for each in ids] or [{}] * body.delete_all:
+        await delete_conversations(core, caller, flow.id, {"owner": caller.owner, **filters})
+    return _ok(True)
+
+
+@router.post("/{flow_id}/sessions/{conversation_id}/reset")
+async def reset_session(core: TheCore, caller: Runner, flow_id: str, conversation_id: str) -> Json:
+    agent = await served(core, caller, await core.flows.get(caller, flow_id))
+    found = await core.conversations.get(caller, agent.record.id, conversation_id)
+    filters = {"owner": found.owner, "session_id": found.session_id}
+    await delete_conversations(core, caller, found.flow_id, filters, keep_open=True)
+    return _ok(_session(agent, found, []))
+
+
+def _ok(data: Any) -> Json:
+    return Json({"code": 0, "data": data})
+
+
+def _times(created: datetime, updated: datetime) -> dict[str, int]:
+    times = {"create_time": created, "update_time": updated}
+    return {name: int(moment.timestamp() * 1000) for name, moment in times.items()}
+
+
+def _agent(flow: FlowRecord) -> dict[str, Any]:
+    about = {"id": flow.id, "title": flow.name, "description": flow.description}
+    return about | _times(flow.created_at, flow.updated_at)
+
+
+def _session(agent: Served, conversation: Conversation, turns: list[Turn]) -> dict[str, Any]:
+    said = [{"role": "assistant", "content": agent.opener}] if agent.opener else []
+    for turn in turns:
+        said.append({"role": "user", "content": turn.question.text, "id": turn.id})
+        said.append({"role": "assistant", "content": turn.answer.text, "id": turn.id})
+    return {
+        "id": conversation.session_id,
+        "agent_id": conversation.flow_id,
+        "name": conversation.name or "New session",
+        "user_id": conversation.user,
+        "source": "agent",
+        # The HTTP reference has the one name, and the SDK the other.
+        "message": said,
+        "messages": said,
+        **_times(conversation.created_at, conversation.updated_at),
+    }

@@ -1,0 +1,152 @@
+"""RAGFlow's ways to talk to an agent, as a thin layer over ours."""
+
+from contextlib import suppress
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Request, Response
+from pydantic import Field
+
+from flowpen.errors import BadInput, NotFound
+from flowpen_api import errors
+from flowpen_api.access import Runner, TheCore
+from flowpen_api.following import STILL_QUEUED, Leg
+from flowpen_api.foreign import LenientBody, Served, name_for, served, start
+from flowpen_api.ragflow_answers import OpenAiTeller, Teller, has_failed
+from flowpen_api.shapes import Json, Name, OptionalName
+from flowpen_api.streams import event_stream
+from flowpen_core.admission import admit, resume_run
+from flowpen_core.core import Core
+from flowpen_core.run import Run
+from flowpen_core.store.conversations import Conversation, NewTurn, Question
+from flowpen_core.tenant import Caller
+
+router = APIRouter(tags=["ragflow"])
+
+
+class OpenAiMessage(LenientBody):
+    role: str
+    content: str | None = None
+
+
+class AgentQuestion(LenientBody):
+    query: str | None = None
+    question: str | None = None
+    messages: list[OpenAiMessage] = []
+    stream: bool | None = None
+    session_id: OptionalName | None = None
+    user_id: OptionalName | None = None
+    inputs: dict[str, Any] | None = None
+    files: list[dict[str, Any]] | None = None
+    action: str | None = None
+    return_trace: bool = False
+    chat_template_kwargs: dict[str, Any] | None = None
+    as_openai: Annotated[bool, Field(alias="openai-compatible")] = False
+
+    @property
+    def text(self) -> str:
+        """Of OpenAI's messages only the last counts, since the session holds the history."""
+        said = [each.content for each in self.messages if each.role == "user"]
+        return self.query or self.question or (said[-1] if said else "") or ""
+
+
+class AgentCompletion(AgentQuestion):
+    agent_id: Name
+
+
+@router.post("/agents/chat/completions")
+async def converse(
+    core: TheCore, caller: Runner, body: AgentCompletion, request: Request
+) -> Response:
+    return await _converse(core, caller, body.agent_id, body, request, with_nodes=True)
+
+
+@router.post("/agents/{flow_id}/completions")
+async def converse_with_agent(
+    core: TheCore, caller: Runner, flow_id: str, body: AgentQuestion, request: Request
+) -> Response:
+    """The clients of this older route take each event for a part of the reply."""
+    return await _converse(core, caller, flow_id, body, request, with_nodes=body.return_trace)
+
+
+@router.post("/agents_openai/{flow_id}/chat/completions")
+async def converse_as_openai(
+    core: TheCore, caller: Runner, flow_id: str, body: AgentQuestion, request: Request
+) -> Response:
+    body.as_openai = True
+    return await _converse(core, caller, flow_id, body, request, with_nodes=False)
+
+
+async def _converse(
+    core: Core,
+    caller: Caller,
+    flow_id: str,
+    body: AgentQuestion,
+    request: Request,
+    *,
+    with_nodes: bool,
+) -> Response:
+    agent = await served(core, caller, await core.flows.get(caller, flow_id))
+    if body.chat_template_kwargs:
+        raise BadInput("chat_template_kwargs is not supported", code="unsupported_setting")
+    run = await _next_turn(core, caller, agent, body, request)
+    headers, leg = {"X-Run-Id": run.id}, Leg(core, caller, run)
+    kind = OpenAiTeller if body.as_openai else Teller
+    teller = kind(agent, run, with_nodes and not body.as_openai, body.return_trace)
+    if not body.as_openai if body.stream is None else body.stream:
+        return event_stream(teller.chunks(leg), b"\n", headers)
+    if body.return_trace:
+        async for _ in teller.chunks(leg):
+            pass
+    run = leg.run if body.return_trace else await core.runs.wait(run)
+    if has_failed(run):
+        failure = errors.answer(500 if run.error else 503, [run.error or STILL_QUEUED])
+        failure.headers.update(headers)
+        return failure
+    answer = teller.whole(run)
+    return Json(answer if body.as_openai else {"code": 0, "data": answer}, headers=headers)
+
+
+async def _next_turn(
+    core: Core, caller: Caller, agent: Served, body: AgentQuestion, request: Request
+) -> Run:
+    given, within = form_values(body.inputs or {}), None
+    if body.session_id:
+        within = await core.conversations.get(caller, agent.record.id, body.session_id)
+        if (waiting := await _last_run(core, caller, agent, within)) and waiting.pause:
+            fields = waiting.pause.fields
+            if body.text and not given and len(fields) == 1:
+                given = {fields[0].name: body.text}
+            return await resume_run(core, caller, waiting, given, body.action)
+    # A run ignores what its form does not have, as in RAGFlow.
+    values = (within.inputs if within else {}) | given
+    inputs = {spec.name: values[spec.name] for spec in agent.form() if spec.name in values}
+    question = Question(body.text, list(map(_file, body.files or ())))
+    user = within.user if within else body.user_id or ""
+    turn = NewTurn(question, inputs, within, user, name_for(body.text))
+    admitted = await admit(core, caller, agent.record.id, {})
+    return await start(core, caller, request, admitted, question, inputs, user, turn)
+
+
+async def _last_run(core: Core, caller: Caller, agent: Served, of: Conversation) -> Run | None:
+    """None too if it cannot be a paused one."""
+    if of.last_run_id and (agent.record.version > 1 or agent.flow.graph.can_pause()):
+        with suppress(NotFound):
+            return await core.runs.get(caller, of.last_run_id)
+    return None
+
+
+def form_values(given: dict[str, Any]) -> dict[str, Any]:
+    """RAGFlow's clients send each as `{type, value}`."""
+    values = {}
+    for name, each in given.items():
+        is_wrapped = isinstance(each, dict) and "value" in each
+        value = each["value"] if is_wrapped else each
+        if is_wrapped and each.get("type") == "file" and value:
+            value = list(map(_file, value if isinstance(value, list) else [value]))
+        values[name] = value
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _file(given: Any) -> Any:
+    """Clients send back all that an upload answered."""
+    return {"id": given["id"]} if isinstance(given, dict) and given.get("id") else given
