@@ -37,10 +37,10 @@ def failure_of(error: BaseException, node_id: str) -> RunError:
     else:
         message = _summary(error)
         code = _code_of(error)
-        if module := _lacking_package(error):
-            message, code = f"{message}; {remedy_for(module)}", "missing_package"
     # Lone surrogates, which Python's own messages can hold, cannot be sent as UTF-8.
     message = (cut(message, _MAX_MESSAGE_LENGTH) + _place(error)).encode(errors="replace").decode()
+    if module := _lacking_package(error):
+        message, code = f"{message}; {remedy_for(module)}", "missing_package"
     return RunError(message, code=code, node=node_id)
 
 

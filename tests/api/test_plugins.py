@@ -43,6 +43,9 @@ def owner(tmp_path_factory):
         admin = service.tenant()
         upload(admin, difypkg(), credential=credential("desk-secret"))
         yield admin
+        admin.request("DELETE", "/tools/providers/ours")
+        assert service.sql("SELECT count(*) FROM environment_parts") == [(0,)]
+        assert admin.get(f"/tenants/{admin.tenant_id}")["stored_bytes"] < 2**20
 
 
 def test_a_credential_is_checked_by_the_plugin_itself(owner):
@@ -53,7 +56,7 @@ def test_a_credential_is_checked_by_the_plugin_itself(owner):
 
 def test_a_plugin_calls_back_and_gives_every_kind_of_result(owner, model):
     owner.use_model(model)
-    model.script(Reply("Good day to you"), Reply("Again"))
+    model.script(*[Reply("Good day to you"), Reply("Long."), Reply('{"a": 1}')] * 2)
     flow_id, paper = owner.add(CHORES), {"paper": owner.add_file("a.txt", b"ab")["id"]}
 
     events = owner.events(owner.start(flow_id, inputs=paper)["id"])
@@ -75,7 +78,10 @@ def test_a_plugin_calls_back_and_gives_every_kind_of_result(owner, model):
         "visits": 1,
         "key": "********",
         "too_much": "'ours' can store at most 1,024 bytes under 10,000 keys",
-        "not_permitted": "the plugin's manifest lacks resource.permission.model.rerank",
+        "best": "red ink",
+        "heard": "Next!",
+        "summary": "Long.",
+        "form": {"a": 1},
         "not_granted": "the flow does not name the tool provider 'crm'",
     }
     progress = [event.data["message"] for event in events if event.name == "tool.progress"]

@@ -27,7 +27,7 @@ def custom(node_id, code, methods=None, label="", **values):
     methods = methods or dict(re.findall(r"name=.(\w+)., method=.(\w+)", code))
     fields = {k: v if isinstance(v, Binding) else Const(v) for k, v in values.items()}
     params = {"methods": methods, "title": node_id}
-    return Node(node_id, "langflow_component", params, {"values": Fields(fields)}, label, code)
+    return Node(node_id, "langflow_component", params, {"values": Fields(fields)}, label, code=code)
 
 
 def native(node_id, expression):

@@ -1,10 +1,13 @@
+import io
 import os
 from pathlib import Path
 
 from dify_plugin import Tool
 from dify_plugin.entities.model.message import UserPromptMessage
 from dify_plugin.entities.model.rerank import RerankModelConfig
+from dify_plugin.entities.model.speech2text import Speech2TextModelConfig
 from dify_plugin.entities.model.text_embedding import TextEmbeddingModelConfig
+from dify_plugin.entities.model.tts import TTSModelConfig
 
 MODEL = {"provider": "langgenius/openai/openai", "model": "small"}
 
@@ -36,12 +39,19 @@ class Chores(Tool):
         stamp = self.session.file.upload("stamp.png", b"\x89\r\n\xff\n", "image/png")
         yield self.create_image_message(stamp.preview_url)
         ranking = RerankModelConfig(**MODEL, score_threshold=0, top_n=1)
+        speech = b"".join(models.tts.invoke(TTSModelConfig(**MODEL, voice="alloy"), "Next!"))
+        form = MODEL | {"mode": "chat"}, question, {"type": "object"}
         yield self.create_json_message(
             {
                 "visits": len(storage.get("visits")),
                 "key": self.runtime.credentials["key"],
                 "too_much": refusal(lambda: storage.set("heap", bytes(1024))),
-                "not_permitted": refusal(lambda: models.rerank.invoke(ranking, ["a"], "a")),
+                "best": models.rerank.invoke(ranking, ["pens", "red ink"], "ink").docs[0].text,
+                "heard": models.speech2text.invoke(
+                    Speech2TextModelConfig(**MODEL), io.BytesIO(speech)
+                ),
+                "summary": models.summary.invoke("long " * 300, "Be brief."),
+                "form": models.llm_structured_output.invoke(*form, stream=False).structured_output,
                 "not_granted": refusal(lambda: list(tools.invoke_api_tool("crm", "find", {}))),
                 "the_run": refusal(Path(f"/proc/{os.getppid()}/environ").read_bytes),
             }

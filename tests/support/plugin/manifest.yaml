@@ -9,7 +9,7 @@ created_at: '2026-01-01T00:00:00Z'
 resource:
   memory: 268435456
   permission:
-    model: {enabled: true, llm: true, text_embedding: true}
+    model: {enabled: true, llm: true, text_embedding: true, rerank: true, tts: true, speech2text: true}
     tool: {enabled: true}
     storage: {enabled: true, size: 1024}
 plugins:

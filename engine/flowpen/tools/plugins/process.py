@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import tempfile
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
@@ -101,7 +102,8 @@ class PluginProcess:
     def _kill(self) -> None:
         self.is_over = True
         with suppress(ProcessLookupError):
-            self._process.kill()
+            if self._process.returncode is None:
+                os.killpg(self._process.pid, signal.SIGKILL)
 
     async def _read(self) -> None:
         output, errors = self._process.stdout, self._process.stderr
@@ -167,6 +169,7 @@ async def _spawn(root: Path, declaration: Declaration) -> asyncio.subprocess.Pro
     return await asyncio.create_subprocess_exec(
         *(python, "-m", declaration.manifest.meta.runner.entrypoint),
         cwd=home,
+        process_group=0,
         env=environment,
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
