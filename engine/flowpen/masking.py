@@ -102,6 +102,8 @@ def _forms_of(secrets: Iterable[str]) -> list[str]:
 def _spellings(secret: str) -> Iterator[str]:
     yield from (secret, quote(secret), quote(secret, safe=""), quote_plus(secret))
     yield from (json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1])
+    # As PHP and .NET write base64 in JSON.
+    yield from (secret.replace("/", "\\/"), secret.replace("+", "\\u002B"))
     # Python escapes a single quote only in text that has a double one too.
     for before in "", '"':
         text, start = before + secret, len(before) + 1

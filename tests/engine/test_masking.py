@@ -31,3 +31,8 @@ def test_a_secret_is_found_in_addresses_keys_and_cut_previews():
 def test_a_secret_is_found_however_python_quotes_it(secret, show):
     for text in secret, f'say "{secret}"':
         assert "canary" not in Masker([secret]).value(show(text))
+
+
+@pytest.mark.parametrize("written", [r"canary\/a+b=", r"canary/a\u002Bb="])
+def test_a_key_in_base64_is_found_as_php_and_dotnet_write_json(written):
+    assert Masker(["canary/a+b="]).value(written) == MASK

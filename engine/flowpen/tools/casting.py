@@ -29,6 +29,8 @@ _BOOLEANS = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(
     ("false", "no", "n", "0"), False
 )
 _BOUNDS = {"minimum": (operator.ge, "at least"), "maximum": (operator.le, "at most")}
+# With these, `properties` does not list all the parameters.
+_ELSEWHERE = frozenset({"$ref", "allOf", "anyOf", "oneOf", "patternProperties"})
 
 
 class _Mismatch(Exception):
@@ -37,7 +39,8 @@ class _Mismatch(Exception):
 
 def cast_arguments(schema: Schema, arguments: Any) -> dict[str, Any]:
     """Null for an optional parameter that cannot be null means that it was left out."""
-    whole = {"additionalProperties": False, **schema, "type": "object"}
+    is_open = not _ELSEWHERE.isdisjoint(schema)
+    whole = {"additionalProperties": is_open, **schema, "type": "object"}
     try:
         cast: dict[str, Any] = _Caster(schema).cast(arguments, whole, "", 0)
     except _Mismatch as mismatch:

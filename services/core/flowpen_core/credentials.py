@@ -14,8 +14,16 @@ from flowpen_core.urls import web_address
 
 HeaderName = Annotated[str, Meta(pattern=r"\A[\w!#$%&'*+.^`|~-]{1,200}\Z")]
 _Value = Annotated[str, Meta(pattern=r"\A[ -~]{0,8000}\Z")]
+_Text = Annotated[str, Meta(max_length=8_000)]
 
 _MAX_BYTES = 65_536
+# These are often copied along with a key. Masked, they would spoil every answer's media type.
+_NO_SECRET = ("accept", "content-type")
+_SECRET_NAME = re.compile("auth|cookie|credential|jwt|key|pass|secret|session|signature|token")
+# A scheme, or a long word with a digit that is no UUID and no e-mail address.
+_SECRET_VALUE = re.compile(
+    r"(?i)(?:bearer|basic|token) .+|(?![\da-f-]{36}\Z)(?=\D*\d)[\w+/=.~-]{20,}"
+)
 
 
 class Placed(Struct):
@@ -29,9 +37,11 @@ class _Secret(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
 
     def texts(self) -> list[str]:
         """What must not come back in an answer."""
-        placed = self.placed()
-        values = [*placed.headers.values(), *placed.query.values()]
-        return [re.sub(r"(?i)^(bearer|basic|token) ", "", value) for value in values]
+        return [
+            re.sub(r"(?i)^(bearer|basic|token) ", "", value)
+            for name, value in self.placed().headers.items()
+            if name.lower() not in _NO_SECRET
+        ]
 
     def __repr__(self) -> str:
         return type(self).__name__
@@ -45,8 +55,8 @@ class Bearer(_Secret, frozen=True, tag="bearer"):
 
 
 class Basic(_Secret, frozen=True, tag="basic"):
-    username: str
-    password: str = ""
+    username: _Text
+    password: _Text = ""
 
     def placed(self) -> Placed:
         pair = base64.b64encode(f"{self.username}:{self.password}".encode()).decode()
@@ -75,7 +85,8 @@ class Key(_Secret, frozen=True, tag="key"):
 
 
 class Headers(_Secret, frozen=True, tag="headers"):
-    headers: dict[HeaderName, _Value]
+    headers: Annotated[dict[HeaderName, _Value], Meta(max_length=50)]
+    """The worker searches each answer for each of them."""
 
     def placed(self) -> Placed:
         return Placed({name: value.strip() for name, value in self.headers.items()})
@@ -135,6 +146,16 @@ Secret = Bearer | Basic | Key | Headers | OAuth | Values
 
 def type_of(secret: Secret) -> str:
     return str(secret.__struct_config__.tag)
+
+
+def secrets_among(passed: dict[str, str]) -> list[str]:
+    """Of a caller's headers. The others, such as a user's name, may rightly be in a result."""
+    private = {
+        name: value
+        for name, value in passed.items()
+        if _SECRET_NAME.search(name) or _SECRET_VALUE.fullmatch(value)
+    }
+    return Headers(private).texts()
 
 
 def read_secret(fields: dict[str, Any]) -> Secret:

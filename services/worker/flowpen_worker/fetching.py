@@ -15,7 +15,7 @@ from flowpen.errors import BadInput, FlowpenError, RunError
 from flowpen.masking import Masker
 from flowpen.tools.grants import Fetch, Head
 from flowpen_core.chores import stop
-from flowpen_core.credentials import Headers, OAuth, Placed, Secret
+from flowpen_core.credentials import OAuth, Placed, Secret, secrets_among
 from flowpen_core.turns import Turns
 from flowpen_core.urls import web_address
 from flowpen_sandbox.limits import MB
@@ -36,9 +36,6 @@ MAX_FETCHES_A_TENANT = 256
 _MAX_LAST_FETCHES = 32
 _LEAVE_S = 5
 _LAST_WAIT_S = 25
-
-# Other headers that are passed on, such as a user's name, may rightly be part of a result.
-_SECRET_NAME = re.compile("auth|cookie|credential|jwt|key|pass|secret|session|signature|token")
 
 # These say where a request goes and how it travels, which is not the sandbox's to choose.
 _OURS = frozenset({"host", "content-length", "transfer-encoding", "connection", "upgrade", "te"})
@@ -153,8 +150,7 @@ class Fetcher:
         """False if the server refused a token that can be renewed."""
         placed = secret.placed() if secret else Placed()
         # Servers quote keys in their errors, and a compressed one could not be masked.
-        private = Headers({name: passed[name] for name in filter(_SECRET_NAME.search, passed)})
-        hidden = [*(secret.texts() if secret else ()), *private.texts()]
+        hidden = [*(secret.texts() if secret else ()), *secrets_among(passed)]
         masker = Masker(hidden) if hidden else None
         added = {
             name: value for name, value in placed.headers.items() if name.lower() not in passed

@@ -5,6 +5,7 @@ import math
 import sys
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -26,6 +27,7 @@ from flowpen_worker.oauth.server import Outside, refusal
 
 # A run can ask for hundreds of things at once, and each can be large.
 _TURNS = Turns(at_once=4)
+_DISCOVERIES = Turns(at_once=4)
 _MOST_CITED = 100
 _RETRIEVAL = "flowpen_worker.knowledge.retrieval"
 
@@ -39,22 +41,25 @@ class ServerStores(Stores):
     _renewed: dict[str, OAuth] = field(default_factory=dict)
 
     async def serve(self, run: Assignment, request: Request) -> Any:
-        async with _TURNS.of(run.tenant.id):
-            match request:
-                case ReadContent(grant):
-                    return await self.core.tool_providers.content(run.granted(grant).provider.id)
-                case Authorize(grant):
-                    return await self._authorize(run, run.granted(grant))
-                case UseStorage(grant):
-                    owner = run.granted(grant).provider
-                    return await self.core.tool_storage.use(run.tenant, owner, request)
-                case TakeTurn(grant, tool):
-                    return await self._count_call(run.granted(grant).provider, tool)
-                case ReadFile(file_id, start):
-                    if file_id not in run.files:
-                        raise RunError(f"the run was given no file '{file_id}'", code="not_found")
-                    file = await self.core.files.get(run.tenant.id, file_id)
-                    return await self.core.files.piece(file, start)
+        if isinstance(request, Authorize):
+            return await self._authorize(run, run.granted(request.grant))
+        # The database goes on with what a run cancels, so that keeps its turn.
+        return await _TURNS.take(run.tenant.id, partial(self._from_database, run, request))
+
+    async def _from_database(self, run: Assignment, request: Request) -> Any:
+        match request:
+            case ReadContent(grant):
+                return await self.core.tool_providers.content(run.granted(grant).provider.id)
+            case UseStorage(grant):
+                owner = run.granted(grant).provider
+                return await self.core.tool_storage.use(run.tenant, owner, request)
+            case TakeTurn(grant, tool):
+                return await self._count_call(run.granted(grant).provider, tool)
+            case ReadFile(file_id, start):
+                if file_id not in run.files:
+                    raise RunError(f"the run was given no file '{file_id}'", code="not_found")
+                file = await self.core.files.get(run.tenant.id, file_id)
+                return await self.core.files.piece(file, start)
         raise RunError("a flow cannot ask for this", code="protocol_error")
 
     async def search(self, run: Assignment, models: ModelAccess, request: Search) -> list[Hit]:
@@ -86,7 +91,8 @@ class ServerStores(Stores):
             await self.secret_of(run, credential, "")
         elif url := granted.provider.behaviour.protected_resource():
             outside = Outside(self.fetcher, run.code_guard)
-            found = await discovery.completed(outside, secret, pending, url)
+            async with _DISCOVERIES.of(run.tenant.id):
+                found = await discovery.completed(outside, secret, pending, url)
             await self.core.tool_use.end_renewal(run.tenant.id, credential.id, found)
         else:
             raise refusal("give `authorization_url`, `token_url` and `client_id`")

@@ -78,3 +78,18 @@ def test_names_are_valid_and_unique(names):
 
     assert len(set(given_names)) == len(names)
     assert all(re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", name) for name in given_names)
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        {"$ref": "#/$defs/T"},
+        {"allOf": [{"$ref": "#/$defs/T"}]},
+        {"anyOf": [{"required": ["other"]}, TREE]},
+        {"oneOf": [TREE]},
+    ],
+)
+def test_parameters_may_be_declared_through_a_reference_or_a_choice(top):
+    schema = {"properties": {}, "$defs": {"T": TREE}, **top}
+
+    assert cast_arguments(schema, {"n": "1", "next": {"n": "2"}}) == {"n": 1, "next": {"n": 2}}

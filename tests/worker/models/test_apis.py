@@ -12,6 +12,7 @@ from flowpen.files import File
 from flowpen.llm import TOO_LONG, Embed, ModelChoice, Rerank, ToolCall, Turn
 from flowpen.tools.spec import ToolSpec
 from flowpen_worker.models.client import ModelClient
+from flowpen_worker.models.schemas import tool_parameters
 from tests.support.maker_servers import AnthropicServer, GeminiServer, signature_of
 from tests.support.model_caller import Caller
 from tests.support.model_server import Failure, Gate, ModelServer, Raw, Reply, vector_of
@@ -103,6 +104,20 @@ async def test_a_tools_schema_is_a_plain_object_at_the_top(caller, server):
     await caller.ask(tools=[ToolSpec("walk", "", choice)])
     assert "anyOf" not in sent(server)
     assert all(part in sent(server) for part in ('"a"', '"items": {}', "#/$defs/Node", '"$defs"'))
+
+
+def test_a_definition_is_merged_once_however_often_it_is_named():
+    class Counted(dict):
+        reads = 0
+
+        def get(self, key, default=None):
+            self.reads += key == "properties"
+            return super().get(key, default)
+
+    shared = Counted(NUMBERS, required=["a"])
+    named = [{"$ref": f"{place}/$defs/Numbers"} for place in range(50)]
+    merged = tool_parameters({"allOf": named, "$defs": {"Numbers": shared}})
+    assert (list(merged["properties"]), merged["required"], shared.reads) == (["a", "b"], ["a"], 1)
 
 
 @each_api

@@ -8,7 +8,8 @@ from datetime import timedelta
 import pytest
 
 from flowpen.errors import RunError
-from flowpen.llm import ChatRequest, Embed, ModelChoice, Turn
+from flowpen.files import File
+from flowpen.llm import ChatRequest, Embed, ModelChoice, ToolCall, Turn
 from flowpen_core.core import Core, open_core
 from flowpen_core.ids import now
 from flowpen_core.settings import Settings
@@ -94,6 +95,20 @@ async def test_options_that_could_cost_more_are_refused(borrower, server, option
     with pytest.raises(RunError) as refusal:
         await borrower.ask(**options)
     assert (refusal.value.problem.code, server.requests) == ("model_option", [])
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [
+        Turn("assistant", "", [], [ToolCall("1", "a", "")], kept={"reasoning_content": "x" * 999}),
+        Turn("user", "", [File("a", "text/plain", b"a whole book")]),
+    ],
+)
+async def test_no_part_of_a_prompt_escapes_the_estimate(borrower, server, turn, monkeypatch):
+    monkeypatch.setattr(budget, "_IMAGE_TOKENS", 1)
+    with pytest.raises(RunError, match=r"this call needs about|not an image"):
+        await borrower.workers[0].chat(ChatRequest(ModelChoice(), [turn]), print)
+    assert server.requests == []
 
 
 async def test_what_a_lost_worker_held_is_counted_and_a_new_day_starts_anew(borrower, monkeypatch):

@@ -120,7 +120,8 @@ class ToolProviders:
         def write(change: Change) -> str:
             change.row(tool_providers, provider_id)
             stale = ~tool_credentials.c.ready & (tool_credentials.c.created_at < now() - _ABANDONED)
-            change.connection.execute(delete(tool_credentials).where(stale))
+            own = delete(tool_credentials).filter_by(tenant_id=change.tenant_id)
+            change.connection.execute(own.where(stale))
             change.require_room(tool_credentials, MAX_CREDENTIALS, what="tool credentials")
             sealed = self._vault.seal(change.tenant_id, msgspec.json.encode(secret).decode())
             row = {"id": new_id(), "name": name, "type": type_of(secret), "sealed": sealed}

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
-from sqlalchemy import Connection, Row, delete, insert, select, update
+from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from flowpen.errors import RunError
 from flowpen_core.credentials import OAuth, SignIn
@@ -44,13 +44,17 @@ class ToolUse:
             take_turns(connection, f"calls of {provider_id}")
             own, moment = tool_calls.c.tool_provider_id == provider_id, now()
             connection.execute(delete(tool_calls).where(own, tool_calls.c.until <= moment))
-            periods = {row.tool: row for row in connection.execute(select(tool_calls).where(own))}
-            if period := periods.get(tool):
+            if period := connection.execute(
+                select(tool_calls).where(own).filter_by(tool=tool)
+            ).first():
                 if period.calls >= limit.calls:
                     return float((period.until - moment).total_seconds())
                 this = update(tool_calls).where(own, tool_calls.c.tool == tool)
                 connection.execute(this.values(calls=period.calls + 1))
-            elif len(periods) >= _MAX_COUNTED_TOOLS:
+            elif (
+                connection.execute(select(func.count()).where(own)).scalar_one()
+                >= _MAX_COUNTED_TOOLS
+            ):
                 return limit.per_s
             else:
                 until = moment + timedelta(seconds=limit.per_s)

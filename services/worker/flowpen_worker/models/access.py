@@ -119,8 +119,9 @@ def _check(request: ChatRequest) -> None:
         raise RunError(
             f"a model takes at most {MAX_PARTS:,} messages, calls and images", code=TOO_LONG
         )
-    if not all(image.data for turn in turns for image in turn.images):
-        raise RunError("an image for the model holds no data", code="invalid_value")
+    # Gemini would also read a book or a film, for what a loan counts as one image.
+    if not all(image.data and image.is_image for turn in turns for image in turn.images):
+        raise RunError("a file for the model is empty, or not an image", code="invalid_value")
     nested = msgspec.json.encode(
         [
             request.tools,

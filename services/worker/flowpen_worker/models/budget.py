@@ -107,7 +107,7 @@ def _size_of(request: ModelRequest) -> int:
     """About how many tokens the provider will read."""
     match request:
         case ChatRequest(messages=turns):
-            words = [replace(turn, images=[], kept=None) for turn in turns]
+            words = [replace(turn, images=[]) for turn in turns]
             shapes = request.tools, request.schema, request.options.get("response_format")
             images = sum(len(turn.images) for turn in turns)
             return _tokens_in([words, *filter(None, shapes)]) + images * _IMAGE_TOKENS

@@ -1,6 +1,6 @@
 """Puts a JSON Schema in a form that providers take. Values are still checked by the original."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 Schema = dict[str, Any]
@@ -31,17 +31,21 @@ def tool_parameters(schema: Schema) -> Schema:
     properties: Schema = {}
     required: list[str] = []
     for key in ("$ref", *_CHOICES):
-        for part in (
-            [{key: schema[key]}] if key == "$ref" and key in schema else schema.get(key, ())
-        ):
-            if isinstance(part := _resolved(schema, part), dict):
-                properties |= part.get("properties", {})
-                required += part.get("required", ()) if key in ("$ref", "allOf") else ()
+        for part in _parts(schema, key):
+            properties |= part.get("properties", {})
+            required += part.get("required", ()) if key in ("$ref", "allOf") else ()
     top |= {"type": "object", "properties": properties | top.get("properties", {})}
     if required:
         top["required"] = list(dict.fromkeys([*top.get("required", ()), *required]))
     result: Schema = rewritten(top, _with_items)
     return result
+
+
+def _parts(schema: Schema, key: str) -> Iterable[Schema]:
+    """Each once: a large definition that is named many times would hold up the worker."""
+    named = [schema] if key == "$ref" and key in schema else schema.get(key, ())
+    found = (_resolved(schema, part) for part in named)
+    return {id(part): part for part in found if isinstance(part, dict)}.values()
 
 
 def _resolved(root: Schema, part: Any) -> Any:
