@@ -82,8 +82,12 @@ async def ask(
         request = replace(
             request, messages=[await _with_image_data(context, turn) for turn in request.messages]
         )
-    answer = await context.host.call(request, on_part)
-    return "".join(pieces), msgspec.convert(answer, Answer)
+    answer = msgspec.convert(await context.host.call(request, on_part), Answer)
+    for name in answer.left_out:
+        if (note := f"{name} left out of {context.node.id}") not in context.lifetime.cache:
+            context.lifetime.cache[note] = True
+            context.log(f"The model does not take the option '{name}', so it was left out.")
+    return "".join(pieces), answer
 
 
 async def _with_image_data(context: Context, turn: Turn) -> Turn:

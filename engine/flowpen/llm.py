@@ -16,6 +16,7 @@ MAX_TEXTS = 2_048
 
 # The codes of the failures that an agent can work around.
 NO_TOOLS = "model_no_tools"
+NO_STOP = "model_no_stop"
 TOO_LONG = "model_context"
 
 
@@ -81,6 +82,8 @@ class Answer(Struct, omit_defaults=True):
     output_tokens: int = 0
     kept: Any = None
     """What the provider wants back with this turn, such as the signatures of its thoughts."""
+    left_out: list[str] = []
+    """The sampling options that this model does not take."""
 
 
 class Embed(Struct, tag="embed", omit_defaults=True):

@@ -210,9 +210,12 @@ def test_every_tenant_has_the_built_in_tools_within_its_policy(admin, site):
     assert "run_code" not in names_of(member, "builtin")
     member.upload(CODE.replace("6 * 7", "7 * 6"), expect=403)
     member.start(flow_id, tweaks={"code": {"code": "1"}}, expect=403)
+    admin.post(PROVIDERS, {"name": "plain", "kind": "builtin"}, expect=201)
+    assert "run_code" not in names_of(member, "plain")
 
     admin.patch(policy, {"allow_custom_components": False})
+    coding = {"name": "coding", "kind": "builtin", "settings": {"only": ["run_code"]}}
     admin.start(flow_id, expect=403)
     admin.upload(CODE, expect=403)
-    admin.post(PROVIDERS, {"name": "all", "kind": "builtin"}, expect=403)
+    admin.post(PROVIDERS, coding, expect=403)
     call(admin, "builtin", "run_code", {"code": "1"}, expect=404)

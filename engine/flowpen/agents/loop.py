@@ -14,7 +14,7 @@ from flowpen.component import Context
 from flowpen.errors import RunError
 from flowpen.events import Thought
 from flowpen.files import File
-from flowpen.llm import NO_TOOLS, TOO_LONG, Answer, ChatRequest, ToolCall, Turn
+from flowpen.llm import NO_STOP, NO_TOOLS, TOO_LONG, Answer, ChatRequest, ToolCall, Turn
 from flowpen.tools.names import unique_names
 from flowpen.tools.spec import ToolSpec
 from flowpen.tools.tool import Call, Tool, invoke
@@ -26,6 +26,7 @@ StrategyName = Literal["auto", "function_calling", "react"]
 CALLS_AT_ONCE = 16
 _THOUGHT_SHOWN = 20_000
 _LAST_CALL = "No more tools can be used. Answer now, with what you have."
+_NO_ANSWER = "The agent reached its limit of steps before it had an answer."
 
 
 @dataclass
@@ -66,9 +67,9 @@ class AgentLoop:
                 return move.said, reason if reason in ("length", "content_filter") else "answered"
             await self._act(move)
         self.memory.steps.append(Turn("user", _LAST_CALL))
-        return (await self._step([])).said, "max_iterations"
+        return (await self._step([], or_else=_NO_ANSWER)).said, "max_iterations"
 
-    async def _step(self, tools: list[ToolSpec]) -> Move:
+    async def _step(self, tools: list[ToolSpec], or_else: str = "") -> Move:
         heard: list[str] = []
 
         def say(piece: str) -> None:
@@ -80,6 +81,7 @@ class AgentLoop:
 
         text, answer = await self._ask(tools, say)
         move = self._strategy.read(text, answer)
+        move.said += "" if move.said.strip() else or_else
         say(move.said[sum(map(len, heard)) :])
         self.answers.append(answer)
         thought = "\n\n".join(filter(None, (answer.reasoning, move.thought)))
@@ -106,6 +108,9 @@ class AgentLoop:
         if code == NO_TOOLS and self.strategy_name == "auto" and request.tools:
             self.context.log("The model cannot call functions, so the agent uses ReAct.")
             self._strategy = _react()
+            return True
+        if code == NO_STOP and self._strategy == _react():
+            self._strategy = _react(stops=False)
             return True
         if code == TOO_LONG:
             self.room = size // 2
@@ -148,10 +153,10 @@ class AgentLoop:
         return Tool(ToolSpec(shown(name), parameters={"additionalProperties": True}), refuse)
 
 
-def _react() -> Strategy:
+def _react(*, stops: bool = True) -> Strategy:
     from flowpen.agents.react import ReAct
 
-    return ReAct()
+    return ReAct(stops)
 
 
 def _arguments_of(call: ToolCall, spec: ToolSpec) -> Any:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import dataclass
 from typing import Any
 
 from flowpen.agents.strategy import Move, OnText, with_instructions
@@ -32,11 +33,16 @@ _LONGEST_LABEL = 32
 _FINAL = re.compile(r"final[ _]?answer", re.IGNORECASE)
 
 
+@dataclass(frozen=True)
 class ReAct:
+    stops: bool = True
+    """Whether the server is asked to stop before a result that the model makes up."""
+
     def offer(self, request: ChatRequest, tools: list[ToolSpec]) -> ChatRequest:
         rules = _rules_for(tools) if tools else _WITHOUT_TOOLS
         request.messages = with_instructions(_as_text(request.messages), rules)
-        request.options = {"stop": ["\nObservation:"]} | request.options
+        if self.stops:
+            request.options = {"stop": ["\nObservation:"]} | request.options
         return request
 
     def listener(self, say: OnText) -> OnText:

@@ -5,7 +5,6 @@ from typing import Any
 
 from msgspec import Struct
 
-from flowpen.flow import RUN_CODE
 from flowpen.tools.grants import Grant
 from flowpen.tools.provider import Declared, Provider, provider_of
 from flowpen_core.credentials import Secret, Values
@@ -61,8 +60,7 @@ def built_in(*, with_code: bool) -> ToolProvider:
     """What a tenant has under the name `builtin`, until it stores a provider of that name."""
     from flowpen.tools.providers.builtin import TOOLS
 
-    only = [name for name in TOOLS if name != RUN_CODE]
-    return ToolProvider(BUILTIN, BUILTIN, BUILTIN, {} if with_code else {"only": only})
+    return ToolProvider(BUILTIN, BUILTIN, BUILTIN, {"only": list(TOOLS)} if with_code else {})
 
 
 class Granted(Struct, frozen=True):

@@ -4,7 +4,7 @@ import pytest
 
 from flowpen.errors import BadFlow, RunError
 from flowpen.events import Thought, ToolFinished, ToolProgress, ToolStarted
-from flowpen.llm import NO_TOOLS, TOO_LONG
+from flowpen.llm import NO_STOP, NO_TOOLS, TOO_LONG
 from tests.support.agents import calls, observations, scripted
 from tests.support.flows import flow, run
 
@@ -96,6 +96,25 @@ async def test_the_last_call_at_the_limit_has_no_tools():
     assert [len(request.tools) for request in host.requests] == [1, 1, 0]
     assert (host.outputs["stop_reason"], host.text) == ("max_iterations", "About 5")
     assert observations(host) == ["5", "2"]
+
+
+@pytest.mark.parametrize(
+    ("strategy", "move"),
+    [("function_calling", calls(SUM)), ("react", 'Action: {"action": "sum", "action_input": "1"}')],
+)
+async def test_a_model_that_only_asks_for_tools_leaves_no_empty_answer(strategy, move):
+    host = await run(agent(max_iterations=1, strategy=strategy), host=scripted(move, move))
+
+    assert host.text == host.outputs["answer"] != ""
+    assert host.outputs["stop_reason"] == "max_iterations"
+
+
+async def test_react_does_without_its_stop_word_if_the_model_takes_none():
+    refusal = RunError("no stop", code=NO_STOP)
+
+    host = await run(agent(strategy="react"), host=scripted(refusal, "Final Answer: 5"))
+
+    assert (host.text, ["stop" in each.options for each in host.requests]) == ("5", [True, False])
 
 
 async def test_cancelling_the_run_stops_its_calls():

@@ -2,6 +2,7 @@ from base64 import b64encode
 
 import pytest
 
+from flowpen.events import Log
 from flowpen.files import File
 from flowpen.llm import Answer
 from flowpen.needs import needs_of
@@ -45,6 +46,15 @@ async def test_messages_come_between_the_system_message_and_the_prompt():
     assert [turn.content for turn in turns] == ["Add.", "1+1", "2", "2+2"]
     assert turns[-1].images == [File("a", "image/jpeg", JPEG, size=4)]
     assert (host.outputs["reasoning"], host.outputs["usage"]["total_tokens"]) == ("Easy.", 6)
+
+
+async def test_an_option_that_was_left_out_is_logged():
+    async def model(request, write):
+        return Answer("stop", left_out=["seed"])
+
+    host = await run(model_with({"prompt": "Hi", "seed": 1}), host=ScriptedHost(model))
+
+    assert ["'seed'" in each.message for each in host.of_type(Log)] == [True]
 
 
 async def test_a_file_that_is_no_image_is_refused():

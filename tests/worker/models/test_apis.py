@@ -123,8 +123,8 @@ def test_a_definition_is_merged_once_however_often_it_is_named():
 @each_api
 async def test_a_temperature_that_the_model_has_no_use_for_is_left_out(caller, server):
     server.script(Failure(400, "`temperature` is deprecated for this model."), Reply("ok"))
-    await caller.ask(options={"temperature": 0.5}, retries=0)
-    assert "temperature" not in sent(server)
+    answer = await caller.ask(options={"temperature": 0.5}, retries=0)
+    assert ("temperature" in sent(server), answer.left_out) == (False, ["temperature"])
 
 
 @each_api
@@ -173,8 +173,9 @@ async def test_an_option_that_it_cannot_honour_is_refused_by_name(caller, server
     problem = await caller.problem(options={"logit_bias": {"1": 5}})
     assert (problem.code, "'logit_bias'" in problem.message) == ("model_option", True)
     server.script(Reply("ok"))
-    await caller.ask(options={"logit_bias": {}, "frequency_penalty": 0, "seed": 1})
+    answer = await caller.ask(options={"logit_bias": {}, "frequency_penalty": 0, "seed": 1})
     assert len(server.requests) == 1
+    assert answer.left_out == ([] if "seed" in sent(server) else ["seed"])
 
 
 @not_openai

@@ -4,10 +4,12 @@ import json
 
 import pytest
 
-from flowpen.llm import NO_TOOLS, TOO_LONG, ToolCall, Turn
+from flowpen.llm import NO_STOP, NO_TOOLS, TOO_LONG, ToolCall, Turn
+from flowpen.tools.spec import ToolSpec
+from flowpen_core.providers import Loan, Provider
 from flowpen_worker.models.errors import status_failure
-from tests.support.model_caller import DONE, delta, event
-from tests.support.model_server import Raw, Reply
+from tests.support.model_caller import DONE, Caller, delta, event
+from tests.support.model_server import Failure, Handler, ModelServer, Raw, Reply
 
 
 def piece(name=None, arguments="", **fields):
@@ -83,6 +85,49 @@ async def test_ollama_is_found_without_its_version_and_ignores_nothing(caller, s
     assert (caller.texts, "'tool_choice'" in problem.message) == (["ok"], True)
 
 
+async def test_ollama_gets_its_name_for_the_limit_and_what_it_ignores_is_reported(caller, server):
+    answer = await caller.ask(kind="ollama", options={"max_completion_tokens": 9, "top_k": 5})
+    assert (server.requests[0].body["max_tokens"], answer.left_out) == (9, ["top_k"])
+
+
+async def test_groq_is_asked_again_when_its_model_writes_a_broken_call(caller, server):
+    server.script(Failure(400, "Failed to call a function.", code="tool_use_failed"), Reply("ok"))
+    await caller.ask(kind="groq")
+    assert caller.texts == ["ok"]
+
+
+def test_a_borrower_does_not_learn_the_operators_organization():
+    message = (
+        "Request too large for model `m` in organization `org_canary`: reduce your message size"
+    )
+    failure = status_failure(413, {}, json.dumps({"error": {"message": message}}).encode())
+    problem = failure.for_users(Provider("house", "http://a", "", loan=Loan("1", (), 1))).problem
+    assert (problem.code, "canary" in problem.message) == (TOO_LONG, False)
+
+
+class LlamaCpp(ModelServer):
+    def handler(self):
+        class Own(Handler):
+            def version_string(self):
+                return "llama.cpp"
+
+            def do_GET(self):
+                assert self.path == "/props?model=small"
+                self._send_json(*self.server.props, {})
+
+        return Own
+
+
+async def test_llama_cpp_is_asked_whether_the_model_sees_its_tools(caller):
+    with LlamaCpp() as server:
+        caller, tools = Caller(caller.client, server), [ToolSpec("now")]
+        server.props = 200, {"chat_template_caps": {"supports_tools": False}}
+        assert ((await caller.problem(tools=tools)).code, caller.texts) == (NO_TOOLS, [])
+        await caller.ask()
+        for server.props in (200, {"chat_template_caps": {"supports_tools": True}}), (404, {}):
+            assert (await caller.ask(tools=tools)).finish_reason == "stop"
+
+
 async def test_azure_gets_its_path_and_its_header(caller, server):
     await caller.problem(kind="azure", base_url=f"http://{server.address}")
     (request,) = server.requests
@@ -107,6 +152,13 @@ async def test_azure_gets_its_path_and_its_header(caller, server):
         (400, "request (900 tokens) exceeds the available context size (512 tokens)", TOO_LONG),
         (400, "The input token count (9) exceeds the maximum number of tokens allowed", TOO_LONG),
         (400, "Please reduce the length of the messages or completion.", TOO_LONG),
+        (400, "The number of tokens to keep is greater than the context length", TOO_LONG),
+        (400, "Input length 300000 exceeds the maximum allowed input length of 262144", TOO_LONG),
+        (400, "Your request exceeded model token limit: 131072", TOO_LONG),
+        (400, "invalid params, context window exceeds limit", TOO_LONG),
+        (400, "Range of input length should be [1, 30720]", TOO_LONG),
+        (413, "Limit 6000, Requested 14810, please reduce your message size", TOO_LONG),
+        (400, "Unsupported parameter: 'stop' is not supported with this model.", NO_STOP),
         (400, "Invalid schema for function 'add': 'tools[0]' lacks items", "model_error"),
         (429, "Too many tokens: please reduce the length of the messages", "model_rate_limited"),
     ],

@@ -34,7 +34,7 @@ class Builtin(Provider, kw_only=True):
     url: Annotated[str, Meta(max_length=2_000)] = ""
     """In place of the service's own address."""
     only: tuple[str, ...] | None = None
-    """The tools to give, if not all."""
+    """The tools to give. By default all but `run_code`, which an admin must name."""
     fields: dict[str, dict[str, Any]] = {}
     """By tool, the values of its component's fields. A model does not see these."""
 
@@ -97,7 +97,8 @@ class Builtin(Provider, kw_only=True):
         return SERVICES[self.service].components if self.service else TOOLS
 
     def _names(self) -> tuple[str, ...]:
-        return self._possible() if self.only is None else self.only
+        usual = tuple(name for name in self._possible() if name != RUN_CODE)
+        return usual if self.only is None else self.only
 
     def _own_values(self, access: Access, name: str) -> dict[str, Any]:
         if not self.service:

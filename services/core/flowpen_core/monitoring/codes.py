@@ -7,6 +7,7 @@ KNOWN_CODES = frozenset(
         *("component_error", "invalid_value", "missing_value", "missing_input", "crashed"),
         *("missing_model", "model_auth", "model_error", "model_rate_limited", "model_timeout"),
         *("model_budget", "model_context", "model_no_tools", "model_option", "model_output"),
+        "model_no_stop",
         *("model_unreachable", "missing_variable", "missing_package", "invalid_flow"),
         *("custom_code_forbidden", "custom_code_unapproved", "tenant_suspended", "cancelled"),
         *("catalog_not_ready", "unavailable", "protocol_error", "sandbox_lost", "worker_lost"),

@@ -12,6 +12,7 @@ from flowpen.llm import ChatRequest, Turn
 from flowpen_worker.models.call import Call
 from flowpen_worker.models.options import (
     Options,
+    leave_out,
     options_for,
     refuse,
     take_format,
@@ -32,7 +33,7 @@ _EFFORTS = {"minimal": "low", "none": "low"}
 def settings(call: Call, request: ChatRequest) -> tuple[Options, str]:
     """The body's further fields, and what only the system message can ask for."""
     options = options_for(call, request.options)
-    options.pop("seed", None)  # Even OpenAI promises nothing for it.
+    leave_out(call, options, ["seed"])
     body = {name: options.pop(name) for name in _AS_THEY_ARE if name in options}
     thinking = body.get("thinking", {}).get("budget_tokens", 0)
     body["max_tokens"] = take_token_limit(options) or DEFAULT_MAX_TOKENS + thinking

@@ -27,6 +27,8 @@ class Call:
     """For the answer, in place of the request's own, if not 0."""
     rejected: frozenset[str] = frozenset()
     """The forms of request that the server has turned down. See `errors.rejected_form`."""
+    left_out: frozenset[str] = frozenset()
+    """The request's options that were not sent, since the model does not take them."""
 
     input_tokens: int = 0
     output_tokens: int = 0

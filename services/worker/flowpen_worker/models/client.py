@@ -61,6 +61,7 @@ class ModelClient:
             transcript = Transcript(on_text)
             try:
                 async with transport.attempt(call, streams=True) as made:
+                    made.first_offers_tools = bool(request.tools) and not request.called()
                     try:
                         await api.chat(call, request, transcript)
                     except Exception as error:
@@ -77,7 +78,7 @@ class ModelClient:
                 call.input_tokens += transcript.input_tokens
                 call.output_tokens += transcript.output_tokens
 
-        return await _persist(call, attempt)
+        return replace(await _persist(call, attempt), left_out=sorted(call.left_out))
 
     async def embed(self, call: Call, request: Embed) -> list[Vector]:
         api, _ = await self._api_of(call)

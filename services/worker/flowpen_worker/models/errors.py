@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from flowpen.errors import FlowpenError, RunError
-from flowpen.llm import NO_TOOLS, TOO_LONG
+from flowpen.llm import NO_STOP, NO_TOOLS, TOO_LONG
 from flowpen_core.providers import Provider
 
 logger = logging.getLogger("flowpen.worker")
@@ -28,6 +28,7 @@ _CODES = {
 }
 _OF_THE_ACCOUNT = {
     **dict.fromkeys((401, 402, 403), "refused the operator's key."),
+    413: "takes no request of this size.",  # Groq names the account here.
     429: "is over the operator's rate limit or quota.",
 }
 # For errors within a stream, which have no status of their own.
@@ -53,9 +54,13 @@ _CODES_BY_WORDS = {
         r"exceeds? (?:the )?(?:available |model's |maximum )?context",  # llama.cpp, Ollama
         r"(?:prompt|input) (?:is )?too long|request_too_large",  # Anthropic
         r"exceeds the maximum number of tokens",  # Gemini
-        r"reduce the length of the messages",  # Groq
+        r"reduce (?:the length of the messages|your message size)",  # Groq
+        r"greater than the context length|context window exceeds limit",  # LM Studio, MiniMax
+        r"exceeds the maximum allowed input length",  # OpenRouter
+        r"exceeded model token limit|range of input length should be",  # Kimi, DashScope
         r"longer than the (?:maximum model|model's context) length",  # vLLM, SGLang
     ),
+    NO_STOP: (r"\bstop\W{0,2} is not supported",),  # OpenAI's reasoning models
 }
 _NOT_FOR_THIS_MODEL = (
     r"deprecated|not support|unsupported|cannot both|may only be set|must be unset"
@@ -185,7 +190,8 @@ def _failure(status: int, lead: str, error: Any) -> ModelFailure:
     )
     if status not in _CODES and (code := next(known, None)):
         return ModelFailure(message, code, status=status)
-    passing = status in (408, 409, 429) or status >= 500
+    # Groq gives a call that its model wrote badly as the request's error.
+    passing = status in (408, 409, 429) or status >= 500 or fields.get("code") == "tool_use_failed"
     return ModelFailure(
         message,
         "model_auth" if "API key not valid" in words else _CODES.get(status, "model_error"),

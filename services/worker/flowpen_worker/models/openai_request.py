@@ -9,15 +9,16 @@ import msgspec
 from flowpen.llm import ChatRequest, Turn
 from flowpen_worker.models.call import Call
 from flowpen_worker.models.openai_reply import Kept
-from flowpen_worker.models.options import options_for, refuse
+from flowpen_worker.models.options import leave_out, options_for, refuse, take_token_limit
 from flowpen_worker.models.schemas import tool_parameters
 
 Body = dict[str, Any]
 
 _O_SERIES = re.compile(r"o\d", re.IGNORECASE)
 _REASONING = re.compile(r"o\d|gpt-[5-9](?!\d|-chat)", re.IGNORECASE)
-# These servers would pass over them in silence.
-_IGNORED = {"ollama": ("tool_choice", "logit_bias", "n")}
+# Ollama would pass over these in silence.
+_OLLAMA_LACKS = ("tool_choice", "logit_bias", "n")
+_OLLAMA_SAMPLING = ("top_k", "min_p", "repetition_penalty", "repeat_penalty")
 
 
 def chat_body(call: Call, request: ChatRequest) -> Body:
@@ -46,13 +47,17 @@ def chat_body(call: Call, request: ChatRequest) -> Body:
 
 def _settings(call: Call, request: ChatRequest) -> Body:
     body, kind = options_for(call, request.options), call.provider.kind
-    refuse(call, body, _IGNORED.get(kind, ()))
+    if kind == "ollama":
+        refuse(call, body, _OLLAMA_LACKS)
+        leave_out(call, body, _OLLAMA_SAMPLING)
+        if (limit := take_token_limit(body)) is not None:
+            body["max_tokens"] = limit
     reasons = _REASONING.match(call.model)
     # OpenAI's reasoning models reject `max_tokens`, and a temperature while they reason.
     if (reasons or "max_tokens" in call.rejected) and "max_tokens" in body:
         body.setdefault("max_completion_tokens", body.pop("max_tokens"))
     if reasons and body.get("reasoning_effort") != "none":
-        body.pop("temperature", None)
+        leave_out(call, body, ["temperature"])
     if kind == "mistral" and "seed" in body:
         body["random_seed"] = body.pop("seed")
     if not request.tools and "tools" not in body:

@@ -44,12 +44,17 @@ def checked_options(options: Options) -> Options:
 
 def options_for(call: Call, options: Options) -> Options:
     """Without the sampling settings that the model has said it has no use for."""
-    unwanted = call.rejected & _SAMPLING
-    own = {name: value for name, value in checked_options(options).items() if name not in unwanted}
+    own = checked_options(options)
+    leave_out(call, own, call.rejected & _SAMPLING)
     if call.token_limit:
         take_token_limit(own)
         own["max_tokens"] = call.token_limit
     return own
+
+
+def leave_out(call: Call, options: Options, names: Collection[str]) -> None:
+    """Only for sampling settings, without which an answer is still right. The run logs them."""
+    call.left_out |= {name for name in names if options.pop(name, None) is not None}
 
 
 def refuse(call: Call, options: Options, names: Collection[str]) -> None:

@@ -10,12 +10,13 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult, urlencode, urlsplit
 
 import httpx2
 
 from flowpen.errors import RunError
-from flowpen_core.provider_kinds import KINDS, api_url
+from flowpen.llm import NO_TOOLS
+from flowpen_core.provider_kinds import KINDS, api_url, without_version
 from flowpen_core.providers import Provider
 from flowpen_worker.guarded_http import GuardedHttp, body_of
 from flowpen_worker.models.call import Call
@@ -38,6 +39,9 @@ _PROTOCOL_HEADERS = ("content-type", "anthropic-version")
 _OWN_HEADERS = {"Accept-Encoding": "identity", "User-Agent": "flowpen"}
 _VISIBLE_ASCII = re.compile(r"[!-~]*")
 _DONE = re.compile(rb"[\r\n]data: ?\[DONE\]")
+_LLAMA_CPP = (b"Server", b"llama.cpp")
+_WITHOUT_TOOLS = re.compile(rb'"supports_tools":\s*false')
+_PROPS_TIMEOUT_S = 5
 
 
 @dataclass
@@ -45,6 +49,8 @@ class Attempt:
     call: Call
     streams: bool
     closing: AsyncExitStack
+    first_offers_tools: bool = False
+    """Whether the model has tools, and has yet to show that it sees them."""
     answered: bool = False
     ended: bool = False
     """The server has said that nothing more follows."""
@@ -93,6 +99,8 @@ class Transport(httpx2.AsyncBaseTransport):
         except Exception as error:
             call.taken -= not isinstance(error, TimeoutError)
             raise
+        if attempt.first_offers_tools and _LLAMA_CPP in response.headers:
+            await self._require_tools(call)
         attempt.answered = True
         if attempt.streams:
             events = await attempt.closing.enter_async_context(aclosing(_events(attempt, pieces)))
@@ -100,6 +108,22 @@ class Transport(httpx2.AsyncBaseTransport):
                 200, headers={"Content-Type": "text/event-stream"}, content=events
             )
         return httpx2.Response(200, content=await _whole(pieces, MAX_BODY_BYTES))
+
+    async def _require_tools(self, call: Call) -> None:
+        """llama.cpp drops the tools in silence if the model's template has no place for them."""
+        base = _address(call.provider, "")
+        query = urlencode({"model": call.model})
+        url = base._replace(path=f"{without_version(base.path)}/props", query=query)
+        headers, said = _OWN_HEADERS | _credential(call.provider), b""
+        with suppress(OSError, ModelFailure):
+            async with (
+                asyncio.timeout(_PROPS_TIMEOUT_S),
+                self._http.request(call.guard, "GET", url, headers, b"", _PROPS_TIMEOUT_S) as props,
+                aclosing(body_of(props)) as pieces,
+            ):
+                said = await _whole(pieces, MAX_EVENT_BYTES)
+        if _WITHOUT_TOOLS.search(said):
+            raise ModelFailure("has a chat template with no place for tools.", NO_TOOLS)
 
     async def aclose(self) -> None:
         """An SDK closes its client when that is collected, but the connections are shared."""
