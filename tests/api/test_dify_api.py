@@ -131,7 +131,9 @@ def test_a_conversation_is_its_users_and_keeps_its_first_inputs(service, admin):
 
 
 def test_a_file_stays_readable_in_later_turns_and_only_for_its_key(admin):
-    flow = DifyApp("advanced-chat", brief="file").variables("conversation", kept=("array[any]", []))
+    flow = DifyApp(
+        "advanced-chat", brief={"type": "file", "allowed_file_types": ["document"]}
+    ).variables("conversation", kept=("array[any]", []))
     flow.assign("keep", "conversation.kept", "extend", source="sys.files")
     flow.add("brief", "document-extractor", variable_selector=["start", "brief"])
     flow.add("kept", "document-extractor", variable_selector=["conversation", "kept"])
@@ -142,6 +144,8 @@ def test_a_file_stays_readable_in_later_turns_and_only_for_its_key(admin):
     later = app.chat("Two", conversation_id=first["conversation_id"])
 
     assert first["answer"] == later.answer == "Brief - Kept"
+    image = {"brief": app.file("a.png", b"")}
+    assert "a.png" in app.post("/chat-messages", query="", inputs=image, expect=400)["message"]
     app.caller = admin.colleague("runner", flow_id=app.flow_id)
     assert "no file" in app.post("/chat-messages", query="One", **given, expect=404)["message"]
 

@@ -1,14 +1,14 @@
 """The one way in for a run, whichever API it came through."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from flowpen.errors import Conflict, Forbidden
 from flowpen.files import UNKNOWN_TYPE, File, media_type_of
-from flowpen.flow import Flow
+from flowpen.flow import Flow, InputSpec
 from flowpen.formats.documents import check_nesting
-from flowpen.inputs import bind_inputs, bind_reply
+from flowpen.inputs import bind_inputs, bind_reply, cast
 from flowpen_core.core import Core
 from flowpen_core.ids import new_id
 from flowpen_core.monitoring import tracing
@@ -59,7 +59,7 @@ async def start_run(
     cites: bool = False,
 ) -> Run:
     bound = bind_inputs(admitted.flow, text, inputs)
-    files = await look_up_files(core, caller, bound)
+    files = await look_up_files(core, caller, bound, admitted.flow.inputs)
     request = RunRequest(
         bound,
         files,
@@ -85,7 +85,9 @@ async def start_run(
     )
 
 
-async def look_up_files(core: Core, caller: Caller, bound: dict[str, Any]) -> list[str]:
+async def look_up_files(
+    core: Core, caller: Caller, bound: dict[str, Any], specs: Sequence[InputSpec] = ()
+) -> list[str]:
     """Fills in what the store knows of the files among cast inputs, and gives their ids."""
     ids = []
 
@@ -102,6 +104,9 @@ async def look_up_files(core: Core, caller: Caller, bound: dict[str, Any]) -> li
             bound[name] = await described(value)
         elif isinstance(value, list) and value and isinstance(value[0], File):
             bound[name] = [await described(each) for each in value]
+    for spec in specs if ids else ():
+        if spec.accepts and spec.name in bound:
+            cast(spec, bound[spec.name])  # Only now is a stored file's type known.
     return ids
 
 
@@ -114,4 +119,5 @@ async def resume_run(
     # Were the worker the first to refuse, the run would fail and the answer be lost.
     prepared = await core.flows.files.prepared(caller.tenant, run.flow_id, run.flow_version, {})
     Forbidden.raise_for(prepared.forbidden(caller.tenant))
-    return await core.pauses.answer(run, reply, await look_up_files(core, caller, reply.values))
+    files = await look_up_files(core, caller, reply.values, run.pause.fields)
+    return await core.pauses.answer(run, reply, files)
