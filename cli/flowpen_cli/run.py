@@ -65,7 +65,7 @@ def _pairs(flag: str, entries: list[str]) -> list[tuple[str, str]]:
 
 def _with_files(flow: Flow, named: list[tuple[str, str]]) -> dict[str, Any]:
     """For a file, `@path` stands for its content. An input that takes several can be repeated."""
-    types = {name: spec.type for spec in flow.inputs for name in (spec.title, spec.name)}
+    types = {name: spec.type for spec in flow.all_inputs for name in (spec.title, spec.name)}
     values: dict[str, Any] = {}
     for name, text in named:
         value: Any = text

@@ -202,6 +202,12 @@ class Flow(_Part, frozen=True):
     objects_as_text: bool = False
     """Whether an object with no JSON form is written as its text, instead of being an error."""
     state: tuple[StateSpec, ...] = ()
+    attachments: tuple[InputSpec, ...] = ()
+    """Inputs for the files that go with a chat message. They are not parameters of it as a tool."""
+
+    @property
+    def all_inputs(self) -> tuple[InputSpec, ...]:
+        return self.inputs + self.attachments
 
 
 def _literal_at(mapping: Binding, key: str) -> Any:

@@ -39,7 +39,7 @@ def bind_inputs(flow: Flow, text: str | None, named: Mapping[str, Any]) -> dict[
             )
         given.update(dict.fromkeys(takers, text))
     bound = {}
-    for spec in flow.inputs:
+    for spec in flow.all_inputs:
         value = given.get(spec.name, spec.default)
         # A form sends empty text for a field that was left blank.
         if value == "" and not spec.required and spec.type not in ("text", "any"):
@@ -112,16 +112,16 @@ def text_takers(flow: Flow) -> list[InputSpec]:
 def _by_name(flow: Flow, named: Mapping[str, Any]) -> dict[str, Any]:
     """A caller may also use an input's title."""
     meanings: dict[str, list[str]] = {}
-    for spec in flow.inputs:
+    for spec in flow.all_inputs:
         meanings.setdefault(spec.title, []).append(spec.name)
-    meanings |= {spec.name: [spec.name] for spec in flow.inputs}
+    meanings |= {spec.name: [spec.name] for spec in flow.all_inputs}
     given = {}
     for name, value in named.items():
         if value is None:
             continue
         if len(found := meanings.get(name, [])) != 1:
             cause = "several inputs are called" if found else "the flow has no input"
-            hint = choices(name, found or [spec.name for spec in flow.inputs])
+            hint = choices(name, found or [spec.name for spec in flow.all_inputs])
             raise BadInput(f"{cause} '{shown(name)}'; {hint}")
         given[found[0]] = value
     return given

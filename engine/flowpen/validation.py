@@ -61,7 +61,7 @@ def _problems(flow: Flow, nodes: list[Node], added: Collection[str]) -> Iterator
         return
     ids = {node.id for node in nodes}
     outside = {
-        INPUTS: {spec.name for spec in flow.inputs},
+        INPUTS: {spec.name for spec in flow.all_inputs},
         STATE: {spec.name for spec in flow.state},
         RUN: RUN_FACTS,
         VARIABLES: None,

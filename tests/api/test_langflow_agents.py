@@ -100,6 +100,30 @@ def test_mcp_tools_stands_for_the_stored_server_of_its_name(admin, model):
     assert all(number in run["text"] for number in ("42", "23")), run
 
 
+def test_mcp_tools_uses_the_server_that_the_file_describes(admin):
+    flow = oracle.export()
+    node = mcp_node(flow, tool="add", a="20", b="3")
+    reply(flow, node)
+    with McpServer() as server:
+        admin.limit(egress_allow=[server.address])
+        config = {"url": server.url, "headers": {"X-Key": "typed-secret"}}
+        node.set(mcp_server={"name": "sums", "config": config})
+        flow_id = admin.add(flow.to_bytes())
+        assert "23" in admin.run(flow_id, "")["text"]
+
+    assert "typed-secret" not in json.dumps(admin.get(f"/flows/{flow_id}/export"))
+
+
+def test_an_image_reaches_the_agent_as_langflows_clients_give_it(admin, model):
+    flow_id = admin.add(FLOWS["1.13"]())
+    admin.use_model(model)
+    admin.post(f"/run/{flow_id}", {"input_value": "?", "tweaks": {"files": "data:image/png,x"}})
+
+    parts = model.requests[-1].body["messages"][-1]["content"]
+    assert parts[-1]["image_url"]["url"] == "data:image/png;base64,eA=="
+    admin.post(f"/run/{flow_id}", {"tweaks": {"Chat Input": {"files": "nope/a.png"}}}, expect=404)
+
+
 def test_run_flow_runs_a_stored_flow_as_a_node_and_as_a_tool(admin, model):
     inner = oracle.export("Echo")
     said = reply(inner, prompt(inner, "<{text}>", text=inner.add("ChatInput", id="In")))

@@ -1,4 +1,4 @@
-"""Takes out the secrets that were typed into a file's password fields."""
+"""Takes out the secrets that were typed into a file."""
 
 import json
 import re
@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
 from flowpen.formats.documents import parse
+from flowpen.formats.langflow import mcp_config
 from flowpen.formats.ragflow import is_canvas
 
 NameFor = Callable[[str, str], str]
@@ -51,7 +52,10 @@ def without_secrets(content: bytes, name_for: NameFor, unread: Collection[str] =
         from flowpen.formats.ragflow.secrets import swap_secrets
 
         swap_secrets(document, swap)
-    for name, field in _password_fields(document):
+    templates = list(_templates(document))
+    for template in templates:
+        mcp_config.swap_secrets(template, swap)
+    for name, field in _password_fields(templates):
         value = field.get("value")
         if not isinstance(value, str) or field.get("load_from_db"):
             continue
@@ -65,17 +69,19 @@ def without_secrets(content: bytes, name_for: NameFor, unread: Collection[str] =
     return Cleaned(write(document).encode() if changed else content, secrets, sorted(dropped))
 
 
-def _password_fields(document: Any) -> Iterator[tuple[str, dict[str, Any]]]:
+def _password_fields(templates: list[dict[str, Any]]) -> Iterator[tuple[str, dict[str, Any]]]:
+    for template in templates:
+        for name, field in template.items():
+            if isinstance(field, dict) and field.get("password") and name != "code":
+                yield str(name), field
+
+
+def _templates(document: Any) -> Iterator[dict[str, Any]]:
+    """The fields of each of Langflow's nodes, also within groups."""
     match document:
         case {"data": {"nodes": list(nodes)}} | {"nodes": list(nodes)}:
             for node in nodes:
-                yield from _in_node(node)
-
-
-def _in_node(node: Any) -> Iterator[tuple[str, dict[str, Any]]]:
-    match node:
-        case {"data": {"node": {"template": dict(template)} as described}}:
-            for name, field in template.items():
-                if isinstance(field, dict) and field.get("password") and name != "code":
-                    yield str(name), field
-            yield from _password_fields(described.get("flow"))
+                match node:
+                    case {"data": {"node": {"template": dict(template)} as described}}:
+                        yield template
+                        yield from _templates(described.get("flow"))

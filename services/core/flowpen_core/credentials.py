@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 
 from flowpen.component import explain
 from flowpen.errors import BadInput
+from flowpen.tools.secret_names import is_secret_name
 from flowpen_core.urls import web_address
 
 HeaderName = Annotated[str, Meta(pattern=r"\A[\w!#$%&'*+.^`|~-]{1,200}\Z")]
@@ -19,7 +20,6 @@ _Text = Annotated[str, Meta(max_length=8_000)]
 _MAX_BYTES = 65_536
 # These are often copied along with a key. Masked, they would spoil every answer's media type.
 _NO_SECRET = ("accept", "content-type")
-_SECRET_NAME = re.compile("auth|cookie|credential|jwt|key|pass|secret|session|signature|token")
 # A scheme, or a long word with a digit that is no UUID and no e-mail address.
 _SECRET_VALUE = re.compile(
     r"(?i)(?:bearer|basic|token) .+|(?![\da-f-]{36}\Z)(?=\D*\d)[\w+/=.~-]{20,}"
@@ -153,7 +153,7 @@ def secrets_among(passed: dict[str, str]) -> list[str]:
     private = {
         name: value
         for name, value in passed.items()
-        if _SECRET_NAME.search(name) or _SECRET_VALUE.fullmatch(value)
+        if is_secret_name(name) or _SECRET_VALUE.fullmatch(value)
     }
     return Headers(private).texts()
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from flowpen.errors import Problem
 from flowpen.flow import (
+    INPUTS,
     Binding,
     Const,
     FirstOf,
@@ -19,6 +20,7 @@ from flowpen.flow import (
     OutputSpec,
     Ref,
 )
+from flowpen.formats.langflow.builtins.chat import attachments
 from flowpen.formats.langflow.builtins.control import round_limit
 from flowpen.formats.langflow.custom_node import lower_custom
 from flowpen.formats.langflow.cycles import Cycle
@@ -66,10 +68,12 @@ class Lowering:
                 layout.has_branches,
                 budget,
                 self._lowered,
+                tweaked.get(node_id, ()),
             )
             for node_id, node in nodes.items()
             if not node.problems
         }
+        self._attachments = tuple(self._pass_images())
         for node_id in sorted(self._settings, key=lambda each: nodes[each].role == "agent"):
             self._lowered[node_id] = self._lower(node_id)
         self._outputs: dict[Scope, dict[str, Binding]] = defaultdict(dict)
@@ -87,7 +91,21 @@ class Lowering:
         outputs = tuple(spec for node in self._nodes.values() for spec in self._expose(node))
         packages = {node_id: node.packages for node_id, node in self._nodes.items() if node.code}
         graph = self._graph(())
-        return Flow(graph, tuple(inputs), outputs, packages=packages, objects_as_text=True)
+        flow = Flow(graph, tuple(inputs), outputs, packages=packages, objects_as_text=True)
+        return replace(flow, attachments=self._attachments)
+
+    def _pass_images(self) -> Iterator[InputSpec]:
+        viewers = defaultdict(list)
+        for node_id, settings in self._settings.items():
+            if (builtin := self._nodes[node_id].builtin) and builtin.sees_images:
+                for link in settings.links.get("input_value", ()):
+                    viewers[link.source].append(settings)
+        for node_id, settings in self._settings.items():
+            is_chat = self._nodes[node_id].role == "chat input"
+            if is_chat and (spec := attachments(settings, node_id in viewers)):
+                for viewer in viewers[node_id]:
+                    viewer.images = FirstOf((Ref(INPUTS, spec.name), Const([])))
+                yield spec
 
     def _lower(self, node_id: str) -> Node:
         node, settings = self._nodes[node_id], self._settings[node_id]

@@ -1,11 +1,12 @@
 """What it takes to map one of Langflow's built-ins to one of our components."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, Literal, TypedDict, Unpack
 
 from msgspec import Struct
 
 from flowpen.flow import Node
+from flowpen.formats.langflow.export import Field
 from flowpen.formats.langflow.known_code import KnownCode
 from flowpen.formats.langflow.settings import Settings
 from flowpen.formats.langflow.tool_schema import TOOLKIT_METHOD
@@ -65,6 +66,10 @@ class Builtin(Struct, frozen=True):
     """What the methods start with of outputs that the editor adds. Those keep their names."""
     code_fields: Collection[str] = ()
     """The fields that it executes, which no tweak may change."""
+    command: Callable[[Mapping[str, Field]], str | None] | None = None
+    """Gives the command that its fields have it start, which counts as custom code."""
+    sees_images: bool = False
+    """Whether it takes the images of a Chat Input that is connected to its `input_value`."""
 
     @property
     def may_be_tool(self) -> bool:
@@ -92,6 +97,8 @@ class _Traits(TypedDict, total=False):
     lists_tools: Callable[[Settings], Node]
     made_outputs: str
     code_fields: Collection[str]
+    command: Callable[[Mapping[str, Field]], str | None]
+    sees_images: bool
 
 
 def builtin(

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -11,7 +11,7 @@ from flowpen.code_hash import normalised
 from flowpen.errors import BadFlow, Problem, Refusal
 from flowpen.flow import TOOLS_PORT
 from flowpen.formats.langflow.builtins import BY_TYPE, NATIVE, text_reply
-from flowpen.formats.langflow.export import CODE, SavedEdge, SavedNode, take_code
+from flowpen.formats.langflow.export import CODE, Field, SavedEdge, SavedNode, take_code
 from flowpen.formats.langflow.known_code import KnownCode, recognise
 from flowpen.formats.langflow.links import Link
 from flowpen.formats.langflow.mapping import Builtin
@@ -48,6 +48,10 @@ class Resolved(Struct):
         return ", ".join(
             sorted(methods - {TOOLKIT_METHOD} - set(_DECLARED_METHOD.findall(self.code)))
         )
+
+    def command(self, tweaked: Mapping[str, Field]) -> str | None:
+        reads = self.builtin and self.builtin.command
+        return reads({**self.saved.fields, **tweaked}) if reads else None
 
     @property
     def role(self) -> str | None:
@@ -124,7 +128,9 @@ def _resolve(saved: SavedNode, reader: _CodeReader, used: Collection[str | None]
 def _built_in(saved: SavedNode, known: KnownCode | None) -> Resolved:
     builtin = NATIVE.get(known.class_name) if known else BY_TYPE.get(saved.type)
     if builtin:
-        return Resolved(saved, NodeInfo(saved.id, saved.type, "native"), builtin, known)
+        starts_program = builtin.command and builtin.command(saved.fields)
+        info = NodeInfo(saved.id, saved.type, "custom" if starts_program else "native")
+        return Resolved(saved, info, builtin, known)
     if not known:
         message = f"unknown component '{saved.type}', and the node has no code"
         raise BadFlow(message, code="unknown_component", node=saved.id)

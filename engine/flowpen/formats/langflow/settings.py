@@ -50,6 +50,10 @@ class Settings:
     budget: Budget
     lowered: Mapping[str, Node] = field(default_factory=dict)
     """The flow's nodes so far. Agents come after all others."""
+    tweaked: Collection[str] = ()
+    """The fields that hold a caller's values."""
+    images: Binding | None = None
+    """Those that come with the message in `input_value`."""
     fillable: Collection[str] = ()
     """The fields that a model may fill, if the node is a tool."""
     filled: dict[str, Binding | None] = field(default_factory=dict)

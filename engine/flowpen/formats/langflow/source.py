@@ -32,6 +32,7 @@ class LangflowSource(Source):
         self.code = {name: node.code for name, node in resolved.items() if node.code is not None}
         self.calls = {name: calls for name, node in resolved.items() if (calls := node.calls())}
         self.as_written = self.code.keys() - self.calls.keys()
+        self.code |= {name: code for name, node in resolved.items() if (code := node.command({}))}
         self.nodes = [node.info for node in resolved.values()]
         self.nodes += [NodeInfo(*node, "unsupported") for node in drawing.unreadable.items()]
         self._problems = drawing.problems + [
@@ -65,6 +66,10 @@ class LangflowSource(Source):
 
     def _lower(self, tweaks: Tweaks) -> Flow:
         tweaked = tweaked_fields(self._drawing, tweaks, self._executed) if tweaks else {}
+        for name, fields in tweaked.items():
+            node = self._resolved.get(name)
+            if node and node.command(fields) not in (None, self.code.get(name)):
+                raise BadTweak("a tweak cannot change the command of an MCP server", node=name)
         try:
             self._layout = self._layout or Layout(self._resolved, self._links)
         except BadFlow as error:

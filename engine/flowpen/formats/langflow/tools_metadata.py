@@ -20,7 +20,10 @@ def edits_of(node: Settings) -> dict[str, ToolEdit]:
     node.ignore([METADATA])
     if METADATA in node.links:
         node.refuse(METADATA, "cannot come from an edge")
-    rows = _rows(node.fields.get(METADATA, Field()).value)
+    saved = node.fields.get(METADATA, Field()).value
+    rows = _rows(saved)
+    if saved and not rows and METADATA in node.tweaked:
+        node.refuse(METADATA, "is a list of rows", code="invalid_field")
     for tag, row in rows.items():
         if row.get("approval_actions") and row.get("status") is not False:
             node.refuse(METADATA, f"has a person approve calls of '{tag}', which is not supported")

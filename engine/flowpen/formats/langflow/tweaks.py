@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from copy import deepcopy
 from functools import cache
 from typing import Any
 
@@ -11,9 +12,11 @@ from msgspec.structs import replace
 from flowpen.errors import BadTweak, Problem
 from flowpen.formats.langflow.export import CODE, Field
 from flowpen.formats.langflow.groups import Drawing
+from flowpen.formats.langflow.mcp_config import swap_secrets
 from flowpen.formats.source import Tweaks
 
 _TAKE_MAPPINGS = ("NestedDict", "mcp", "dict")
+_TAKE_JSON = ("NestedDict", "model", "tools")
 
 
 def tweaked_fields(
@@ -49,6 +52,15 @@ def passwords_in(drawing: Drawing, tweaks: Tweaks) -> Iterator[Any]:
         field = drawing.nodes[node_id].fields.get(name) if node_id in drawing.nodes else None
         if field and field.password:
             yield value.get("value") if isinstance(value, dict) else value
+        elif field and name in ("mcp_server", "headers", "headers_input", "env"):
+            yield from _secrets_of_server(name, value)
+
+
+def _secrets_of_server(name: str, value: Any) -> list[str]:
+    found: list[str] = []
+    template = {"mcp_server": {}, name: {"value": deepcopy(value)}}
+    swap_secrets(template, lambda _, secret: found.append(secret))
+    return found
 
 
 def _changes(drawing: Drawing, tweaks: Tweaks) -> Iterator[tuple[str, str, Any]]:
@@ -83,8 +95,10 @@ def _parsed(text: str) -> Any:
 
 
 def _with_value(field: Field, value: Any, parse: Callable[[str], Any]) -> Field:
-    if field.type == "NestedDict" and isinstance(value, str):
+    if field.type in _TAKE_JSON and isinstance(value, str):
         value = parse(value)
+    elif field.type == "model" and isinstance(value, dict) and {"name", "provider"} & value.keys():
+        value = [value]
     elif isinstance(value, dict) and field.type in _TAKE_MAPPINGS:
         if field.type == "dict" and value.keys() == {"value"}:
             value = value["value"]

@@ -111,7 +111,7 @@ async def check_flow(core: TheCore, caller: Member, flow_id: str) -> Json:
             "runnable": not problems,
             "problems": problems,
             "needs": file.prepared.needs,
-            "inputs": [msgspec.structs.asdict(spec) for spec in file.prepared.flow.inputs],
+            "inputs": [msgspec.structs.asdict(spec) for spec in file.prepared.flow.all_inputs],
             "nodes": file.source.nodes,
         }
     )

@@ -30,6 +30,7 @@ _HINTS: dict[str, dict[str, Any]] = {
     outputs={"message_response": "answer", "json_response": "structured"},
     ignores=(*_IGNORED, "format_instructions", "output_schema"),  # Only one output reads those.
     role="agent",
+    sees_images=True,
     tool_stem="Call_Agent",
     listing=Listing(
         "models_and_agents",
@@ -59,6 +60,7 @@ def agent(node: Settings) -> Node:
     outputs={"message_response": "answer", "build_agent": None},
     inherits=("message_response", "build_agent"),
     ignores=_IGNORED,
+    sees_images=True,
     role="agent",
     listing=Listing(
         "langchain_utilities",
@@ -87,6 +89,7 @@ def _values(node: Settings) -> dict[str, Any]:
     if isinstance(steps, Const) and isinstance(steps.value, int):
         steps = Const(min(max(steps.value, 1), _MAX_ITERATIONS))
     system = _instructions(node, model.get("model", Const("")))
+    model |= {"images": node.images} if node.images else {}
     return model | {"prompt": node.text("input_value"), "system": system, "max_iterations": steps}
 
 

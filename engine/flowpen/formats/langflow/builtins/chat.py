@@ -3,7 +3,7 @@
 from typing import Any
 
 from flowpen.chat import MACHINE, USER
-from flowpen.flow import INPUTS, Binding, Const, FirstOf, Node, Ref
+from flowpen.flow import INPUTS, Binding, Const, FirstOf, InputSpec, Node, Ref
 from flowpen.formats.langflow.mapping import Listing, builtin
 from flowpen.formats.langflow.settings import Settings
 from flowpen.rendering import Style
@@ -16,7 +16,7 @@ _ALL_MESSAGES = 10_000
 @builtin(
     "ChatInput",
     outputs={"message_response": "message"},
-    ignores=_LOOKS,
+    ignores=(*_LOOKS, "files"),  # See `attachments`.
     role="chat input",
     listing=Listing(
         "input_output", "ChatInput", "Chat Input", {"message": ("message_response", "Message")}
@@ -24,6 +24,19 @@ _ALL_MESSAGES = 10_000
 )
 def chat_input(node: Settings) -> Node:
     return node.node("chat_input", text=_callers_text(node), **_speaker(node, USER, USER))
+
+
+def attachments(node: Settings, is_seen: bool) -> InputSpec | None:
+    """A Chat Input's images. As inputs, stored files are looked up with the caller's rights."""
+    given = node.constant("files") or None
+    if given and "files" not in node.tweaked:
+        node.refuse("files", "names a file that the export does not hold; give it with the run")
+    elif given and not is_seen:
+        node.refuse("files", "is read only by an agent or a model that follows this node directly")
+    spec = InputSpec(
+        f"{node.id}.files", type="files", title="files", default=given, accepts=("image",)
+    )
+    return spec if is_seen else None
 
 
 @builtin(

@@ -19,11 +19,12 @@ _IGNORED = (
     *("api_key", "anthropic_api_key", "google_api_key", "groq_api_key", "mistral_api_key"),
     *("openai_api_key", "stream", "tool_model_enabled"),
 )
-_OF_ONE_QUESTION = ("prompt", "system", "json_mode")
+_OF_ONE_QUESTION = ("prompt", "system", "images", "json_mode")
 
 
 def _model(node: Settings, values: Values) -> Node:
     system = node.text("system_message")
+    values = values | ({"images": node.images} if node.images else {})
     return node.node("model", prompt=node.text("input_value"), system=system, **values)
 
 
@@ -40,6 +41,7 @@ def _vendor(
         outputs=_OUTPUTS | outputs,
         inherits=_OUTPUTS,
         ignores=(*_IGNORED, *ignores),
+        sees_images=True,
         listing=Listing(*listed, _LISTED),
     )(lambda node: _model(node, read(node)))
 
@@ -51,6 +53,7 @@ def _vendor(
     inherits=_OUTPUTS,
     # Saved whatever the provider. Its address is stored with it.
     ignores=(*_IGNORED, "base_url_ibm_watsonx", "project_id", "ollama_base_url"),
+    sees_images=True,
     listing=Listing(
         "models_and_agents",
         "LanguageModelComponent",

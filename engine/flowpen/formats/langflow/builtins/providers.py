@@ -1,20 +1,24 @@
-"""Nodes that stand for something that the tenant has stored: an MCP server, or another flow."""
+"""Nodes that stand for something outside the flow: an MCP server, or another flow."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec.structs import replace
 
-from flowpen.flow import TOOLS_PORT, Binding, Const, Fields, FirstOf, Node, Ref
+from flowpen.flow import TOOLS_PORT, VARIABLES, Binding, Const, Fields, FirstOf, Node, Ref, Template
+from flowpen.formats.langflow.export import Field
 from flowpen.formats.langflow.mapping import Listing, ToolOutput, builtin
+from flowpen.formats.langflow.mcp_config import PLACEHOLDER, VARIABLE_NAME, server_in
 from flowpen.formats.langflow.settings import Settings
 from flowpen.formats.langflow.tool_schema import METADATA
 from flowpen.formats.langflow.tools_metadata import edits_of
 from flowpen.tools.spec import ToolEdit, ToolMode
 
-# The stored provider has the server's address or command, and all that goes with them.
+_TIMEOUT = "tool_execution_timeout"
+_MAX_NAME_LENGTH = 255
 _OF_THE_SERVER = (
     *("command", "env", "headers", "headers_input", "mcp_server", "mode", "sse_url", "verify_ssl"),
-    *("tool", "tool_placeholder", "use_cache", METADATA),
+    *("tool", "tool_placeholder", "use_cache", METADATA, _TIMEOUT),
 )
 _OF_THE_MESSAGE = (
     *("background_color", "chat_icon", "context_id", "sender", "sender_name", "session_id"),
@@ -22,7 +26,7 @@ _OF_THE_MESSAGE = (
 )
 
 
-def _server(node: Settings) -> str:
+def _server_name(node: Settings) -> str:
     """Its name. A node from before 1.5 has none, and is known by its address or command."""
     match node.constant("mcp_server"):
         case {"name": str(name)} | str(name) if name:
@@ -34,7 +38,51 @@ def _server(node: Settings) -> str:
     name = node.constant(fields[0]) if fields else ""
     if not name:
         node.refuse("mcp_server", "names no server", code="invalid_field")
-    return str(name or "")
+    return str(name or "")[:_MAX_NAME_LENGTH]
+
+
+def _command(fields: Mapping[str, Field]) -> str | None:
+    return server_in(fields).code()
+
+
+def _using_server(node: Settings, stored: str, **values: Any) -> Node:
+    """`stored` is the component for a server that the node only names."""
+    values["provider"], server = _server_name(node), server_in(node.fields)
+    timeout = node.constant(_TIMEOUT) if _TIMEOUT in node.fields else None
+    if not (server.url or server.command):
+        if timeout:
+            node.refuse(_TIMEOUT, "is not read; set `timeout_s` of the stored provider instead")
+        return node.node(stored, **values)
+    for name in ("mcp_server", "headers", "headers_input", "env"):
+        if name in node.fields:
+            node.constant(name)
+    if timeout:
+        values["timeout_s"] = timeout
+    # A caller's text never names a variable, so only what the author saved is looked into.
+    saved = server_in(
+        {name: each for name, each in node.fields.items() if name not in node.tweaked}
+    )
+    given = {
+        name: _with_variables(text) if saved.values.get(name) == text else Const(text)
+        for name, text in server.values.items()
+    }
+    if server.url:
+        url = _with_variables(server.url) if server.url == saved.url else server.url
+        return node.node("mcp_server", url=url, headers=Fields(given), **values)
+    env = Fields({name: given[name] for name in sorted(server.hidden)})
+    return replace(node.node("mcp_command", env=env, **values), code=server.code())
+
+
+def _with_variables(text: str) -> Binding:
+    if VARIABLE_NAME.fullmatch(text):
+        # Langflow's exports have such a name in the place of each secret.
+        if text.startswith("MCP_"):
+            return Ref(VARIABLES, text)
+        return FirstOf((Ref(VARIABLES, text, optional=True), Const(text)))
+    parts = PLACEHOLDER.split(text)
+    if len(parts) == 1:
+        return Const(text)
+    return Template(tuple(Ref(VARIABLES, part) if n % 2 else part for n, part in enumerate(parts)))
 
 
 def _mcp_tools(node: Settings) -> Node:
@@ -43,7 +91,7 @@ def _mcp_tools(node: Settings) -> Node:
     written = {
         name: {"name": edit.name, "description": edit.description} for name, edit in edits.items()
     }
-    return node.node("toolset", provider=_server(node), only=only, tools_metadata=written)
+    return _using_server(node, "toolset", only=only, tools_metadata=written)
 
 
 @builtin(
@@ -53,6 +101,7 @@ def _mcp_tools(node: Settings) -> Node:
     outputs={"build_output": "table"},
     ignores=_OF_THE_SERVER,
     lists_tools=_mcp_tools,
+    command=_command,
     listing=Listing(
         "models_and_agents",
         "MCPTools",
@@ -66,12 +115,11 @@ def mcp_tools(node: Settings) -> Node:
     tool = node.text("tool")
     if tool == Const(""):
         node.refuse("tool", "names no tool", code="invalid_field")
-    names = [
-        name for name in node.fields if name not in (*_OF_THE_SERVER, "tool_execution_timeout")
-    ]
+    names = [name for name in node.fields if name not in _OF_THE_SERVER]
     given = {name: node.value(name) for name in names}
     arguments = _nested({name: each for name, each in given.items() if each and each != Const("")})
-    call = node.step("call", "call_tool", provider=_server(node), tool=tool, arguments=arguments)
+    call = _using_server(node, "call_tool", tool=tool, arguments=arguments)
+    call = replace(call, id=f"{node.id}/call")
     result = FirstOf((Ref(call.id, "json", ("0",), optional=True), Ref(call.id, "text")))
     rows = node.step("rows", "convert", value=result, to=["table"], parse=True)
     return node.group([call, rows], {"table": Ref(rows.id, "table")})
@@ -93,7 +141,7 @@ def _nested(fields: dict[str, Binding]) -> Fields:
 
 _ALL_TOOLS = ToolOutput("", "", (), TOOLS_PORT, "build_output")
 mcp_sse, mcp_stdio = (
-    builtin(name, outputs={}, tool=_ALL_TOOLS, lists_tools=_mcp_tools)(_mcp_tools)
+    builtin(name, outputs={}, tool=_ALL_TOOLS, lists_tools=_mcp_tools, command=_command)(_mcp_tools)
     for name in ("MCPSse", "MCPStdio")
 )
 

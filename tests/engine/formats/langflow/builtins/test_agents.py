@@ -4,7 +4,9 @@ import re
 import pytest
 
 from flowpen import formats
+from flowpen.errors import BadTweak
 from flowpen.host import ChatMessage
+from flowpen.inputs import bind_inputs
 from flowpen.llm import ChatRequest, ModelChoice
 from flowpen.needs import needs_of
 from tests.support import oracle, releases
@@ -188,3 +190,42 @@ async def test_structured_output_takes_a_connected_model(release, record):
     flow.connect(flow.add("OpenAIModel", model_name="gpt-4o"), node, "llm", output="model_output")
     host = await run_here(flow, host=scripted('{"objects": [{"n": 7}]}'))
     assert (host.outputs, host.requests[0].model.name) == ({node.id: record}, "gpt-4o")
+
+
+@pytest.mark.parametrize("kind", ["Agent", "LanguageModelComponent"])
+def test_a_chat_inputs_images_are_an_input_if_a_model_follows(kind):
+    flow = oracle.export()
+    question = flow.add("ChatInput")
+    reply(flow, question)
+    with pytest.raises(BadTweak, match="only by an agent or a model"):
+        load(flow).lower({"files": "id/a.png"})
+
+    flow.connect(question, flow.add(kind), "input_value")
+    lowered = load(flow).lower()
+    (image,) = bind_inputs(lowered, "Hi", {"files": "data:image/png,x"})[f"{question.id}.files"]
+    assert image.data == b"x"
+    assert [spec.name for spec in lowered.inputs] == [question.id]
+    assert any("images" in node.inputs for node in lowered.graph.walk())
+
+
+CHOICE = {"name": "small", "provider": "OpenAI"}
+
+
+@pytest.mark.parametrize("given", ["small", CHOICE, [CHOICE], json.dumps([CHOICE])])
+def test_a_tweak_chooses_the_model_in_any_form(given):
+    flow = oracle.export()
+    agent = agent_with(flow)
+    needs = needs_of(load(flow).lower({agent.id: {"model": given}}), ())
+    assert [need.name for need in needs] == ["small"]
+
+
+def test_a_tweak_of_the_tools_rows_is_read_or_refused():
+    flow = oracle.export()
+    agent_with(flow, sums := flow.as_tool(flow.add("CalculatorComponent")))
+    rows = json.dumps([{"name": "sum", "tags": ["evaluate_expression"]}])
+
+    nodes = load(flow).lower({"tools_metadata": rows}).graph.nodes
+    (offer,) = next(node for node in nodes if node.id == sums.id).tool_mode.offers
+    assert offer.spec.name == "sum"
+    with pytest.raises(BadTweak, match="is a list of rows"):
+        load(flow).lower({"tools_metadata": "sum"})
