@@ -34,6 +34,7 @@ ALLOWED = [
     (r"\w+ /agents", "runner member admin"),
     (r"\w+ /v1/", ""),  # Only a key that names a flow.
     (r"\w+ /flows/|GET /(variables/|providers)$", "member admin"),
+    (r"\w+ /projects", "member admin"),
     (r"\w+ /knowledge", "member admin"),
     (r"\w+ /api/v2/files", "member admin"),
     (r"GET /all$|POST /(validate/code|custom_component)", "member admin"),
@@ -84,6 +85,7 @@ def furnish(admin):
         "document_id": document["id"],
         "tenant_id": admin.tenant_id,
         "flow_id": flow_id,
+        "project_id": admin.post("/projects/", {"name": "a"})["id"],
         "version": "1",
         "run_id": run_id,
         "form_token": f"{run_id}.0",

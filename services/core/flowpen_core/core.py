@@ -32,6 +32,7 @@ from flowpen_core.store.leases import BEATS_A_LEASE, Watch
 from flowpen_core.store.lent_providers import LentProviders
 from flowpen_core.store.loans import Loans
 from flowpen_core.store.pauses import Pauses
+from flowpen_core.store.projects import Projects
 from flowpen_core.store.runs import Runs
 from flowpen_core.store.secrets import Providers, Variables
 from flowpen_core.store.sign_in import SignIn
@@ -67,6 +68,7 @@ class Core:
         self.accounts = Accounts(db)
         self.sign_in = SignIn(db)
         self.code = CustomCode(db)
+        self.projects = Projects(db)
         self.flows = Flows(db, self.code, self.variables)
         self.callees = Callees(db, self.flows.files)
         self.files = Files(db, settings)

@@ -10,6 +10,7 @@ from flowpen_core.ids import FlowId
 from flowpen_core.knowledge.editions import discard
 from flowpen_core.store import retention
 from flowpen_core.store.flows import FlowRecord
+from flowpen_core.store.projects import Project
 from flowpen_core.store.run_rows import of_flow, of_tenant
 from flowpen_core.tenant import Actor, Caller, Tenant
 
@@ -18,6 +19,15 @@ async def delete_flow(core: Core, caller: Caller, flow: FlowRecord) -> None:
     await core.runs.cancel_all(of_flow(flow.id))
     await retention.delete_bulk(core.db, caller.tenant.id, flow.id)
     await core.flows.delete(caller, flow)
+
+
+async def delete_project(core: Core, caller: Caller, project: Project) -> None:
+    """With its flows, as in Langflow."""
+    if project.id == caller.tenant.id:
+        raise Conflict("the default project can be renamed, but not deleted")
+    for flow in await core.flows.all(caller, project.id):
+        await delete_flow(core, caller, flow)
+    await core.projects.delete(caller, project)
 
 
 async def delete_conversations(

@@ -23,6 +23,7 @@ from flowpen_core.db.tables import (
     flow_versions,
     flows,
     messages,
+    projects,
     run_events,
     runs,
     turns,
@@ -62,6 +63,7 @@ async def write_archive(core: Core, tenant: Tenant, file: IO[bytes]) -> None:
         whole = [file for file in await core.files.all(tenant.id) if await exporter.upload(file)]
         archive.writestr("files.jsonl", msgspec.json.Encoder().encode_lines(whole))
         for name, records in (
+            ("projects", exporter.records(projects.c.id)),
             ("flows", exporter.records(flows.c.id)),
             ("code", exporter.records(custom_code.c.digest)),
             ("audit", exporter.records(audit_log.c.id)),

@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+from dataclasses import replace
 from functools import partial
 from pathlib import PurePath
 from typing import IO, Annotated, Any
@@ -9,14 +10,14 @@ from typing import IO, Annotated, Any
 import msgspec
 from fastapi import APIRouter, Path, Query, Request, Response, UploadFile
 from fastapi import Body as Whole
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from flowpen.errors import BadFlow
 from flowpen.formats import envelopes
 from flowpen.formats.documents import is_json
 from flowpen_api.access import Member, Runner, TheCore
 from flowpen_api.downloads import zip_download
-from flowpen_api.shapes import Body, Json, as_download
+from flowpen_api.shapes import Body, Json, OptionalName, as_download
 from flowpen_core import removal
 from flowpen_core.core import Core
 from flowpen_core.store.flow_files import Draft, in_turn
@@ -36,6 +37,10 @@ class FlowChange(Body):
     description: str | None = None
     endpoint_name: str | None = None
     data: dict[str, Any] | None = None
+    folder_id: str | None = None
+    mcp_enabled: bool | None = None
+    action_name: OptionalName | None = None
+    action_description: Annotated[str, Field(max_length=10_000)] | None = None
 
 
 @router.post("/flows/", status_code=201, openapi_extra=_FILE_BODY)
@@ -46,17 +51,21 @@ async def create_flow(core: TheCore, caller: Member, request: Request) -> Json:
 
 
 @router.post("/flows/upload/", status_code=201)
-async def upload_flows(core: TheCore, caller: Member, file: UploadFile) -> Json:
+async def upload_flows(
+    core: TheCore, caller: Member, file: UploadFile, folder_id: str | None = None
+) -> Json:
     name = PurePath(file.filename or "").stem
     contents = await in_turn(caller.tenant, partial(envelopes.split, await file.read()))
     drafts = [await core.flows.draft(caller, each, default_name=name) for each in contents]
+    if folder_id:
+        drafts = [replace(draft, labels={"folder_id": folder_id}) for draft in drafts]
     stored = zip(await core.flows.create(caller, drafts), drafts, strict=True)
     return Json([await _with_data(core, caller, *each) for each in stored], 201)
 
 
 @router.get("/flows/")
-async def list_flows(core: TheCore, caller: Runner) -> Json:
-    return Json(await core.flows.all(caller))
+async def list_flows(core: TheCore, caller: Runner, folder_id: str | None = None) -> Json:
+    return Json(await core.flows.all(caller, folder_id))
 
 
 @router.post("/flows/download/")
@@ -129,8 +138,8 @@ async def replace_flow(core: TheCore, caller: Member, flow_id: str, request: Req
 async def change_flow(core: TheCore, caller: Member, flow_id: str, body: FlowChange) -> Json:
     flow = await core.flows.get(caller, flow_id)
     labels = body.model_dump(exclude={"data"}, exclude_none=True)
-    if "endpoint_name" in body.model_fields_set:
-        labels["endpoint_name"] = body.endpoint_name or None
+    for name in {"endpoint_name", "action_name", "action_description"} & body.model_fields_set:
+        labels[name] = getattr(body, name) or None
     draft = None
     if body.data is not None:
         old = await core.flows.files.content(flow.id, flow.version)

@@ -333,11 +333,28 @@ bindings = Table(
     _column("created_at", Moment),
 )
 
+projects = Table(
+    "projects",
+    metadata,
+    _id(),
+    _belongs_to("tenant"),
+    _column("name", _TEXT),
+    _column("description", _TEXT),
+    _column("original_id", _TEXT, nullable=True),
+    _column("size", BigInteger),
+    _column("created_at", Moment),
+    UniqueConstraint("tenant_id", "name"),
+    UniqueConstraint("tenant_id", "original_id"),
+)
+
 flows = Table(
     "flows",
     metadata,
     _id(),
     _belongs_to("tenant"),
+    Column("folder_id", _TEXT, ForeignKey("projects.id", ondelete="CASCADE"), nullable=False),
+    # The id that its file gave. Two tenants may store one file, so it cannot be the key.
+    _column("original_id", _TEXT, nullable=True),
     _column("name", _TEXT),
     _column("description", _TEXT),
     _column("endpoint_name", _TEXT, nullable=True),
@@ -345,8 +362,16 @@ flows = Table(
     _column("version", Integer),
     _column("created_at", Moment),
     _column("updated_at", Moment),
+    _column("mcp_enabled", Boolean, default=False),
+    _column("action_name", _TEXT, nullable=True),
+    _column("action_description", _TEXT, nullable=True),
+    _column("tags", JSON, default=[]),
+    _column("locked", Boolean, default=False),
+    _column("is_component", Boolean, default=False),
     UniqueConstraint("tenant_id", "name"),
     UniqueConstraint("tenant_id", "endpoint_name"),
+    UniqueConstraint("tenant_id", "original_id"),
+    Index(None, "folder_id", "name"),
 )
 
 flow_versions = Table(

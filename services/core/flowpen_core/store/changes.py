@@ -50,6 +50,16 @@ class Change:
         query = select(table.c.id).where(*same, table.c.id != besides)
         return self.connection.scalar(query) is not None
 
+    def free(self, table: Table, column: str, wanted: str, suffix: str) -> str:
+        """The value, or if it is taken, the first that is free with a number in the suffix."""
+        if not self.is_taken(table, column, wanted):
+            return wanted
+        alike = table.c[column].startswith(wanted, autoescape=True)
+        query = select(table.c[column]).where(table.c.tenant_id == self.tenant_id, alike)
+        taken = set(self.connection.scalars(query))
+        names = (wanted + suffix.format(number) for number in range(1, len(taken) + 1))
+        return next(name for name in names if name not in taken)
+
     def require_room(
         self, table: Table, most: int, among: ColumnElement[bool] | None = None, what: str = ""
     ) -> None:

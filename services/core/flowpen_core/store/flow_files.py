@@ -67,6 +67,8 @@ class Draft:
     """The password fields that were emptied, because nothing reads them."""
     is_copy: bool = False
     """It repeats a stored version, so whoever saves it is not vouching for its code."""
+    labels: dict[str, Any] = field(default_factory=dict)
+    """What else a new flow is to have, such as its project."""
 
 
 async def in_turn(tenant: Tenant, work: Callable[[], T]) -> T:

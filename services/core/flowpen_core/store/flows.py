@@ -25,6 +25,7 @@ from flowpen_core.store import space
 from flowpen_core.store.changes import Change, as_struct, change
 from flowpen_core.store.code import CustomCode, record_code, release_code
 from flowpen_core.store.flow_files import Draft, FlowFile, FlowFiles, in_turn
+from flowpen_core.store.projects import find_project
 from flowpen_core.store.secrets import Variables
 from flowpen_core.tenant import Caller
 
@@ -42,6 +43,16 @@ class FlowRecord(Struct, frozen=True):
     version: int
     created_at: datetime
     updated_at: datetime
+    folder_id: str
+    """Its project."""
+    original_id: str | None
+    """The id that its file gave, which finds it too."""
+    mcp_enabled: bool
+    action_name: str | None
+    action_description: str | None
+    tags: list[str]
+    locked: bool
+    is_component: bool
 
 
 class VersionRecord(Struct):
@@ -68,8 +79,10 @@ class Flows:
         self._found[key] = record
         return record
 
-    async def all(self, caller: Caller) -> list[FlowRecord]:
+    async def all(self, caller: Caller, project_id: str | None = None) -> list[FlowRecord]:
         query = select(flows).filter_by(tenant_id=caller.tenant.id).order_by(flows.c.name)
+        if project_id:
+            query = query.filter_by(folder_id=project_id)
         if caller.flow_id:
             query = query.filter_by(id=caller.flow_id)
         return await self._db.read(lambda db: [_record(row) for row in db.execute(query)])
@@ -93,7 +106,7 @@ class Flows:
     async def update(
         self, caller: Caller, flow: FlowRecord, labels: dict[str, Any], draft: Draft | None = None
     ) -> FlowRecord:
-        """Change the name, description or endpoint name, and add a version if given a draft."""
+        """Change what is said about the flow, and add a version if given a draft."""
         _check_labels(labels)
 
         def write(change: Change) -> FlowRecord:
@@ -102,7 +115,7 @@ class Flows:
             for column in "name", "endpoint_name":
                 if labels.get(column):
                     change.require_free(flows, column, labels[column], besides=flow.id)
-            change.update(flows, flow.id, {**labels, "updated_at": now()})
+            change.update(flows, flow.id, {**_placed(change, labels), "updated_at": now()})
             if draft:
                 self._add_version(change, caller, flow.id, flow.version + 1, draft)
             return _record(change.row(flows, flow.id))
@@ -138,7 +151,7 @@ class Flows:
 
     async def copy_of(self, caller: Caller, flow: FlowRecord, version: int) -> Draft:
         draft = await self.draft(caller, await self.files.content(flow.id, version), name=flow.name)
-        return replace(draft, is_copy=True)
+        return replace(draft, is_copy=True, labels={"folder_id": flow.folder_id})
 
     async def delete(self, caller: Caller, flow: FlowRecord) -> None:
         def write(change: Change) -> None:
@@ -159,8 +172,9 @@ class Flows:
         endpoint = None if draft.is_copy else source.endpoint_name or None
         labels = {"name": draft.name, "description": source.description, "endpoint_name": endpoint}
         _check_labels(labels)
-        labels["name"] = _free(change, "name", draft.name, " ({})")
-        labels["endpoint_name"] = endpoint and _free(change, "endpoint_name", endpoint, "-{}")
+        labels["name"] = change.free(flows, "name", draft.name, " ({})")
+        labels["endpoint_name"] = endpoint and change.free(flows, "endpoint_name", endpoint, "-{}")
+        labels = _placed(change, {"folder_id": change.tenant_id, **labels, **draft.labels})
         change.insert(
             flows, id=flow_id, **labels, format=source.format, version=1, updated_at=now()
         )
@@ -194,6 +208,13 @@ def _record(row: Row[Any]) -> FlowRecord:
     return as_struct(row, FlowRecord)
 
 
+def _placed(change: Change, labels: dict[str, Any]) -> dict[str, Any]:
+    if "folder_id" not in labels:
+        return labels
+    project = find_project(change.connection, change.tenant_id, labels["folder_id"])
+    return {**labels, "folder_id": project.id}
+
+
 def _in_use(change: Change, which: ColumnElement[bool]) -> tuple[set[str], set[str]]:
     """The hashes of the code, and the names of the variables, in all versions of these flows."""
     query = select(*flow_versions.c["code_uses", "variables"]).join(flows)
@@ -220,11 +241,3 @@ def _check_labels(labels: dict[str, Any]) -> None:
         raise BadInput(f"a flow's description has at most {_MAX_DESCRIPTION_LENGTH:,} characters")
     if (endpoint := labels.get("endpoint_name")) and not _ENDPOINT_NAME.fullmatch(endpoint):
         raise BadInput("an endpoint name has only letters, digits, '-' and '_'")
-
-
-def _free(change: Change, column: str, wanted: str, suffix: str) -> str:
-    alike = flows.c[column].startswith(wanted, autoescape=True)
-    query = select(flows.c[column]).where(flows.c.tenant_id == change.tenant_id, alike)
-    taken = set(change.connection.scalars(query)) if change.is_taken(flows, column, wanted) else ()
-    names = (wanted + suffix.format(number) for number in range(1, len(taken) + 1))
-    return next((name for name in names if name not in taken), wanted)

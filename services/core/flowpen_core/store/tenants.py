@@ -22,6 +22,7 @@ from flowpen_core.quotas import Quotas
 from flowpen_core.store import bindings, environments, loans, server_state, tool_providers
 from flowpen_core.store.changes import Change, as_struct, audit, change, owned_rows
 from flowpen_core.store.libraries import LibraryCache
+from flowpen_core.store.projects import add_default_project
 from flowpen_core.tenant import Actor, Tenant, Variable
 from flowpen_core.vault import Vault
 
@@ -210,6 +211,7 @@ def add_tenant(connection: Connection, actor: Actor, name: str) -> TenantRecord:
         raise Conflict(f"there is already a tenant '{name}'")
     record = TenantRecord(TenantId(new_id()), name, False, 0, now())
     _insert(connection, record)
+    add_default_project(connection, record.id)
     audit(connection, actor, record.id, "tenant.created", {"name": name})
     return record
 

@@ -133,26 +133,6 @@ def upgrade() -> None:
         )
 
     op.create_table(
-        "flows",
-        sa.Column("id", TEXT, nullable=False),
-        sa.Column("tenant_id", TEXT, nullable=False),
-        sa.Column("name", TEXT, nullable=False),
-        sa.Column("description", TEXT, nullable=False),
-        sa.Column("endpoint_name", TEXT, nullable=True),
-        sa.Column("format", TEXT, nullable=False),
-        sa.Column("version", sa.Integer(), nullable=False),
-        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["tenant_id"], ["tenants.id"], name=op.f("fk_flows_tenant_id"), ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_flows")),
-        sa.UniqueConstraint(
-            "tenant_id", "endpoint_name", name=op.f("uq_flows_tenant_id_endpoint_name")
-        ),
-        sa.UniqueConstraint("tenant_id", "name", name=op.f("uq_flows_tenant_id_name")),
-    )
-    op.create_table(
         "knowledge_bases",
         sa.Column("id", TEXT, nullable=False),
         sa.Column("tenant_id", TEXT, nullable=False),
@@ -204,6 +184,24 @@ def upgrade() -> None:
             batch_op.f("ix_loans_lent_provider_id"), ["lent_provider_id"], unique=False
         )
 
+    op.create_table(
+        "projects",
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("tenant_id", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("description", TEXT, nullable=False),
+        sa.Column("original_id", TEXT, nullable=True),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id"], ["tenants.id"], name=op.f("fk_projects_tenant_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_projects")),
+        sa.UniqueConstraint("tenant_id", "name", name=op.f("uq_projects_tenant_id_name")),
+        sa.UniqueConstraint(
+            "tenant_id", "original_id", name=op.f("uq_projects_tenant_id_original_id")
+        ),
+    )
     op.create_table(
         "providers",
         sa.Column("id", TEXT, nullable=False),
@@ -299,58 +297,6 @@ def upgrade() -> None:
         sa.UniqueConstraint("tenant_id", "name", name=op.f("uq_variables_tenant_id_name")),
     )
     op.create_table(
-        "conversation_state",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
-        sa.Column("flow_id", TEXT, nullable=False),
-        sa.Column("owner", TEXT, nullable=False),
-        sa.Column("session_id", TEXT, nullable=False),
-        sa.Column("name", TEXT, nullable=False),
-        sa.Column("size", sa.BigInteger(), nullable=False),
-        sa.Column("value", sa.LargeBinary(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["flow_id"],
-            ["flows.id"],
-            name=op.f("fk_conversation_state_flow_id"),
-            ondelete="CASCADE",
-        ),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_conversation_state")),
-        sa.UniqueConstraint(
-            "flow_id",
-            "owner",
-            "session_id",
-            "name",
-            name=op.f("uq_conversation_state_flow_id_owner_session_id_name"),
-        ),
-    )
-    op.create_table(
-        "conversations",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
-        sa.Column("flow_id", TEXT, nullable=False),
-        sa.Column("owner", TEXT, nullable=False),
-        sa.Column("session_id", TEXT, nullable=False),
-        sa.Column("user", TEXT, nullable=False),
-        sa.Column("name", TEXT, nullable=False),
-        sa.Column("last_run_id", TEXT, nullable=True),
-        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("size", sa.BigInteger(), nullable=False),
-        sa.Column("inputs", sa.LargeBinary(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["flow_id"], ["flows.id"], name=op.f("fk_conversations_flow_id"), ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_conversations")),
-        sa.UniqueConstraint(
-            "flow_id", "owner", "session_id", name=op.f("uq_conversations_flow_id_owner_session_id")
-        ),
-    )
-    with op.batch_alter_table("conversations", schema=None) as batch_op:
-        batch_op.create_index(
-            batch_op.f("ix_conversations_flow_id_owner_user"),
-            ["flow_id", "owner", "user"],
-            unique=False,
-        )
-
-    op.create_table(
         "editions",
         sa.Column("id", TEXT, nullable=False),
         sa.Column("tenant_id", TEXT, nullable=False),
@@ -429,6 +375,234 @@ def upgrade() -> None:
         )
 
     op.create_table(
+        "flows",
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("tenant_id", TEXT, nullable=False),
+        sa.Column("folder_id", TEXT, nullable=False),
+        sa.Column("original_id", TEXT, nullable=True),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("description", TEXT, nullable=False),
+        sa.Column("endpoint_name", TEXT, nullable=True),
+        sa.Column("format", TEXT, nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("mcp_enabled", sa.Boolean(), nullable=False),
+        sa.Column("action_name", TEXT, nullable=True),
+        sa.Column("action_description", TEXT, nullable=True),
+        sa.Column("tags", sa.JSON(), nullable=False),
+        sa.Column("locked", sa.Boolean(), nullable=False),
+        sa.Column("is_component", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["folder_id"], ["projects.id"], name=op.f("fk_flows_folder_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id"], ["tenants.id"], name=op.f("fk_flows_tenant_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_flows")),
+        sa.UniqueConstraint(
+            "tenant_id", "endpoint_name", name=op.f("uq_flows_tenant_id_endpoint_name")
+        ),
+        sa.UniqueConstraint("tenant_id", "name", name=op.f("uq_flows_tenant_id_name")),
+        sa.UniqueConstraint(
+            "tenant_id", "original_id", name=op.f("uq_flows_tenant_id_original_id")
+        ),
+    )
+    with op.batch_alter_table("flows", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_flows_folder_id_name"), ["folder_id", "name"], unique=False
+        )
+
+    op.create_table(
+        "loan_holds",
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("loan_id", TEXT, nullable=False),
+        sa.Column("tokens", sa.BigInteger(), nullable=False),
+        sa.Column("until", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["loan_id"], ["loans.id"], name=op.f("fk_loan_holds_loan_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_loan_holds")),
+    )
+    with op.batch_alter_table("loan_holds", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_loan_holds_loan_id"), ["loan_id"], unique=False)
+
+    op.create_table(
+        "tool_calls",
+        sa.Column("tool_provider_id", TEXT, nullable=False),
+        sa.Column("tool", TEXT, nullable=False),
+        sa.Column("calls", sa.BigInteger(), nullable=False),
+        sa.Column("until", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tool_provider_id"],
+            ["tool_providers.id"],
+            name=op.f("fk_tool_calls_tool_provider_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("tool_provider_id", "tool", name=op.f("pk_tool_calls")),
+    )
+    op.create_table(
+        "tool_credentials",
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("tenant_id", TEXT, nullable=False),
+        sa.Column("tool_provider_id", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("type", TEXT, nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.Column("is_default", sa.Boolean(), nullable=False),
+        sa.Column("ready", sa.Boolean(), nullable=False),
+        sa.Column("renewing_until", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id"],
+            ["tenants.id"],
+            name=op.f("fk_tool_credentials_tenant_id"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tool_provider_id"],
+            ["tool_providers.id"],
+            name=op.f("fk_tool_credentials_tool_provider_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_tool_credentials")),
+    )
+    with op.batch_alter_table("tool_credentials", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_tool_credentials_tenant_id"), ["tenant_id"], unique=False
+        )
+        batch_op.create_index(
+            batch_op.f("ix_tool_credentials_tool_provider_id"), ["tool_provider_id"], unique=False
+        )
+
+    op.create_table(
+        "tool_storage",
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("tenant_id", TEXT, nullable=False),
+        sa.Column("tool_provider_id", TEXT, nullable=False),
+        sa.Column("key", TEXT, nullable=False),
+        sa.Column("length", sa.BigInteger(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id"],
+            ["tenants.id"],
+            name=op.f("fk_tool_storage_tenant_id"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tool_provider_id"],
+            ["tool_providers.id"],
+            name=op.f("fk_tool_storage_tool_provider_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_tool_storage")),
+        sa.UniqueConstraint(
+            "tool_provider_id", "key", name=op.f("uq_tool_storage_tool_provider_id_key")
+        ),
+    )
+    with op.batch_alter_table("tool_storage", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_tool_storage_tenant_id"), ["tenant_id"], unique=False)
+
+    op.create_table(
+        "chunks",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("edition_id", TEXT, nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("place", TEXT, nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("text", TEXT, nullable=False),
+        sa.Column("terms", TEXT, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["edition_id"], ["editions.id"], name=op.f("fk_chunks_edition_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_chunks")),
+        sa.UniqueConstraint("edition_id", "position", name=op.f("uq_chunks_edition_id_position")),
+    )
+    op.create_table(
+        "conversation_state",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("flow_id", TEXT, nullable=False),
+        sa.Column("owner", TEXT, nullable=False),
+        sa.Column("session_id", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("value", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["flow_id"],
+            ["flows.id"],
+            name=op.f("fk_conversation_state_flow_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_conversation_state")),
+        sa.UniqueConstraint(
+            "flow_id",
+            "owner",
+            "session_id",
+            "name",
+            name=op.f("uq_conversation_state_flow_id_owner_session_id_name"),
+        ),
+    )
+    op.create_table(
+        "conversations",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("flow_id", TEXT, nullable=False),
+        sa.Column("owner", TEXT, nullable=False),
+        sa.Column("session_id", TEXT, nullable=False),
+        sa.Column("user", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("last_run_id", TEXT, nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("inputs", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["flow_id"], ["flows.id"], name=op.f("fk_conversations_flow_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_conversations")),
+        sa.UniqueConstraint(
+            "flow_id", "owner", "session_id", name=op.f("uq_conversations_flow_id_owner_session_id")
+        ),
+    )
+    with op.batch_alter_table("conversations", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_conversations_flow_id_owner_user"),
+            ["flow_id", "owner", "user"],
+            unique=False,
+        )
+
+    op.create_table(
+        "edition_pieces",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("edition_id", TEXT, nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["edition_id"],
+            ["editions.id"],
+            name=op.f("fk_edition_pieces_edition_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_edition_pieces")),
+        sa.UniqueConstraint(
+            "edition_id", "position", name=op.f("uq_edition_pieces_edition_id_position")
+        ),
+    )
+    op.create_table(
+        "environment_parts",
+        sa.Column("environment_id", TEXT, nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["environment_id"],
+            ["environments.id"],
+            name=op.f("fk_environment_parts_environment_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("environment_id", "number", name=op.f("pk_environment_parts")),
+    )
+    op.create_table(
         "flow_versions",
         sa.Column("flow_id", TEXT, nullable=False),
         sa.Column("version", sa.Integer(), nullable=False),
@@ -471,20 +645,6 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_keys_flow_id"), ["flow_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_keys_tenant_id"), ["tenant_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_keys_user_id"), ["user_id"], unique=False)
-
-    op.create_table(
-        "loan_holds",
-        sa.Column("id", TEXT, nullable=False),
-        sa.Column("loan_id", TEXT, nullable=False),
-        sa.Column("tokens", sa.BigInteger(), nullable=False),
-        sa.Column("until", sa.DateTime(timezone=True), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["loan_id"], ["loans.id"], name=op.f("fk_loan_holds_loan_id"), ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_loan_holds")),
-    )
-    with op.batch_alter_table("loan_holds", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_loan_holds_loan_id"), ["loan_id"], unique=False)
 
     op.create_table(
         "messages",
@@ -565,83 +725,6 @@ def upgrade() -> None:
         )
 
     op.create_table(
-        "tool_calls",
-        sa.Column("tool_provider_id", TEXT, nullable=False),
-        sa.Column("tool", TEXT, nullable=False),
-        sa.Column("calls", sa.BigInteger(), nullable=False),
-        sa.Column("until", sa.DateTime(timezone=True), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["tool_provider_id"],
-            ["tool_providers.id"],
-            name=op.f("fk_tool_calls_tool_provider_id"),
-            ondelete="CASCADE",
-        ),
-        sa.PrimaryKeyConstraint("tool_provider_id", "tool", name=op.f("pk_tool_calls")),
-    )
-    op.create_table(
-        "tool_credentials",
-        sa.Column("id", TEXT, nullable=False),
-        sa.Column("tenant_id", TEXT, nullable=False),
-        sa.Column("tool_provider_id", TEXT, nullable=False),
-        sa.Column("name", TEXT, nullable=False),
-        sa.Column("type", TEXT, nullable=False),
-        sa.Column("sealed", sa.LargeBinary(), nullable=False),
-        sa.Column("is_default", sa.Boolean(), nullable=False),
-        sa.Column("ready", sa.Boolean(), nullable=False),
-        sa.Column("renewing_until", sa.DateTime(timezone=True), nullable=True),
-        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["tenant_id"],
-            ["tenants.id"],
-            name=op.f("fk_tool_credentials_tenant_id"),
-            ondelete="CASCADE",
-        ),
-        sa.ForeignKeyConstraint(
-            ["tool_provider_id"],
-            ["tool_providers.id"],
-            name=op.f("fk_tool_credentials_tool_provider_id"),
-            ondelete="CASCADE",
-        ),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_tool_credentials")),
-    )
-    with op.batch_alter_table("tool_credentials", schema=None) as batch_op:
-        batch_op.create_index(
-            batch_op.f("ix_tool_credentials_tenant_id"), ["tenant_id"], unique=False
-        )
-        batch_op.create_index(
-            batch_op.f("ix_tool_credentials_tool_provider_id"), ["tool_provider_id"], unique=False
-        )
-
-    op.create_table(
-        "tool_storage",
-        sa.Column("id", TEXT, nullable=False),
-        sa.Column("tenant_id", TEXT, nullable=False),
-        sa.Column("tool_provider_id", TEXT, nullable=False),
-        sa.Column("key", TEXT, nullable=False),
-        sa.Column("length", sa.BigInteger(), nullable=False),
-        sa.Column("size", sa.BigInteger(), nullable=False),
-        sa.Column("sealed", sa.LargeBinary(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["tenant_id"],
-            ["tenants.id"],
-            name=op.f("fk_tool_storage_tenant_id"),
-            ondelete="CASCADE",
-        ),
-        sa.ForeignKeyConstraint(
-            ["tool_provider_id"],
-            ["tool_providers.id"],
-            name=op.f("fk_tool_storage_tool_provider_id"),
-            ondelete="CASCADE",
-        ),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_tool_storage")),
-        sa.UniqueConstraint(
-            "tool_provider_id", "key", name=op.f("uq_tool_storage_tool_provider_id_key")
-        ),
-    )
-    with op.batch_alter_table("tool_storage", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_tool_storage_tenant_id"), ["tenant_id"], unique=False)
-
-    op.create_table(
         "turns",
         sa.Column("id", TEXT, nullable=False),
         sa.Column("flow_id", TEXT, nullable=False),
@@ -664,51 +747,29 @@ def upgrade() -> None:
         )
 
     op.create_table(
-        "chunks",
+        "chunk_vectors",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("edition_id", TEXT, nullable=False),
-        sa.Column("position", sa.Integer(), nullable=False),
-        sa.Column("place", TEXT, nullable=False),
         sa.Column("size", sa.BigInteger(), nullable=False),
-        sa.Column("text", TEXT, nullable=False),
-        sa.Column("terms", TEXT, nullable=False),
-        sa.ForeignKeyConstraint(
-            ["edition_id"], ["editions.id"], name=op.f("fk_chunks_edition_id"), ondelete="CASCADE"
+        sa.Column(
+            "vector", sa.LargeBinary().with_variant(sa.ARRAY(sa.REAL), "postgresql"), nullable=False
         ),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_chunks")),
-        sa.UniqueConstraint("edition_id", "position", name=op.f("uq_chunks_edition_id_position")),
-    )
-    op.create_table(
-        "edition_pieces",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
-        sa.Column("edition_id", TEXT, nullable=False),
-        sa.Column("position", sa.Integer(), nullable=False),
-        sa.Column("size", sa.BigInteger(), nullable=False),
-        sa.Column("content", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(
             ["edition_id"],
             ["editions.id"],
-            name=op.f("fk_edition_pieces_edition_id"),
+            name=op.f("fk_chunk_vectors_edition_id"),
             ondelete="CASCADE",
         ),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_edition_pieces")),
-        sa.UniqueConstraint(
-            "edition_id", "position", name=op.f("uq_edition_pieces_edition_id_position")
-        ),
-    )
-    op.create_table(
-        "environment_parts",
-        sa.Column("environment_id", TEXT, nullable=False),
-        sa.Column("number", sa.Integer(), nullable=False),
-        sa.Column("content", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(
-            ["environment_id"],
-            ["environments.id"],
-            name=op.f("fk_environment_parts_environment_id"),
-            ondelete="CASCADE",
+            ["id"], ["chunks.id"], name=op.f("fk_chunk_vectors_id"), ondelete="CASCADE"
         ),
-        sa.PrimaryKeyConstraint("environment_id", "number", name=op.f("pk_environment_parts")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_chunk_vectors")),
     )
+    with op.batch_alter_table("chunk_vectors", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_chunk_vectors_edition_id"), ["edition_id"], unique=False
+        )
+
     op.create_table(
         "run_events",
         sa.Column("run_id", TEXT, nullable=False),
@@ -736,27 +797,3 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("webhooks", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_webhooks_due_at"), ["due_at"], unique=False)
-
-    op.create_table(
-        "chunk_vectors",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
-        sa.Column("edition_id", TEXT, nullable=False),
-        sa.Column("size", sa.BigInteger(), nullable=False),
-        sa.Column(
-            "vector", sa.LargeBinary().with_variant(sa.ARRAY(sa.REAL), "postgresql"), nullable=False
-        ),
-        sa.ForeignKeyConstraint(
-            ["edition_id"],
-            ["editions.id"],
-            name=op.f("fk_chunk_vectors_edition_id"),
-            ondelete="CASCADE",
-        ),
-        sa.ForeignKeyConstraint(
-            ["id"], ["chunks.id"], name=op.f("fk_chunk_vectors_id"), ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_chunk_vectors")),
-    )
-    with op.batch_alter_table("chunk_vectors", schema=None) as batch_op:
-        batch_op.create_index(
-            batch_op.f("ix_chunk_vectors_edition_id"), ["edition_id"], unique=False
-        )
