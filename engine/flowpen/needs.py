@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from flowpen import registry
-from flowpen.errors import RunError
+from flowpen.errors import Problem, RunError
 from flowpen.flow import VARIABLES, Flow
 from flowpen.llm import ModelChoice
 
@@ -40,13 +40,23 @@ def model_need(choice: ModelChoice, node_id: str, *, for_chat: bool = True) -> N
     )
 
 
+def programs_among(names: list[str]) -> dict[str, list[str]]:
+    """An errand. Only a sandbox knows which programs it has."""
+    return {"found": list(filter(shutil.which, names))}
+
+
+def missing_program(need: Need) -> Problem:
+    message = f"needs the program '{need.name}', which the sandbox does not have"
+    return Problem("missing_program", message, need.node)
+
+
 def require_programs(flow: Flow) -> None:
-    """Only a sandbox knows which programs it has, so it checks before the first node starts."""
+    """Workers can differ, so the sandbox that runs a flow looks again before its first node."""
     for node in flow.graph.walk():
         for need in registry.load(node.component).needs(node) if node.code else ():
             if need.kind == "program" and not shutil.which(need.name):
-                message = f"needs the program '{need.name}', which the sandbox does not have"
-                raise RunError(message, code="missing_program", node=node.id)
+                problem = missing_program(need)
+                raise RunError(problem.message, code=problem.code, node=problem.node)
 
 
 def needs_of(flow: Flow, installed: Collection[str]) -> list[Need]:

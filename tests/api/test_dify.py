@@ -53,14 +53,15 @@ def test_javascript_runs_where_the_sandbox_has_node_and_is_refused_elsewhere(ser
     code, settings = "function main({n}) { return {twice: 2 * n} }", {"code_language": "javascript"}
     app = DifyApp(n="number").code("f", code, {"twice": "number"}, settings=settings, n="start.n")
 
-    run = admin.run(admin.add(app.end(twice="f.twice").file()), inputs={"n": 21})
+    flow_id = admin.add(app.end(twice="f.twice").file())
+
+    problems = admin.get(f"/flows/{flow_id}/check")["problems"]
 
     if not service.workers and shutil.which("node", path="/usr/bin:/bin"):
-        assert run["outputs"] == {"twice": 42}
+        assert (problems, admin.run(flow_id, inputs={"n": 21})["outputs"]) == ([], {"twice": 42})
     else:
-        assert (
-            run["error"]["message"] == "needs the program 'node', which the sandbox does not have"
-        )
+        assert [(each["code"], each["node"]) for each in problems] == [("missing_program", "f")]
+        assert admin.start(flow_id, inputs={"n": 21}, expect=422)["problems"] == problems
 
 
 def test_a_code_node_is_custom_code(admin):

@@ -1,5 +1,6 @@
 """RAGFlow's canvases from upload to export, through the service and the sandbox."""
 
+import base64
 import json
 from urllib.parse import urlsplit
 
@@ -63,3 +64,13 @@ def test_the_old_dsl_goes_on_from_turn_to_turn_and_names_what_is_deprecated(admi
     assert said == ["Who is there?", "Hi Ann.", "Bye."]
     assert admin.run(flow["id"], "Bo")["text"] == "Hi Bo."
     assert "'parameters' is deprecated" in flow["warnings"][0]["message"]
+
+
+def test_a_message_gives_its_reply_as_a_file_too(admin):
+    document = canvas(first=says("# Re:{sys.query}", "last", output_format="html"), last=says("."))
+
+    run = admin.run(admin.add(json.dumps(document).encode()), "<b>café</b>")
+
+    page = base64.b64decode(run["outputs"]["attachment"]["data"]).decode()
+    assert page.endswith("<h1>Re:&lt;b&gt;café&lt;/b&gt;</h1>\n")
+    assert run["text"] == "# Re:<b>café</b>\n."

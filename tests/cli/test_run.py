@@ -180,13 +180,15 @@ def test_the_built_in_tools_need_no_server(flowpen):
     assert flowpen("run", "--stdin", stdin=flow_file(source).decode()).stdout == "Tuesday\n"
 
 
-def test_a_ragflow_canvas_runs_and_a_retrieval_with_no_dataset_finds_nothing(flowpen, tmp_path):
-    search = ragflow.part("Retrieval", "end", query="sys.query", empty_response="Nothing on")
-    document = ragflow.canvas(s=search, end=ragflow.says("{s@formalized_content}:{sys.query}"))
-    (tmp_path / "canvas.json").write_text(json.dumps(document))
+def test_a_ragflow_canvas_runs_unless_a_retrieval_has_no_dataset(flowpen, tmp_path):
+    end, search = ragflow.says("On:{sys.query}"), ragflow.part("Retrieval", "end")
+    (tmp_path / "plain.json").write_text(json.dumps(ragflow.canvas(end=end)))
+    (tmp_path / "search.json").write_text(json.dumps(ragflow.canvas(s=search, end=end)))
 
-    assert flowpen("run", "canvas.json", "tides").stdout.strip() == "Nothing on:tides"
-    assert "warning: node 's': Retrieval: it names no" in flowpen("check", "canvas.json").stdout
+    refused = flowpen("run", "search.json", "tides", expect=1)
+
+    assert flowpen("run", "plain.json", "tides").stdout.strip() == "On:tides"
+    assert (refused.stdout, "needs the knowledge base 's'" in refused.stderr) == ("", True)
 
 
 def test_with_installs_what_a_langflow_component_imports(flowpen, package_index, tmp_path):

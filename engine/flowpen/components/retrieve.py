@@ -42,9 +42,6 @@ class Retrieve(Component, kw_only=True):
         dict[str, Any],
         doc("Other fields for `chunks`, such as `{content: text, meta: {score: score}}`."),
     ] = {}
-    optional: Annotated[bool, doc("A base that the tenant lacks gives nothing, not a refusal.")] = (
-        False
-    )
 
     outputs: ClassVar = {
         "text": "The chunks with their numbers and sources, for a prompt.",
@@ -57,13 +54,12 @@ class Retrieve(Component, kw_only=True):
         "found": "Whether there are any.",
     }
     tool_outputs: ClassVar = ("text",)
-    literal_fields: ClassVar = ("bases", "rerank_model", "rerank_provider", "optional")
+    literal_fields: ClassVar = ("bases", "rerank_model", "rerank_provider")
 
     @classmethod
     def needs(cls, node: Node) -> Iterable[Need]:
-        optional = bool(node.params.get("optional"))
         for name in node.params["bases"]:
-            yield Need("knowledge", name, node.id, optional=optional)
+            yield Need("knowledge", name, node.id)
         if model := node.params.get("rerank_model"):
             choice = ModelChoice(model, node.params.get("rerank_provider", ""))
             yield model_need(choice, node.id, for_chat=False)
@@ -105,13 +101,7 @@ class Retrieve(Component, kw_only=True):
             top_k=self.top_k,
             reranker=reranker if self.rerank_model else None,
         )
-        try:
-            hits: list[Record] = await context.host.call(request, lambda part: None)
-        except RunError as error:
-            if not (self.optional and error.problem.code in ("missing_knowledge", "needs_server")):
-                raise
-            context.log(f"Found nothing: no knowledge base is bound to '{self.bases[0]}'")
-            return []
+        hits: list[Record] = await context.host.call(request, lambda part: None)
         return hits
 
 

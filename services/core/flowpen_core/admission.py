@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from flowpen.errors import Conflict, Forbidden
+from flowpen.errors import BadInput, Conflict, Forbidden
 from flowpen.files import UNKNOWN_TYPE, File, media_type_of
 from flowpen.flow import Flow, InputSpec
 from flowpen.formats.documents import check_nesting
@@ -41,6 +41,8 @@ async def admit(core: Core, caller: Caller, flow_id: str, tweaks: dict[str, Any]
             Forbidden.raise_for(file.source.locked_fields(tweaks))
     prepared = await core.flows.files.prepared(caller.tenant, record.id, record.version, tweaks)
     prepared = await core.callees.admit(caller.tenant, prepared, caller.flow_id)
+    if prepared.programs:
+        BadInput.raise_for(await core.programs.missing(caller.tenant, prepared))
     return Admitted(record, prepared.flow, tweaks, passed_headers(caller, prepared))
 
 

@@ -16,6 +16,7 @@ from flowpen_core.first_start import FirstKeys, set_up, warn_of_short_keys
 from flowpen_core.knowledge.bases import Bases
 from flowpen_core.knowledge.documents import Documents
 from flowpen_core.knowledge.intake import Intake
+from flowpen_core.programs import Programs
 from flowpen_core.settings import Settings
 from flowpen_core.store.accounts import Accounts
 from flowpen_core.store.bindings import Bindings
@@ -83,6 +84,7 @@ class Core:
         self.claims = Claims(db, self.queue, feed, vault)
         self.watch = Watch(db, feed, settings.lease_s)
         self.errands = Errands(db, self.submissions, self.runs, self.tenants)
+        self.programs = Programs(self.errands)
         self.catalog = Catalog(settings, db, self.tenants, self.errands)
 
     async def check(self) -> None:

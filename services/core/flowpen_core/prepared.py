@@ -120,6 +120,10 @@ class PreparedFlow:
         return found
 
     @cached_property
+    def programs(self) -> list[Need]:
+        return [need for need in self.needs if need.kind == "program"]
+
+    @cached_property
     def variable_names(self) -> frozenset[str]:
         return frozenset(need.name for need in self.needs if need.kind == "variable")
 

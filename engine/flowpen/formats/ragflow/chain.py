@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from flowpen.flow import Binding, Const, Edge, Fields, FirstOf, Items, Node, Ref, Template
+from flowpen.flow import Binding, Edge, Fields, FirstOf, Items, Node, Ref, Template
+from flowpen.formats.nested import binding_of, node_of
 from flowpen.validation import check_size
 
 NOTHING = FirstOf(())
@@ -33,10 +34,8 @@ class Chain:
         if node_id in self.nodes:
             node_id += f" {len(self.nodes)}"
         check_size(len(self.nodes) + 1, 0)
-        bindings = {key: bound(value) for key, value in fields.items() if value is not None}
-        params = {key: each.value for key, each in bindings.items() if isinstance(each, Const)}
-        inputs = {key: each for key, each in bindings.items() if key not in params}
-        self.nodes[node_id] = Node(node_id, component, params, inputs, self.label)
+        given = {key: value for key, value in fields.items() if value is not None}
+        self.nodes[node_id] = node_of(node_id, component, given, label=self.label)
         self.edges += [Edge(tail.node, node_id, tail.port) for tail in self.tails]
         self.tails = [Tail(node_id)]
         return node_id
@@ -58,22 +57,8 @@ class Chain:
         self.tails = other.tails
 
 
-def bound(value: Any) -> Binding:
-    if isinstance(value, Binding):
-        return value
-    if isinstance(value, list):
-        items = tuple(map(bound, value))
-        fixed = [item.value for item in items if isinstance(item, Const)]
-        return Const(fixed) if len(fixed) == len(items) else Items(items)
-    if isinstance(value, dict):
-        fields = {name: bound(inner) for name, inner in value.items()}
-        known = {name: each.value for name, each in fields.items() if isinstance(each, Const)}
-        return Const(known) if len(known) == len(fields) else Fields(fields)
-    return Const(value)
-
-
 def first(*choices: Any) -> Binding:
-    found = tuple(bound(choice) for choice in choices if choice != NOTHING)
+    found = tuple(binding_of(choice) for choice in choices if choice != NOTHING)
     return found[0] if len(found) == 1 else FirstOf(found)
 
 

@@ -6,13 +6,14 @@ from functools import cached_property
 from flowpen.chat import MACHINE, USER
 from flowpen.errors import BadFlow, Problem, TooLarge
 from flowpen.flow import ERROR_PORT, Binding, Edge, Flow, Graph, Items, OutputSpec, Ref, Template
+from flowpen.formats.nested import binding_of
 from flowpen.formats.ragflow import kinds, turns
 from flowpen.formats.ragflow.canvas import ANSWER, BEGIN, Canvas, Part
-from flowpen.formats.ragflow.chain import NOTHING, Chain, Tail, bound, first
+from flowpen.formats.ragflow.chain import NOTHING, Chain, Tail, first
 from flowpen.formats.ragflow.cycles import open_cycles
 from flowpen.formats.ragflow.reach import Reach
 from flowpen.formats.ragflow.session import Session, remember
-from flowpen.formats.ragflow.steps import CONTENT, LINES, PART, Steps, output_of, within
+from flowpen.formats.ragflow.steps import ATTACHMENT, CONTENT, LINES, PART, Steps, output_of, within
 from flowpen.formats.ragflow.wiring import Wiring, reached
 from flowpen.limits import MAX_BODY_DEPTH
 from flowpen.validation import check_size
@@ -163,16 +164,19 @@ class Lowering:
         if self.after_retrieval:
             found = whole.add("citations", "citations")
             reference = {"chunks": Ref(found, "chunks"), "doc_aggs": Ref(found, "sources")}
-            outputs["reference"] = bound(reference)
+            outputs["reference"] = binding_of(reference)
         return Graph(tuple(whole.nodes.values()), tuple(whole.edges), outputs)
 
     def _results(self) -> dict[str, Binding]:
-        """A run's result is the outputs of the component that ran last."""
+        """A run's result is the outputs of the component that ran last, and the last attachment."""
         givers: dict[str, list[Binding]] = defaultdict(list)
         for part in reversed(self.last_ones("")):
             for name in self._steps[part.id].gives:
                 if not name.startswith("_") and part.id != BEGIN:
                     givers[name].append(output_of(part.id, name))
+        said = (part for part in reversed(self._members[""]) if part.kind == "Message")
+        if files := [part.id for part in said if ATTACHMENT in self._steps[part.id].gives]:
+            givers[ATTACHMENT] = [output_of(part_id, ATTACHMENT) for part_id in files]
         return {name: first(*choices) for name, choices in givers.items()}
 
 

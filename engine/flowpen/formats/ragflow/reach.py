@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from flowpen.errors import TooLarge
 from flowpen.flow import ERROR_PORT, STATE, Binding, Edge, Graph, Node, Ref, StateSpec
-from flowpen.formats.ragflow.chain import NOTHING, bound, first, rebound
+from flowpen.formats.nested import binding_of
+from flowpen.formats.ragflow.chain import NOTHING, first, rebound
 from flowpen.plan import Plan
 
 # Each costs a walk over its graph.
@@ -130,7 +131,9 @@ class Reach:
             nodes.append(replace(node, inputs=self._inputs[node.id], body=body))
             if outputs := self._kept.get(node.id):
                 change = {"name": node.id, "value": {name: Ref(node.id, name) for name in outputs}}
-                nodes.append(Node(f"{node.id}/kept", "assign", inputs={"changes": bound([change])}))
+                nodes.append(
+                    Node(f"{node.id}/kept", "assign", inputs={"changes": binding_of([change])})
+                )
                 ports = (None, ERROR_PORT) if node.on_error == "route" else (None,)
                 edges += [Edge(node.id, nodes[-1].id, port) for port in ports]
         return Graph(tuple(nodes), tuple(edges), self._outputs[scope])

@@ -33,6 +33,8 @@ PART = "$part:"
 """Starts a reference to a component's output, whose node is known only once all are lowered."""
 CONTENT = "content"
 """The one output of a component in the old DSL."""
+ATTACHMENT = "attachment"
+"""A Message's reply as a file."""
 
 LINES = Style(lists="lines")
 PYTHON = Style(records="python", lists="repr", booleans="python")

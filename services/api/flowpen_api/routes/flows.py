@@ -114,7 +114,7 @@ async def check_flow(core: TheCore, caller: Member, flow_id: str) -> Json:
         # The operator has changed or withdrawn a component that it names.
         unknown: dict[str, Any] = {"needs": [], "inputs": [], "nodes": []}
         return Json({"runnable": False, "problems": error.problems, **unknown})
-    problems = linked.obstacles(caller.tenant)
+    problems = linked.obstacles(caller.tenant) + await core.programs.missing(caller.tenant, linked)
     return Json(
         {
             "runnable": not problems,

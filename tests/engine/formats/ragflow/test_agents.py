@@ -62,6 +62,20 @@ async def test_a_form_chooses_among_the_datasets_that_it_lists():
     assert "from: a, b" in (await Conversation(document).say("c")).error.message
 
 
+@pytest.mark.parametrize(
+    ("model", "option"),
+    [
+        ("qwen3-max@Tongyi-Qianwen", {"enable_thinking": False}),
+        ("glm-4.6@ZHIPU-AI", {"thinking": {"type": "disabled"}}),
+    ],
+)
+async def test_thinking_is_switched_as_the_models_maker_names_it(model, option):
+    agent = asks("hi", llm_id=model, thinking="disabled", top_p=0.5, topPEnabled=True)
+    host = await Conversation(canvas(m=agent)).say("hi")
+    asked = [each.options for each in host.requests if hasattr(each, "messages")]
+    assert asked == [{"top_p": 0.5, **option}]
+
+
 def test_what_a_canvas_only_names_becomes_needs():
     tools = [
         tool("Retrieval", "Search"),
@@ -73,7 +87,7 @@ def test_what_a_canvas_only_names_becomes_needs():
     document = canvas(m=asks("hi", llm_id="qwen-max@mine@Tongyi", tools=tools, mcp=servers))
     assert needs(document) == {
         ("model", "qwen-max", False),
-        ("knowledge", "m-->0", True),
+        ("knowledge", "m-->0", False),
         *(("tool", name, False) for name in ("tavily", "PubMed", "30d6")),
         *(("variable", f"SQL_{name}", False) for name in ("DATABASE", "USERNAME", "PASSWORD")),
     }

@@ -6,7 +6,8 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from flowpen.flow import ARGUMENTS, RUN_CODE, Binding, Ref, Template
-from flowpen.formats.ragflow.chain import bound, first
+from flowpen.formats.nested import binding_of
+from flowpen.formats.ragflow.chain import first
 from flowpen.formats.ragflow.steps import CONTENT, LINES, Source, Steps
 from flowpen.imports import parse_code, required_packages
 
@@ -52,7 +53,7 @@ def code_exec(steps: Steps) -> None:
     named = given.arguments
     selectors = named if isinstance(named, dict) else {each.name: each.type for each in named}
     arguments = {
-        name: first(steps.value(selector), None) if selector else bound(None)
+        name: first(steps.value(selector), None) if selector else binding_of(None)
         for name, selector in selectors.items()
     }
     returns = {

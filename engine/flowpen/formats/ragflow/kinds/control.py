@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from flowpen.flow import Binding, Items, Ref, Template
+from flowpen.formats.nested import binding_of
 from flowpen.formats.ragflow.canvas import first_value
-from flowpen.formats.ragflow.chain import bound, first
+from flowpen.formats.ragflow.chain import first
 from flowpen.formats.ragflow.steps import CONTENT, LINES, Steps, output_of
 from flowpen.formats.ragflow.wiring import case_port
 
@@ -121,7 +122,7 @@ class _Operand(Struct):
 
     def binding(self, steps: Steps) -> Binding:
         is_named = self.input_mode == "variable"
-        return first(steps.value(str(self.value)), None) if is_named else bound(self.value)
+        return first(steps.value(str(self.value)), None) if is_named else binding_of(self.value)
 
 
 class _Loop(Struct):
@@ -145,7 +146,7 @@ def loop(steps: Steps) -> None:
     if changes:
         steps.add("assign", "variables", changes=changes)
     when = [_loop_test(steps, each) for each in given.loop_termination_condition]
-    test = bound({"when": when, "match": _MATCH[given.logical_operator]})
+    test = binding_of({"when": when, "match": _MATCH[given.logical_operator]})
     if not when and given.logical_operator == "and":
         steps.warn("no_rounds", "it has no condition, so as in RAGFlow it runs no round")
     steps.add("loop", max_rounds=given.maximum_loop_count, on_limit="stop", skip_if=test)

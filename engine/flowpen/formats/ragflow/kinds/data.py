@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, field
 
 from flowpen.flow import STATE, Binding, Ref
+from flowpen.formats.nested import binding_of
 from flowpen.formats.ragflow.canvas import Part
-from flowpen.formats.ragflow.chain import NOTHING, bound, first
+from flowpen.formats.ragflow.chain import NOTHING, first
 from flowpen.formats.ragflow.kinds.control import EQUALITIES, TEXT_TESTS
 from flowpen.formats.ragflow.kinds.talk import written
 from flowpen.formats.ragflow.references import Mention, selected
@@ -82,7 +83,7 @@ def assigner(steps: Steps) -> None:
             changes.append(change)
             continue
         value = _operand(steps, each)
-        if changes and value != bound(each.parameter):
+        if changes and value != binding_of(each.parameter):
             steps.add("assign", "first changes", changes=changes)
             changes = []
         changes.append(change | {"value": value})
@@ -105,7 +106,7 @@ def _operand(steps: Steps, change: _Change) -> Binding:
     if change.operator in _FROM_REFERENCE:
         return first(steps.value(str(change.parameter)), None)
     is_text = change.operator == "set" and isinstance(change.parameter, str)
-    return steps.text(change.parameter) if is_text else bound(change.parameter)
+    return steps.text(change.parameter) if is_text else binding_of(change.parameter)
 
 
 class _StringTransform(Struct):

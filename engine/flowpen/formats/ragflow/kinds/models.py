@@ -102,11 +102,11 @@ class _Agent(Asking):
 
 def agent(steps: Steps) -> None:
     given, tools = steps.part.read(_Agent), _tools(steps)
-    if given.thinking != "default":
-        steps.warn("ignored_parameter", "the model thinks as its server decides ('thinking')")
     schema, speaks = given.schema(), steps.lowering.speaks_next(steps.part)
     fields = given.settings(steps) | _texts(steps, given, has_tools=bool(tools))
     fields |= {"history": given.history(steps, 13), "output_schema": schema}
+    if given.thinking != "default":
+        fields["options"] = (fields["options"] or {}) | _thinking(steps, given, fields["model"])
     if tools:
         steps.add("agent", **fields, tools=tools, max_iterations=given.max_rounds)
     else:
@@ -134,6 +134,15 @@ def agent(steps: Steps) -> None:
     elif given.output_structure:
         parsed = steps.get("value", "parse_json", "parsed", text=content, from_model=True)
         steps.gives["structured_content"] = parsed
+
+
+def _thinking(steps: Steps, given: _Agent, model: str) -> dict[str, Any]:
+    """The switch, as the maker of that model names it."""
+    if "qwen3" in model.lower():
+        return {"enable_thinking": given.thinking == "enabled"}
+    if not re.search("deepseek|kimi|moonshot|glm", given.llm_id, re.IGNORECASE):
+        steps.refuse_set(thinking="for models other than Qwen3, DeepSeek, Kimi and GLM, the switch")
+    return {"thinking": {"type": given.thinking}}
 
 
 def _tools(steps: Steps) -> list[Binding]:

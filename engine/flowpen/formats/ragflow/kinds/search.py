@@ -110,8 +110,9 @@ def _refuse_settings(steps: Steps, given: _Retrieval, bases: list[str]) -> None:
 def _datasets(steps: Steps, names: list[str]) -> dict[str, Any]:
     """A run gets only what its flow names, so a form can choose only among its own options."""
     if not names:
-        steps.warn("no_dataset", "it names no dataset, so it finds nothing until one is bound")
-        return {"bases": [steps.id], "optional": True}
+        advice = f"bind a knowledge base to '{steps.id}'"
+        steps.warn("no_dataset", f"it names no dataset; before a run, {advice}")
+        return {"bases": [steps.id]}
     bases: list[str] = []
     only: list[Binding | str] = []
     for name in names:

@@ -16,7 +16,7 @@ from flowpen.formats.ragflow.references import (
     selected,
 )
 from flowpen.formats.ragflow.session import read_documents
-from flowpen.formats.ragflow.steps import CONTENT, LINES, Steps
+from flowpen.formats.ragflow.steps import ATTACHMENT, CONTENT, LINES, Steps
 from flowpen.formats.ragflow.turns import WAITING_AT
 
 _TYPES: dict[str, ValueType] = {
@@ -134,14 +134,12 @@ def user_fill_up(steps: Steps) -> None:
 class _Message(Struct):
     content: Texts
     stream: bool = True
+    output_format: str | None = None
 
 
 def message(steps: Steps) -> None:
     given = steps.part.read(_Message)
-    steps.refuse_set(memory_ids="saving to a RAGFlow memory")
-    for name, what in ("output_format", "saved as a file"), ("auto_play", "spoken"):
-        if steps.part.params.get(name):
-            steps.warn("ignored_parameter", f"the reply is sent as text, and not {what} ('{name}')")
+    steps.refuse_set(memory_ids="saving to a RAGFlow memory", auto_play="speaking the reply")
     texts = []
     for text in given.content:
         # Only a message that RAGFlow streams loses the spaces around its references.
@@ -149,6 +147,11 @@ def message(steps: Steps) -> None:
         texts.append(written(steps, steps.pieces(text, swallow_spaces=is_streamed)))
     reply = steps.get("message", "reply", text=_one_of(steps, texts), sender_name="assistant")
     steps.gives[CONTENT] = reply
+    if form := (given.output_format or "").strip().lower():
+        if form in ("pdf", "docx", "xlsx"):
+            steps.refuse_set(output_format=f"saving the reply as {form.upper()}")
+        form = "html" if form == "html" else "markdown"
+        steps.gives[ATTACHMENT] = steps.get("file", "document", ATTACHMENT, text=reply, format=form)
 
 
 def written(steps: Steps, pieces: list[Piece], values: dict[str, Binding] | None = None) -> Binding:
