@@ -7,20 +7,21 @@ from redis import Redis
 
 from flowpen.events import Token
 from flowpen_core.bus.local import LocalFeed, LocalQueue
+from flowpen_core.bus.mail import Mail
 from flowpen_core.bus.redis_bus import open_redis_bus
 
 
 @pytest.fixture(params=["local", "redis"])
 async def bus(request):
     if request.param == "local":
-        yield LocalQueue(), LocalFeed()
+        yield LocalQueue(), LocalFeed(), Mail()
     else:
         async with open_redis_bus(request.getfixturevalue("redis").new_database()) as opened:
             yield opened
 
 
 async def test_offers_come_in_order_and_once_until_they_are_taken(bus):
-    queue, _ = bus
+    queue, *_ = bus
     for run_id in "a", "b", "a", "c":
         await queue.push(run_id)
 
@@ -30,7 +31,7 @@ async def test_offers_come_in_order_and_once_until_they_are_taken(bus):
 
 
 async def test_a_cancel_is_heard(bus):
-    queue, _ = bus
+    queue, *_ = bus
     hearing = asyncio.create_task(queue.cancelled())
 
     while not hearing.done():  # One that is sent before anyone listens may be lost.
@@ -41,7 +42,7 @@ async def test_a_cancel_is_heard(bus):
 
 
 async def test_a_reader_gets_the_very_next_events_or_none(bus):
-    _, feed = bus
+    _, feed, _ = bus
     waiting = asyncio.create_task(feed.read("a", 0))
     for event_id in 1, 2, 3:
         feed.publish("a", event_id, Token(str(event_id)))
@@ -55,7 +56,7 @@ async def test_a_reader_gets_the_very_next_events_or_none(bus):
 
 
 async def test_any_number_of_readers_share_a_few_connections(redis):
-    async with open_redis_bus(redis.new_database()) as (_, feed):
+    async with open_redis_bus(redis.new_database()) as (_, feed, _):
         readers = [asyncio.create_task(read_on(feed, str(run))) for run in range(500)]
         for run in range(500):
             feed.publish(str(run), 1, Token(str(run)))
@@ -66,7 +67,7 @@ async def test_any_number_of_readers_share_a_few_connections(redis):
 
 
 async def test_redis_keeps_no_large_batch_and_nothing_of_an_ended_run(redis):
-    async with open_redis_bus(url := redis.new_database()) as (_, feed):
+    async with open_redis_bus(url := redis.new_database()) as (_, feed, _):
         feed.publish("large", 1, Token("x" * 100_000))
         feed.publish("small", 1, Token("x"))
         await read_on(feed, "small")
@@ -80,3 +81,17 @@ async def read_on(feed, run_id):
     while not (entries := await feed.read(run_id, 0)):
         pass
     return entries[0].data
+
+
+async def test_mail_reaches_each_inbox_at_its_address_while_that_is_open(bus):
+    *_, mail = bus
+    assert not await mail.send("a", b"too early")
+
+    for message in b"1", b"2":
+        async with mail.inbox("a") as one, mail.inbox("a") as two, mail.inbox("b") as other:
+            assert await mail.send("a", message)
+            assert [await one.get(), await two.get()] == [message, message]
+            assert other.empty()
+
+    while await mail.send("a", b"too late"):  # Redis is told a moment later.
+        await asyncio.sleep(0.01)

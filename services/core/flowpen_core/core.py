@@ -8,6 +8,7 @@ from sqlalchemy import literal, select
 
 from flowpen_core.bus import Feed, RunQueue
 from flowpen_core.bus.local import LocalFeed, LocalQueue
+from flowpen_core.bus.mail import Mail
 from flowpen_core.catalog.keeper import Catalog
 from flowpen_core.chores import doing, every
 from flowpen_core.db.database import Database
@@ -45,7 +46,7 @@ from flowpen_core.store.tool_use import ToolUse
 from flowpen_core.store.webhooks import Webhooks
 from flowpen_core.vault import Vault, secret_keys
 
-Bus = tuple[RunQueue, Feed]
+Bus = tuple[RunQueue, Feed, Mail]
 
 
 class Core:
@@ -54,7 +55,7 @@ class Core:
     ) -> None:
         self.settings = settings
         self.db = db
-        self.queue, feed = bus
+        self.queue, feed, self.mail = bus
         self.tenants = Tenants(db, vault, settings.policy)
         self.keys = Keys(db, self.tenants, operator_digest)
         self.providers = Providers(db, vault)
@@ -107,7 +108,7 @@ async def open_core(settings: Settings) -> AsyncIterator[tuple[Core, FirstKeys]]
 
 def _open_bus(settings: Settings) -> AbstractAsyncContextManager[Bus]:
     if not settings.redis_url:
-        return nullcontext((LocalQueue(), LocalFeed()))
+        return nullcontext((LocalQueue(), LocalFeed(), Mail()))
     from flowpen_core.bus.redis_bus import open_redis_bus
 
     return open_redis_bus(settings.redis_url)

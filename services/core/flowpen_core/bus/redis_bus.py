@@ -1,4 +1,4 @@
-"""Connects the queue and the feed to Redis."""
+"""Connects the queue, the feed and the mail to Redis."""
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -13,7 +13,9 @@ from redis.retry import Retry
 
 from flowpen.errors import BadInput, Unavailable
 from flowpen_core.bus import SILENCE_S, Feed, RunQueue
+from flowpen_core.bus.mail import Mail
 from flowpen_core.bus.redis_feed import RedisFeed
+from flowpen_core.bus.redis_mail import RedisMail
 from flowpen_core.bus.redis_queue import RedisQueue
 from flowpen_core.chores import doing
 
@@ -28,21 +30,21 @@ _RETRY = (NoBackoff(), 1, (redis.ConnectionError,))
 
 
 @asynccontextmanager
-async def open_redis_bus(url: str) -> AsyncIterator[tuple[RunQueue, Feed]]:
+async def open_redis_bus(url: str) -> AsyncIterator[tuple[RunQueue, Feed, Mail]]:
     try:
         blocking = redis.Redis.from_url(url, retry=Retry(*_RETRY), **_OPTIONS)
         pool = BlockingConnectionPool.from_url(url, retry=AsyncRetry(*_RETRY), **_OPTIONS)
     except ValueError as error:
         raise BadInput(f"FLOWPEN_REDIS_URL: {error}", code="invalid_setting") from None
     client = redis.asyncio.Redis.from_pool(pool)
-    queue, feed = RedisQueue(blocking, client), RedisFeed(client)
+    queue, feed, mail = RedisQueue(blocking, client), RedisFeed(client), RedisMail(client)
     async with AsyncExitStack() as stack:
         stack.callback(blocking.close)
-        for close in client.aclose, queue.close, feed.close:
+        for close in client.aclose, queue.close, feed.close, mail.close:
             stack.push_async_callback(close)
         try:
             await client.ping()
         except (redis.RedisError, TypeError) as error:
             raise Unavailable(f"cannot use FLOWPEN_REDIS_URL: {error}") from None
         async with doing(queue.watch()):
-            yield queue, feed
+            yield queue, feed, mail
