@@ -4,9 +4,12 @@ import base64
 import json
 from urllib.parse import urlsplit
 
+from fastapi import FastAPI
+
 from tests.support import mail
 from tests.support.model_server import Reply
 from tests.support.ragflow import asks, canvas, part, says
+from tests.support.web import Site
 
 
 def test_a_canvas_queries_a_database_and_mails_the_result_with_its_secrets_stored(
@@ -74,3 +77,18 @@ def test_a_message_gives_its_reply_as_a_file_too(admin):
     page = base64.b64decode(run["outputs"]["attachment"]["data"]).decode()
     assert page.endswith("<h1>Re:&lt;b&gt;café&lt;/b&gt;</h1>\n")
     assert run["text"] == "# Re:<b>café</b>\n."
+
+
+def test_an_outside_service_gets_the_settings_that_its_tool_declares(admin):
+    deepl = FastAPI()
+    deepl.get("/", operation_id="deepl_translate")(lambda query, target_lang: [query, target_lang])
+    translate = part("DeepL", "end", source_lang="EN", target_lang="DE")
+    flow_id = admin.add(json.dumps(canvas(t=translate, end=says("{t@json}"))).encode())
+    with Site(deepl) as site:
+        admin.limit(egress_allow=[site.address])
+        settings = {"url": f"{site.url}/openapi.json"}
+        admin.post("/tools/providers", {"name": "DeepL", "kind": "openapi", "settings": settings})
+
+        run = admin.run(flow_id, "tides")
+
+    assert json.loads(run["text"]) == [["tides", "DE"]]

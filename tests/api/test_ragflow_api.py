@@ -1,5 +1,6 @@
 """RAGFlow's API for agents, called with `ragflow-sdk` and, where that has no call, by hand."""
 
+import base64
 import json
 
 import pytest
@@ -94,6 +95,35 @@ def test_the_sessions_next_request_fills_in_a_form(admin):
     assert "".join(each["data"].get("content", "") for each in older).strip() == "Size:S"
 
 
+def test_a_request_that_is_sent_again_gets_the_same_reply_and_fills_in_no_form(admin):
+    form = part("UserFillUp", "done", inputs={"name": {"type": "line"}})
+    done = says("Name:{form@name}", output_format="markdown")
+    flow_id = add(admin, hello=says("Hello.", "form"), form=form, done=done)
+    session_id = admin.post(f"/agents/{flow_id}/sessions")["data"]["id"]
+
+    def ask(text, **options):
+        body = {"agent_id": flow_id, "session_id": session_id, "query": text, "stream": False}
+        return admin.post(ASK, body, **options)["data"]["data"]
+
+    first, again = (ask("Hi", headers={"Idempotency-Key": "one"}) for _ in range(2))
+    last = ask("Ann")
+
+    assert (first["content"], again) == ("Hello.", first)
+    assert last["content"].strip() == "Name:Ann"
+    assert base64.b64decode(last["attachment"]["data"]) == b"Name:Ann"
+
+
+def test_deleting_all_sessions_keeps_the_history_that_is_not_listed(admin):
+    flow_id = admin.add(HELLO)
+    admin.run(flow_id, "Keep this", session_id="plain")
+    events(admin, ASK, agent_id=flow_id, query="Hi")
+
+    admin.request("DELETE", f"/agents/{flow_id}/sessions", {"delete_all": True})
+
+    assert admin.get(f"/agents/{flow_id}/sessions")["data"] == []
+    assert "Keep this" in admin.request("GET", f"/flows/{flow_id}/messages?session_id=plain").text
+
+
 def test_a_reply_has_its_references_and_reads_an_upload(sdk, service, admin):
     make_base(admin, KEYWORDS)
     upload(admin, "leave.txt", b"Holidays are thirty days.")
@@ -115,6 +145,7 @@ def test_any_flow_answers_with_a_trace_or_as_openai_would(service, admin):
     flow_id, runner = admin.add(HELLO), admin.colleague("runner")
     traced = {"agent_id": flow_id, "query": "Hi", "stream": False, "return_trace": True}
     messages = [{"role": "user", "content": "Hi"}]
+    in_parts = [{"role": "user", "content": [{"type": "text", "text": "Hi"}]}]
 
     def previews(caller):
         trace = caller.post(ASK, traced)["data"]["data"]["trace"]
@@ -122,7 +153,7 @@ def test_any_flow_answers_with_a_trace_or_as_openai_would(service, admin):
 
     whole = runner.post(ASK, {"agent_id": flow_id, "messages": messages, "openai-compatible": True})
     path = f"/agents_openai/{flow_id}/chat/completions"
-    chunks = events(runner, path, messages=messages, stream=True)
+    chunks = events(runner, path, messages=in_parts, stream=True)
 
     assert (previews(admin), previews(runner)) == (
         {"ask": True, "say": True},

@@ -12,6 +12,9 @@ class CallTool(FromProvider, kw_only=True):
 
     tool: Annotated[str, doc("The tool's name.")]
     arguments: Annotated[dict[str, Any], doc("They are cast to the types that it declares.")] = {}
+    settings: Annotated[
+        dict[str, Any], doc("Further arguments, each given only if the tool declares it.")
+    ] = {}
 
     outputs: ClassVar = {
         "text": "The whole result, as a model would read it.",
@@ -26,7 +29,10 @@ class CallTool(FromProvider, kw_only=True):
 
     async def run(self, context: Context) -> Outputs:
         tools = await self.tools_by_name(context, [self.tool])
-        return await outputs_of_call(context, tools[self.tool].for_author(), self.arguments)
+        tool = tools[self.tool].for_author()
+        declared = tool.spec.parameters.get("properties", ())
+        taken = {name: value for name, value in self.settings.items() if name in declared}
+        return await outputs_of_call(context, tool, taken | self.arguments)
 
 
 async def outputs_of_call(context: Context, tool: Tool, arguments: dict[str, Any]) -> Outputs:

@@ -51,17 +51,21 @@ class Teller:
         return [self._event("node_finished", finished)]
 
     def whole(self, ended: Run) -> Event:
-        data = {"content": self.content(ended), "reference": self.reference(ended)}
+        data = {"content": self.content(ended), **self._extras(ended)}
         data |= {"trace": self.trace} if self.with_trace else {}
         if ended.pause:
             return self._event("user_inputs", data | _form(ended.pause))
         return self._event("message_end", data)
 
     def content(self, ended: Run) -> str:
-        return ended.reply[len(self.run.text) :]
+        """A request that answers a form is not told again what came before that."""
+        is_resumed = self.run.resumes and self.run.status == "queued"
+        return ended.reply[len(self.run.text) if is_resumed else 0 :]
 
-    def reference(self, ended: Run) -> Any:
-        return ended.outputs.get("reference", {}) if self.served.record.format == "ragflow" else {}
+    def _extras(self, ended: Run) -> Event:
+        outputs = ended.outputs if self.served.record.format == "ragflow" else {}
+        attached = {"attachment": outputs["attachment"]} if outputs.get("attachment") else {}
+        return {"reference": outputs.get("reference", {}), **attached}
 
     def _ending(self, ended: Run) -> Iterator[Event]:
         if has_failed(ended):
@@ -72,7 +76,7 @@ class Teller:
             yield self._said(ended.reply)
         if ended.pause:
             yield self._event("user_inputs", {"content": "", **_form(ended.pause)})
-        yield self._event("message_end", {"reference": self.reference(ended)})
+        yield self._event("message_end", self._extras(ended))
         if self.with_nodes and not ended.pause:
             result = {"outputs": ended.outputs, "elapsed_time": elapsed_s(ended)}
             yield self._event("workflow_finished", result)
@@ -109,7 +113,7 @@ class OpenAiTeller(Teller):
 
     def _extras(self, ended: Run) -> Event:
         asked = {"user_inputs": _form(ended.pause)} if ended.pause else {}
-        return {"reference": self.reference(ended), **asked}
+        return super()._extras(ended) | asked
 
     def _choice(self, kind: str, choice: Event) -> Event:
         run = self.run

@@ -11,6 +11,7 @@ from flowpen_core.knowledge.editions import discard
 from flowpen_core.store import retention
 from flowpen_core.store.flows import FlowRecord
 from flowpen_core.store.projects import Project
+from flowpen_core.store.retention import Filters
 from flowpen_core.store.run_rows import of_flow, of_tenant
 from flowpen_core.tenant import Actor, Caller, Tenant
 
@@ -31,10 +32,10 @@ async def delete_project(core: Core, caller: Caller, project: Project) -> None:
 
 
 async def delete_conversations(
-    core: Core, caller: Caller, flow_id: FlowId, filters: dict[str, str], *, keep_open: bool = False
+    core: Core, caller: Caller, flow_id: FlowId, filters: Filters, *, keep_open: bool = False
 ) -> None:
     """Their turns end first, or one that is under way would write to them again."""
-    theirs = select(turns.c.id).filter_by(flow_id=flow_id, **filters)
+    theirs = select(turns.c.id).where(retention.matching(turns, flow_id, filters))
     await core.runs.cancel_all(of_flow(flow_id) & runs.c.id.in_(theirs))
     tables = [table for table in OF_A_SESSION if not (keep_open and table is conversations)]
     await retention.delete_history(core.db, caller.tenant.id, flow_id, filters, tables)

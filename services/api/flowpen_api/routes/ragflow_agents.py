@@ -19,10 +19,12 @@ from flowpen_core.removal import delete_conversations
 from flowpen_core.store.conversations import PAGE_BYTES, Conversation, Listing, Turn
 from flowpen_core.store.files import MAX_UPLOAD_BYTES
 from flowpen_core.store.flows import FlowRecord
+from flowpen_core.store.retention import Filters
 
 router = APIRouter(prefix="/agents", tags=["ragflow"])
 
 _TURNS_SHOWN = 100
+_OLDEST = Listing(100, "created_at", newest_first=False)
 
 
 class Page:
@@ -117,11 +119,19 @@ async def delete_sessions(
     core: TheCore, caller: Runner, flow_id: str, body: Sessions | None = None
 ) -> Json:
     flow, body = await core.flows.get(caller, flow_id), body or Sessions()
-    ids = dict.fromkeys(body.ids or ())
-    for session_id in ids:  # None is deleted unless all are there.
-        await core.conversations.get(caller, flow.id, session_id)
-    for filters in [{"session_id": each} for each in ids] or [{}] * body.delete_all:
-        await delete_conversations(core, caller, flow.id, {"owner": caller.owner, **filters})
+
+    async def delete(ids: list[str]) -> None:
+        filters: Filters = {"owner": caller.owner, "session_id": ids}
+        await delete_conversations(core, caller, flow.id, filters)
+
+    if body.ids:
+        for session_id in set(body.ids):  # None is deleted unless all are there.
+            await core.conversations.get(caller, flow.id, session_id)
+        await delete(body.ids)
+    elif body.delete_all:
+        # Only those that are listed: the flow's history also holds what came by other APIs.
+        while found := await core.conversations.page(caller, flow.id, _OLDEST):
+            await delete([each.session_id for each in found])
     return _ok(True)
 
 

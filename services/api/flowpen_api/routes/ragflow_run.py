@@ -1,7 +1,7 @@
 """RAGFlow's ways to talk to an agent, as a thin layer over ours."""
 
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
@@ -11,6 +11,7 @@ from flowpen_api import errors
 from flowpen_api.access import Runner, TheCore
 from flowpen_api.following import STILL_QUEUED, Leg
 from flowpen_api.foreign import LenientBody, Served, name_for, served, start
+from flowpen_api.idempotency import once_of
 from flowpen_api.ragflow_answers import OpenAiTeller, Teller, has_failed
 from flowpen_api.shapes import Json, Name, OptionalName
 from flowpen_api.streams import event_stream
@@ -23,9 +24,19 @@ from flowpen_core.tenant import Caller
 router = APIRouter(tags=["ragflow"])
 
 
+class OpenAiText(LenientBody):
+    type: Literal["text"]
+    text: str
+
+
 class OpenAiMessage(LenientBody):
     role: str
-    content: str | None = None
+    content: str | list[OpenAiText] | None = None
+
+    @property
+    def text(self) -> str:
+        content = self.content or ""
+        return content if isinstance(content, str) else "\n".join(each.text for each in content)
 
 
 class AgentQuestion(LenientBody):
@@ -45,8 +56,8 @@ class AgentQuestion(LenientBody):
     @property
     def text(self) -> str:
         """Of OpenAI's messages only the last counts, since the session holds the history."""
-        said = [each.content for each in self.messages if each.role == "user"]
-        return self.query or self.question or (said[-1] if said else "") or ""
+        said = [each.text for each in self.messages if each.role == "user"]
+        return self.query or self.question or (said[-1] if said else "")
 
 
 class AgentCompletion(AgentQuestion):
@@ -113,6 +124,10 @@ async def _next_turn(
     if body.session_id:
         within = await core.conversations.get(caller, agent.record.id, body.session_id)
         if (waiting := await _last_run(core, caller, agent, within)) and waiting.pause:
+            # The request that led to the form is no answer to it, when it is sent again.
+            once = await once_of(request)
+            if once and (run := await core.submissions.earlier(caller.tenant, caller.owner, once)):
+                return run
             fields = waiting.pause.fields
             if body.text and not given and len(fields) == 1:
                 given = {fields[0].name: body.text}

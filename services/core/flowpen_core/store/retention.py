@@ -1,6 +1,6 @@
 """Deletes what is too old, or no longer wanted, a little at a time so that runs go on meanwhile."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from functools import partial
 
@@ -17,6 +17,9 @@ AUDIT_KEPT_FOR = timedelta(days=365)
 """No tenant can shorten this, or an admin could hide what they did."""
 
 _ROWS_AT_ONCE = 200
+
+Filters = Mapping[str, str | list[str]]
+"""By column, the value that a row must have, or those that it may."""
 
 
 async def expire_all(db: Database) -> None:
@@ -38,15 +41,19 @@ async def delete_history(
     db: Database,
     tenant_id: TenantId,
     flow_id: FlowId,
-    filters: dict[str, str],
+    filters: Filters,
     tables: Iterable[Table] = OF_A_SESSION,
 ) -> None:
     """Conversations, with their turns, messages and state."""
     for table in tables:
-        which = table.c.flow_id == flow_id
-        for column, value in filters.items():
-            which &= table.c[column] == value
-        await _delete(db, tenant_id, table, which)
+        await _delete(db, tenant_id, table, matching(table, flow_id, filters))
+
+
+def matching(table: Table, flow_id: FlowId, filters: Filters) -> ColumnElement[bool]:
+    which = table.c.flow_id == flow_id
+    for column, value in filters.items():
+        which &= table.c[column].in_([value] if isinstance(value, str) else value)
+    return which
 
 
 async def delete_bulk(db: Database, tenant_id: TenantId, flow_id: FlowId | None = None) -> None:

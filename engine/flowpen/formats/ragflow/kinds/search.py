@@ -249,6 +249,17 @@ def crawler(steps: Steps) -> None:
         steps.offer("web_crawler", "text", "Reads a web page.", query="Its address.")
 
 
+def _settings(steps: Steps, tool: str) -> dict[str, Any]:
+    params = steps.part.params
+    if tool == "web_search":
+        return {"max_results": steps.part.read(_Search).top_n} if "top_n" in params else {}
+    return {
+        name: value
+        for name, value in params.items()
+        if isinstance(value, str | int | float) and name not in secrets.SECRET_FIELDS
+    }
+
+
 def outside(tool: str, argument: str, steps: Steps) -> None:
     """The tenant stores a provider under the component's name, or binds one to it."""
     provider = steps.part.kind
@@ -259,7 +270,8 @@ def outside(tool: str, argument: str, steps: Steps) -> None:
         steps.get(TOOLS_PORT, "toolset", provider=provider, only=only, tools_metadata=names)
         return
     text = steps.argument("q" if provider == "Google" else argument)
-    steps.add("call_tool", provider=provider, tool=tool, arguments={argument: text})
+    fields = {"arguments": {argument: text}, "settings": _settings(steps, tool)}
+    steps.add("call_tool", provider=provider, tool=tool, **fields)
     _results(
         steps, Ref(steps.id, "json"), "report" if provider in ("YahooFinance", "WenCai") else TEXT
     )
