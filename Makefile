@@ -3,7 +3,7 @@ COMPOSE := docker compose
 WORKERS := 1
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: up programs run test lint docs peers bench images kubernetes lock setup
+.PHONY: browser lint-console up programs run test lint docs peers bench images kubernetes lock setup
 
 run: setup
 	FLOWPEN_DATA_DIR=$${FLOWPEN_DATA_DIR:-.data} $(BIN)/flowpen serve examples
@@ -48,9 +48,18 @@ programs: .tools/programs/bin/minio .tools/python/bin/python3.12
 	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools/programs" --channel conda-forge \
 		minio-server docker-compose=5
 
+browser: setup
+	@scripts/setup chromium
+
 docs: setup
 	$(BIN)/python scripts/component_reference.py
 	$(BIN)/python -m flowpen_core.catalog.index
+
+lint-console: .tools/biome/bin/biome
+	.tools/biome/bin/biome check $(ARGS)
+
+.tools/biome/bin/biome:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools/biome" --channel conda-forge biome=2.4.10
 
 lock:
 	uv pip compile --quiet --universal --generate-hashes --python-version 3.11 \

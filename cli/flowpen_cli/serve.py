@@ -50,7 +50,9 @@ async def _serve(settings: Settings, listener: socket.socket, folder: Path | Non
         # The operator's components load while the server answers, and the flows wait for them.
         flows = await seeding if core.catalog.ready.is_set() else []
         tenant = await core.tenants.get(DEFAULT_TENANT)
-        output.write(welcome(serving.address_of(listener), settings, keys, tenant, flows))
+        # Whoever sets the operator's key runs a service, whose log should hold no secret.
+        link = None if settings.admin_key else await core.browsers.new_link(tenant.id)
+        output.write(welcome(serving.address_of(listener), settings, keys, tenant, flows, link))
         await server.serve_on(listener)
 
 

@@ -15,6 +15,7 @@ def welcome(
     keys: FirstKeys,
     tenant: Tenant,
     added: list[FlowRecord],
+    link: str | None,
 ) -> str:
     api = f"{address}/api/v1"
     place = "PostgreSQL" if settings.database_url else settings.folder
@@ -46,4 +47,9 @@ def welcome(
         f'  curl {api}/run/{example} -H "x-api-key: $FLOWPEN_KEY" \\',
         f"""    {_JSON} -d '{{"input_value": "Hello"}}'""",
     ]
+    if link:
+        lines += ["", "Open the console. This link signs you in once, within an hour:"]
+        lines.append(f"  {address}/#/link/{link}")
+    else:
+        lines += ["", f"The console is at {address}/ and takes a password or a key."]
     return "\n".join(lines) + "\n"

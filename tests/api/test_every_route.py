@@ -11,6 +11,7 @@ OPEN = {
     "GET /health",
     "GET /health/ready",
     "POST /api/v1/login",
+    *(f"{method} /api/v1/session" for method in ("GET", "POST", "DELETE")),
     "POST /api/v1/invitations/accept",
     "GET /api/v1/tools/oauth/callback",
 }

@@ -24,6 +24,8 @@ PACKAGES = "python3,python3-venv,ca-certificates,netbase,tzdata"
 BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 
 os.environ.setdefault("TESTCONTAINERS_RYUK_DISABLED", "true")
+# In turn with scripts/setup, which may be installing the browser.
+_APT = ("flock", str(ROOT / "scripts/setup"), "apt-get")
 
 
 def has_docker():
@@ -83,14 +85,14 @@ def _mirror():
         return None
     ask = ("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian")
     if not _run(*ask):
-        _run("apt-get", "update", "-qq")
+        _run(*_APT, "update", "-qq")
     return next(iter(_run(*ask).split()), None)
 
 
 def _bootstrap(trusted, tag):
     if not shutil.which("debootstrap"):
-        _run("apt-get", "update", "-qq")
-        _run("apt-get", "install", "-y", "-qq", "--no-install-recommends", "debootstrap")
+        _run(*_APT, "update", "-qq")
+        _run(*_APT, "install", "-y", "-qq", "--no-install-recommends", "debootstrap")
     with tempfile.TemporaryDirectory() as scratch:
         root, archive = Path(scratch, "root"), f"{scratch}/root.tar"
         (root / "etc/dpkg/dpkg.cfg.d").mkdir(parents=True)

@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from flowpen.errors import FlowpenError, Forbidden, NotFound
 from flowpen.limits import MAX_FILE_BYTES
+from flowpen_api import console_files, cookies
 from flowpen_api.errors import answer_for
 from flowpen_api.rates import RateLimiter
 from flowpen_core.core import Core
@@ -21,7 +22,15 @@ from flowpen_core.tenant import Actor, Caller, Role, Tenant
 
 OAUTH_CALLBACK = "/api/v1/tools/oauth/callback"
 OPEN_PATHS = frozenset(
-    {OAUTH_CALLBACK, "/health", "/health/ready", "/api/v1/login", "/api/v1/invitations/accept"}
+    {
+        "/",
+        OAUTH_CALLBACK,
+        "/health",
+        "/health/ready",
+        "/api/v1/login",
+        "/api/v1/session",
+        "/api/v1/invitations/accept",
+    }
 )
 
 _SCRAPER = Actor("", "metrics")
@@ -35,10 +44,13 @@ class RequireKey:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         logs.subject.set(None)  # A connection's next request can inherit the last one's context.
-        if scope["type"] != "lifespan" and scope["path"] not in OPEN_PATHS:
+        if scope["type"] != "lifespan" and not _is_open(scope["path"]):
             try:
                 headers = Headers(scope=scope)
-                scope["user"] = actor = await self._identify(scope["path"], _token(headers))
+                if not (token := _token(headers)) and (ticket := cookies.ticket_in(headers)):
+                    cookies.require_own_page(scope["method"], headers)
+                    token, headers = self._core.browsers.token_in(ticket), _without_cookies(headers)
+                scope["user"] = actor = await self._identify(scope["path"], token)
                 if isinstance(actor, Caller):
                     scope["user"] = replace(actor, headers=headers)
                     logs.subject.set({"tenant_id": actor.tenant.id})
@@ -69,6 +81,15 @@ class RequireKey:
     def _is_metrics_key(self, token: str) -> bool:
         key = self._core.settings.metrics_key
         return bool(key) and hmac.compare_digest(digest_of(token), digest_of(key))
+
+
+def _is_open(path: str) -> bool:
+    return path in OPEN_PATHS or path.startswith(console_files.PREFIX)
+
+
+def _without_cookies(headers: Headers) -> Headers:
+    """A tool provider can ask for a caller's headers, and must not get the session."""
+    return Headers(raw=[header for header in headers.raw if header[0] != b"cookie"])
 
 
 def _token(headers: Headers) -> str:

@@ -7,7 +7,7 @@ from fastapi.routing import APIRoute
 from starlette.types import ASGIApp
 
 from flowpen.limits import MAX_FILE_BYTES
-from flowpen_api import errors
+from flowpen_api import console_files, errors
 from flowpen_api.access import RequireKey
 from flowpen_api.doorway import Doorway
 from flowpen_api.routes import (
@@ -93,6 +93,7 @@ def create_app(core: Core, sandboxes: Sandboxes | None = None) -> FastAPI:
     for module in dify_app, dify_conversations:
         app.include_router(module.router, prefix="/v1")
     app.include_router(files.router, prefix="/api/v2")
+    console_files.install(app)
     return app
 
 

@@ -21,6 +21,7 @@ from flowpen_core.programs import Programs
 from flowpen_core.settings import Settings
 from flowpen_core.store.accounts import Accounts
 from flowpen_core.store.bindings import Bindings
+from flowpen_core.store.browsers import Browsers
 from flowpen_core.store.callees import Callees
 from flowpen_core.store.claims import Claims
 from flowpen_core.store.code import CustomCode
@@ -69,6 +70,7 @@ class Core:
         self.bindings = Bindings(db)
         self.accounts = Accounts(db)
         self.sign_in = SignIn(db)
+        self.browsers = Browsers(db, vault)
         self.code = CustomCode(db)
         self.projects = Projects(db)
         self.flows = Flows(db, self.code, self.variables)
