@@ -8,8 +8,11 @@ from typing import Any
 from msgspec import Struct, structs
 
 from flowpen.errors import BadInput, RunError, Unavailable
+from flowpen.files import ReadSaved, SaveFile
 from flowpen.formats.library import Library
+from flowpen.host import Request
 from flowpen.pauses import Pause, Reply, Resume
+from flowpen_cli.saved_files import SavedFiles
 from flowpen_core.addresses import parse_allowed
 from flowpen_core.errand import Errand, building_errand
 from flowpen_core.ids import FlowId, RunId, TenantId, new_id, now
@@ -33,10 +36,16 @@ _REMEDIES = Remedies(
 
 
 class _Stores(Stores):
-    """Holds the one environment that a command installs."""
+    """Holds the one environment that a command installs, and the files that its run saves."""
 
     def __init__(self) -> None:
         self._parts: list[bytes] = []
+        self._saved = SavedFiles()
+
+    async def serve(self, run: Assignment, request: Request) -> Any:
+        if isinstance(request, ReadSaved | SaveFile) and run.prepared.has_component("write_file"):
+            return self._saved.serve(request)
+        return await super().serve(run, request)
 
     async def keep(self, part: bytes) -> None:
         self._parts.append(part)

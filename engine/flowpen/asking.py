@@ -1,5 +1,6 @@
 """What the components that ask a language model have in common."""
 
+import asyncio
 import re
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any, ClassVar
@@ -10,7 +11,6 @@ from msgspec.structs import replace
 
 from flowpen.chat import USER
 from flowpen.component import Component, Context, doc
-from flowpen.errors import RunError
 from flowpen.files import File, loaded
 from flowpen.flow import Node
 from flowpen.llm import Answer, ChatRequest, ModelChoice, Turn
@@ -80,7 +80,7 @@ async def ask(
 
     if any(turn.images for turn in request.messages):
         request = replace(
-            request, messages=[await _with_image_data(context, turn) for turn in request.messages]
+            request, messages=[await _with_files_read(context, turn) for turn in request.messages]
         )
     answer = msgspec.convert(await context.host.call(request, on_part), Answer)
     for name in answer.left_out:
@@ -90,22 +90,34 @@ async def ask(
     return "".join(pieces), answer
 
 
-async def _with_image_data(context: Context, turn: Turn) -> Turn:
+async def _with_files_read(context: Context, turn: Turn) -> Turn:
     """No address is handed to a provider, whose network may reach what the tenant's may not."""
-    seen: dict[File, File] = context.lifetime.cache.setdefault("images for models", {})
+    seen: dict[File, File | str] = context.lifetime.cache.setdefault("files for models", {})
     for file in turn.images:
         if file not in seen:
-            seen[file] = _as_image(await loaded(context.host, file, MAX_IMAGE_BYTES))
-    return replace(turn, images=[seen[file] for file in turn.images])
+            whole = await loaded(context.host, file, MAX_IMAGE_BYTES)
+            seen[file] = _as_image(whole) or await asyncio.to_thread(_as_text, whole)
+    read = [seen[file] for file in turn.images]
+    texts = [turn.content, *(each for each in read if isinstance(each, str))]
+    images = [each for each in read if isinstance(each, File)]
+    return replace(turn, content="\n\n".join(filter(None, texts)), images=images)
 
 
-def _as_image(file: File) -> File:
+def _as_image(file: File) -> File | None:
     """Providers refuse an image that is not of the type that it claims."""
     if start := _IMAGE_START.match(file.data or b""):
         return replace(file, media_type=f"image/{start.lastgroup}")
-    if not file.is_image:
-        raise RunError(f"the file '{file.name}' is not an image", code="invalid_value")
-    return file
+    return file if file.is_image else None
+
+
+def _as_text(file: File) -> str:
+    from flowpen.parsers.sections import Unreadable
+    from flowpen.parsers.verbatim import source_of
+
+    try:
+        return f"The file '{file.name}':\n{source_of(file)}"
+    except Unreadable as error:
+        raise Unreadable(f"cannot read '{file.name}': {error}") from None
 
 
 def usage_of(answers: list[Answer]) -> dict[str, int]:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 UNKNOWN_TYPE = "application/octet-stream"
 MAX_BYTES = 100 * 2**20
+MAX_SAVED_BYTES = 16 * 2**20
 PIECE_BYTES = 4 * 2**20
 
 # Python 3.11 knows these only where the system lists them.
@@ -50,6 +51,24 @@ class ReadFile(Struct, tag="read_file"):
 
     id: Annotated[str, Meta(max_length=255)]
     start: Annotated[int, Meta(ge=0)] = 0
+
+
+SavedName = Annotated[str, Meta(max_length=255, pattern=r"^[^./\\\x00-\x1f][^/\\\x00-\x1f]*\Z")]
+
+
+class SaveFile(Struct, tag="save_file"):
+    """Its result is the stored `File`, or null if another run has replaced that one meanwhile."""
+
+    name: SavedName
+    data: Annotated[bytes, Meta(max_length=MAX_SAVED_BYTES)]
+    replaces: Annotated[str, Meta(max_length=255)] = ""
+    """The id that `ReadSaved` gave for this name."""
+
+
+class ReadSaved(Struct, tag="read_saved"):
+    """Its result is the `File` that this flow last saved under the name, with its data, or null."""
+
+    name: SavedName
 
 
 def media_type_of(name: str) -> str:

@@ -174,6 +174,9 @@ class InputSpec(_Part, frozen=True):
     """The most characters or items, if not 0."""
     accepts: tuple[str, ...] = ()
     """For files: any of `image`, `audio`, `video` and `document`, and endings such as `.pdf`."""
+    stored: tuple[str, ...] = ()
+    """For files, if the caller gives none: the tenant's files that its author chose, as `id/name`.
+    Where the id is unknown, as in another server's export, the name counts."""
 
 
 class OutputSpec(_Part, frozen=True):

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct, structs
 
 from flowpen.errors import Problem
 from flowpen.events import Event
-from flowpen.files import ReadFile
+from flowpen.files import ReadFile, ReadSaved, SaveFile
 from flowpen.flow import Flow
 from flowpen.knowledge.requests import AddChunks, Search
 from flowpen.llm import ModelRequest, Name
@@ -116,6 +116,8 @@ Request = (
     | Authorize
     | Search
     | ReadFile
+    | ReadSaved
+    | SaveFile
     | UseStorage
     | KeepPart
     | AddChunks

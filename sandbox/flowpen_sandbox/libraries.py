@@ -10,6 +10,8 @@ LIBRARIES = {
     "httpx": "",
     "httpx2": "",
     "jinja2": "",
+    "jq": "",
+    "json-repair": "",
     "mcp": "",
     "msgspec": "",
     "numpy": "",
@@ -22,6 +24,7 @@ LIBRARIES = {
     "pyyaml": "yaml",
     "requests": "",
     "tabulate": "",
+    "xlsxwriter": "",
     # For documents.
     "beautifulsoup4": "bs4",
     "chardet": "",

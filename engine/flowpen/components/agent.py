@@ -22,7 +22,7 @@ class Agent(Asker):
     prompt: Annotated[str, doc("The task or question.", tool=True)] = ""
     system: Annotated[str, doc("The system message.")] = ""
     history: Annotated[list[EarlierMessage], doc("Earlier messages, as `history` gives them.")] = []
-    images: Annotated[list[File], doc("Images that go with the prompt.")] = []
+    images: Annotated[list[File], doc("Images for the prompt. A document adds its text.")] = []
     tools: Annotated[Any, doc("The `tools` of nodes in tool mode and of toolsets.")] = None
     strategy: Annotated[
         StrategyName, doc("`auto` turns to ReAct if the model cannot call functions.")

@@ -5,10 +5,9 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Annotated, Any, ClassVar, Literal
 
-import msgspec
-
 from flowpen.component import Component, Context, Outputs, doc
 from flowpen.flow import Node
+from flowpen.grids import records_of
 from flowpen.records import Record, record_of, records_in
 from flowpen.rendering import Style, render
 from flowpen.values import Table, as_data
@@ -71,19 +70,4 @@ def _parsed(text: str) -> Record | str:
 
 def _csv_rows(text: str) -> list[Record]:
     names, *rows = filter(None, csv.reader(io.StringIO(text, newline=""), strict=True))
-    if len(set(names)) < len(names) or any(len(row) > len(names) for row in rows):
-        raise ValueError("the rows do not fit the header")
-    columns = [
-        _typed([row[index] or None if index < len(row) else None for row in rows])
-        for index in range(len(names))
-    ]
-    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
-
-
-def _typed(column: list[str | None]) -> list[Any]:
-    """Numbers or booleans, if all the column's cells are."""
-    cells = [cell and cell.strip() for cell in column]
-    for kind in list[int | None], list[float | None], list[bool | None]:
-        with suppress(msgspec.ValidationError):
-            return list(msgspec.convert(cells, kind, strict=False))
-    return column
+    return records_of(names, rows)

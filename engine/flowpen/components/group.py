@@ -9,6 +9,7 @@ class Group(Component):
     """Runs its body once, and gives the body's outputs. So several nodes can act as one."""
 
     has_body: ClassVar = True
+    routes: ClassVar = True
 
     @classmethod
     def output_names(cls, node: Node) -> Collection[str]:

@@ -27,7 +27,8 @@ class Model(Asker):
     ] = []
     history: Annotated[list[EarlierMessage], doc("Earlier messages, as `history` gives them.")] = []
     images: Annotated[
-        list[File] | File | None, doc("Images that go with the user's last message.")
+        list[File] | File | None,
+        doc("Images for the user's last message. A document adds its text."),
     ] = None
     json_mode: Annotated[bool, doc("Asks for a JSON object.")] = False
     output_schema: Annotated[

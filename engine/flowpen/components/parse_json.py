@@ -15,22 +15,31 @@ class ParseJson(Component):
     text: Annotated[Any, doc("The text.")] = None
     from_model: Annotated[bool, doc("Passes over thoughts, and words around a fence.")] = False
     lenient: Annotated[bool, doc("Text that is not JSON gives itself, not an error.")] = False
+    record_field: Annotated[
+        str, doc("Makes the value a record: what is no JSON object goes in this field.")
+    ] = ""
 
     outputs: ClassVar = {"value": "The value."}
 
     def run(self, context: Context) -> Outputs:
+        value = self._value()
+        if self.record_field and not isinstance(value, dict):
+            value = {self.record_field: value} if self.text else {}
+        return {"value": value}
+
+    def _value(self) -> Any:
         if not isinstance(self.text, str):
-            return {"value": self.text}
-        texts = [str(self.text)]
+            return self.text
+        texts = [str(self.text).removeprefix("\ufeff")]
         if self.from_model:
             answer = self.text.rpartition("</think>")[2]
             texts = [answer, *_FENCED.findall(answer)[:1]]
         cause = ""
         for text in texts:
             try:
-                return {"value": msgspec.json.decode(text)}
+                return msgspec.json.decode(text)
             except (msgspec.DecodeError, RecursionError) as error:
                 cause = str(error)
-        if self.lenient:
-            return {"value": self.text}
+        if self.lenient or self.record_field:
+            return self.text
         raise RunError(f"the text is not JSON: {cause}", code="invalid_value")

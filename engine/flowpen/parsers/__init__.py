@@ -4,22 +4,29 @@ Each format is a module with `read(data)`, which gives the document's sections i
 """
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 from flowpen.errors import FlowpenError
 from flowpen.files import File
-from flowpen.parsers.kinds import kind_of
+from flowpen.parsers.kinds import Kind, kind_of
 from flowpen.parsers.sections import MAX_TEXT_LENGTH, Section, Unreadable
 
 
 def sections_of(file: File) -> Iterator[Section]:
     """The file must have its `data`. Raises `Unreadable`."""
     kind, length = kind_of(file), 0
-    try:
+    with reading(kind):
         for section in import_module(f"{__name__}.{kind.module}").read(file.data or b""):
             if (length := length + section.length) > MAX_TEXT_LENGTH:
                 raise Unreadable(f"it has more than {MAX_TEXT_LENGTH:,} characters of text")
             yield section
+
+
+@contextmanager
+def reading(kind: Kind) -> Iterator[None]:
+    try:
+        yield
     except (FlowpenError, MemoryError, ImportError):
         raise
     except RecursionError:

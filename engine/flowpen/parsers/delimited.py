@@ -16,13 +16,17 @@ _ROWS_SAMPLED = 100
 
 
 def read(data: bytes) -> Iterator[Grid]:
+    yield Grid(cells(data))
+
+
+def cells(data: bytes) -> list[list[str]]:
     csv.field_size_limit(MAX_TEXT_LENGTH)
     text = decoded(data)
     if hint := re.match(r'"?sep=(.)"?[\r\n]', text):  # Excel's way to name it.
         text, delimiter = text[hint.end() :], hint[1]
     else:
         delimiter = max(_DELIMITERS, key=partial(_regularity, text))
-    yield Grid(list(_rows(text, delimiter)))
+    return list(_rows(text, delimiter))
 
 
 def _rows(text: str, delimiter: str) -> Iterator[list[str]]:

@@ -16,6 +16,7 @@ _TEXT = Kind("plain", "text", ("chardet",))
 _PDF = Kind("pdf", "a PDF file", ("pypdfium2",))
 _ENDINGS = {
     "txt text md markdown mdx rst log json jsonl xml yaml yml properties srt vtt": _TEXT,
+    "py sh sql js ts tsx": _TEXT,
     "html htm xhtml": Kind("html", "HTML", ("chardet", "lxml", "markdownify")),
     "pdf": _PDF,
     "docx": Kind("word", "a DOCX file", ("chardet", "lxml", "markdownify", "mammoth")),

@@ -10,14 +10,21 @@ from flowpen.parsers.sections import Grid
 
 
 def read(data: bytes) -> Iterator[Grid]:
+    return (Grid(rows, name) for name, rows in _sheets(data))
+
+
+def cells(data: bytes) -> list[list[str]]:
+    """Of the first sheet."""
+    return next((rows for _, rows in _sheets(data)), [])
+
+
+def _sheets(data: bytes) -> Iterator[tuple[str, list[list[str]]]]:
     if not is_old_format(data):
         check_archive(data)
     with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
         for about in book.sheets_metadata:
             if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
-                yield Grid(
-                    _cells(book.get_sheet_by_name(about.name, load_merged_cells=True)), about.name
-                )
+                yield about.name, _cells(book.get_sheet_by_name(about.name, load_merged_cells=True))
 
 
 def _cells(sheet: CalamineSheet) -> list[list[str]]:

@@ -62,6 +62,10 @@ async def start_run(
 ) -> Run:
     bound = bind_inputs(admitted.flow, text, inputs)
     files = await look_up_files(core, caller, bound, admitted.flow.inputs)
+    for spec in admitted.flow.attachments:
+        if spec.stored and spec.name not in bound:
+            bound[spec.name] = [await _chosen(core, caller, spec, path) for path in spec.stored]
+            files += [file.id for file in bound[spec.name]]
     request = RunRequest(
         bound,
         files,
@@ -85,6 +89,16 @@ async def start_run(
             turn=turn,
         )
     )
+
+
+async def _chosen(core: Core, caller: Caller, spec: InputSpec, path: str) -> File:
+    if found := await core.files.chosen(caller.tenant.id, path):
+        return File(found.name, media_type_of(found.name), id=found.id, size=found.length)
+    message = (
+        f"the flow reads the file '{path.rpartition('/')[2][:255]}'; a member can upload a file "
+        f"of that name, or the run can give one as the input '{spec.name}'"
+    )
+    raise BadInput(message, code="missing_file")
 
 
 async def look_up_files(

@@ -110,6 +110,10 @@ class PreparedFlow:
     def calls_code(self) -> bool:
         return any(each.flow.graph.has_code() for each in self.callees.values())
 
+    def has_component(self, name: str) -> bool:
+        flows = self.flow, *(each.flow for each in self.callees.values())
+        return any(node.component == name for flow in flows for node in flow.graph.walk())
+
     @cached_property
     def searches(self) -> dict[str | None, list[str]]:
         """By node, the knowledge bases that it searches together."""

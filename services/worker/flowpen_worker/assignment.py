@@ -17,7 +17,7 @@ from flowpen.tools.grants import Fetch
 from flowpen_core.credentials import Secret
 from flowpen_core.packages import Environment
 from flowpen_core.prepared import PreparedFlow
-from flowpen_core.tenant import Tenant
+from flowpen_core.tenant import Caller, Tenant
 from flowpen_core.tool_providers import Credential, Granted
 from flowpen_sandbox.environments import Archive
 from flowpen_sandbox.sandbox import Sandbox
@@ -82,6 +82,8 @@ class Assignment:
     model_guard: Guard
     files: Collection[str] = ()
     """The ids of the stored files that it may read."""
+    owner: str = ""
+    """The runner that started it, if one did."""
     passed_headers: dict[str, str] = field(default_factory=dict, repr=False)
     """From the request that started it. They never enter the sandbox."""
     stores: Stores = field(default_factory=Stores)
@@ -98,6 +100,12 @@ class Assignment:
     @cached_property
     def grants(self) -> dict[str, Granted]:
         return self.prepared.grants(self.tenant)
+
+    def as_caller(self) -> Caller:
+        """Who the run is in what it stores, and in the audit log."""
+        return Caller(
+            self.owner, f"run {self.run_id}", self.tenant, "runner" if self.owner else "member"
+        )
 
     def granted(self, key: str) -> Granted:
         if key not in self.grants:

@@ -87,6 +87,7 @@ async def _carry_out(
             code_guard=guard,
             model_guard=guard,
             files=files,
+            owner=claim.owner,
             passed_headers=claim.private.headers,
             stores=stores,
             interrupt=interrupt,

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import Any
 
 from flowpen.errors import RunError
-from flowpen.files import ReadFile
+from flowpen.files import ReadFile, ReadSaved, SaveFile
 from flowpen.host import Request
 from flowpen.knowledge.requests import Hit, Search
 from flowpen.tools.grants import Authorize, ReadContent, TakeTurn, UseStorage
@@ -19,6 +19,7 @@ from flowpen_core.credentials import OAuth, Secret
 from flowpen_core.packages import Environment
 from flowpen_core.tool_providers import EVERY_TOOL, Credential, Granted, ToolProvider
 from flowpen_core.turns import Turns
+from flowpen_worker import saving
 from flowpen_worker.assignment import Assignment, Stores
 from flowpen_worker.fetching import Fetcher
 from flowpen_worker.models.access import ModelAccess
@@ -60,6 +61,8 @@ class ServerStores(Stores):
                     raise RunError(f"the run was given no file '{file_id}'", code="not_found")
                 file = await self.core.files.get(run.tenant.id, file_id)
                 return await self.core.files.piece(file, start)
+            case ReadSaved() | SaveFile():
+                return await saving.serve(self.core.files, run, request)
         raise RunError("a flow cannot ask for this", code="protocol_error")
 
     async def search(self, run: Assignment, models: ModelAccess, request: Search) -> list[Hit]:

@@ -18,6 +18,13 @@ FORMS = {name: entry.form for name, entry in index.build().items()}
 LANGFLOW_TYPES = sorted(FORMS.keys() - registry.names())
 ANSWER = '{"objects": [{"text": "2"}]}'
 REACH_OUT = {
+    "read_files",
+    "write_file",
+    "retrieve",
+    "add_knowledge",
+    "sql",
+    "ask",
+    "embed",
     "arxiv",
     "call_tool",
     "http_request",

@@ -57,9 +57,13 @@ async def test_an_option_that_was_left_out_is_logged():
     assert ["'seed'" in each.message for each in host.of_type(Log)] == [True]
 
 
-async def test_a_file_that_is_no_image_is_refused():
+async def test_a_document_goes_as_its_text_unless_it_is_damaged():
+    host = await run(model_with({"prompt": "Hi", "images": [file_of(b"a,b\r\n", "text/csv")]}))
+    (turn,) = host.requests[-1].messages
+    assert (turn.content, turn.images) == ("Hi\n\nThe file 'a':\na,b\n", [])
+
     host = await run(model_with({"images": [file_of(b"%PDF", "application/pdf")]}))
-    assert (host.error.message, host.requests) == ("the file 'a' is not an image", [])
+    assert (host.error.code, host.requests) == ("unreadable_file", [])
 
 
 async def test_an_answer_that_misses_the_schema_is_asked_for_again():

@@ -21,6 +21,7 @@ class Layout:
         self.cycles = {cycle.id: cycle for cycle in cycles}
         self.cycle_of = {member: cycle.id for cycle in cycles for member in cycle.members}
         routers = {node_id for node_id, node in nodes.items() if node.branches} | set(self.cycles)
+        routers |= {name for name, node in nodes.items() if node.builtin and node.builtin.routes}
         self.has_branches = bool(routers)
         self.into: dict[str, dict[str, list[Link]]] = defaultdict(dict)
         """By node and field."""

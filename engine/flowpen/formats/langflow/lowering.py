@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from flowpen.errors import Problem
 from flowpen.flow import (
-    INPUTS,
     Binding,
     Const,
     FirstOf,
@@ -32,9 +31,10 @@ from flowpen.formats.langflow.scopes import Scope
 from flowpen.formats.langflow.settings import Budget, Settings, chained, first_of
 from flowpen.formats.langflow.tool_node import lower_tools
 
-_INPUT_KINDS: dict[str | None, Literal["chat", "text"]] = {
+_INPUT_KINDS: dict[str | None, Literal["chat", "text", "field"]] = {
     "chat input": "chat",
     "text input": "text",
+    "webhook": "field",
 }
 _OUTPUT_KINDS: dict[str | None, Literal["chat", "text", "value"]] = {
     "chat output": "chat",
@@ -73,7 +73,7 @@ class Lowering:
             for node_id, node in nodes.items()
             if not node.problems
         }
-        self._attachments = tuple(self._pass_images())
+        self._pass_files()
         for node_id in sorted(self._settings, key=lambda each: nodes[each].role == "agent"):
             self._lowered[node_id] = self._lower(node_id)
         self._outputs: dict[Scope, dict[str, Binding]] = defaultdict(dict)
@@ -92,9 +92,12 @@ class Lowering:
         packages = {node_id: node.packages for node_id, node in self._nodes.items() if node.code}
         graph = self._graph(())
         flow = Flow(graph, tuple(inputs), outputs, packages=packages, objects_as_text=True)
-        return replace(flow, attachments=self._attachments)
+        settings = self._settings.values()
+        state = {spec.name: spec for node in settings for spec in node.state}
+        files = {spec.name: spec for node in settings for spec in node.attachments}
+        return replace(flow, attachments=tuple(files.values()), state=tuple(state.values()))
 
-    def _pass_images(self) -> Iterator[InputSpec]:
+    def _pass_files(self) -> None:
         viewers = defaultdict(list)
         for node_id, settings in self._settings.items():
             if (builtin := self._nodes[node_id].builtin) and builtin.sees_images:
@@ -102,10 +105,9 @@ class Lowering:
                     viewers[link.source].append(settings)
         for node_id, settings in self._settings.items():
             is_chat = self._nodes[node_id].role == "chat input"
-            if is_chat and (spec := attachments(settings, node_id in viewers)):
+            if is_chat and (files := attachments(settings, node_id in viewers)):
                 for viewer in viewers[node_id]:
-                    viewer.images = FirstOf((Ref(INPUTS, spec.name), Const([])))
-                yield spec
+                    viewer.images = files
 
     def _lower(self, node_id: str) -> Node:
         node, settings = self._nodes[node_id], self._settings[node_id]

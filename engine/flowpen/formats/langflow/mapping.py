@@ -12,8 +12,9 @@ from flowpen.formats.langflow.settings import Settings
 from flowpen.formats.langflow.tool_schema import TOOLKIT_METHOD
 
 Role = Literal[
-    "chat input", "text input", "chat output", "text output", "history", "router", "loop", "agent"
-]
+    "chat input", "text input", "chat output", "text output", "history", "router", "loop", "agent",
+    "webhook", "notify", "listen",
+]  # fmt: skip
 
 
 class Listing(Struct, frozen=True):
@@ -62,18 +63,22 @@ class Builtin(Struct, frozen=True):
     """What its tools' names start with, if not with their methods'."""
     lists_tools: Callable[[Settings], Node] | None = None
     """Lowers it in tool mode, if its tools are not its outputs."""
-    made_outputs: str = ""
+    tool_methods: Collection[str] = ()
+    """Those that become tools, if its source does not tell."""
+    made_outputs: str | tuple[str, ...] = ""
     """What the methods start with of outputs that the editor adds. Those keep their names."""
+    routes: bool = False
+    """Whether it leaves by only some of its outputs."""
     code_fields: Collection[str] = ()
     """The fields that it executes, which no tweak may change."""
     command: Callable[[Mapping[str, Field]], str | None] | None = None
     """Gives the command that its fields have it start, which counts as custom code."""
     sees_images: bool = False
-    """Whether it takes the images of a Chat Input that is connected to its `input_value`."""
+    """Whether it takes the files of a Chat Input that is connected to its `input_value`."""
 
     @property
     def may_be_tool(self) -> bool:
-        return self.role in (None, "history", "agent")
+        return self.role in (None, "history", "agent") and not self.routes
 
     def gives_tools(self, method: str | None) -> bool:
         return method == TOOLKIT_METHOD or (self.tool is not None and method == self.tool.method)
@@ -95,7 +100,9 @@ class _Traits(TypedDict, total=False):
     tool: ToolOutput
     tool_stem: str
     lists_tools: Callable[[Settings], Node]
-    made_outputs: str
+    tool_methods: Collection[str]
+    made_outputs: str | tuple[str, ...]
+    routes: bool
     code_fields: Collection[str]
     command: Callable[[Mapping[str, Field]], str | None]
     sees_images: bool

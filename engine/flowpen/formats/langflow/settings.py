@@ -8,7 +8,20 @@ from typing import Any
 import msgspec
 
 from flowpen.errors import BadFlow, Problem, TooLarge
-from flowpen.flow import ARGUMENTS, Binding, Const, Edge, FirstOf, Graph, Items, Node, Ref, Template
+from flowpen.flow import (
+    ARGUMENTS,
+    Binding,
+    Const,
+    Edge,
+    FirstOf,
+    Graph,
+    InputSpec,
+    Items,
+    Node,
+    Ref,
+    StateSpec,
+    Template,
+)
 from flowpen.formats.langflow.export import Field
 from flowpen.formats.langflow.known_code import KnownCode
 from flowpen.formats.langflow.links import MODEL, Link
@@ -60,6 +73,9 @@ class Settings:
     """Those of them that were read, each with what it holds if the model leaves it out."""
     earlier: list[Node] = field(default_factory=list)
     """Added nodes, which run in turn before this one."""
+    attachments: list[InputSpec] = field(default_factory=list)
+    """The inputs for files that it adds to the flow."""
+    state: list[StateSpec] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     _read: set[str] = field(default_factory=set)
 
@@ -160,9 +176,12 @@ class Settings:
         for name in [name for name in self.fields if name not in self._read]:
             # A field that the code does not declare is left over from an edit, and has no effect.
             if self.code is None or self.code.declares(name):
-                binding = self._given(name)
-                if binding and (not isinstance(binding, Const) or binding.value):
-                    self.refuse(name, "is not supported yet")
+                self.refuse_if_set(name)
+
+    def refuse_if_set(self, name: str) -> None:
+        binding = self._given(name)
+        if binding and (not isinstance(binding, Const) or binding.value):
+            self.refuse(name, "is not supported yet")
 
     def node(self, component: str, **values: Any) -> Node:
         """Our node, with these bindings or literal values as its fields."""

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
-from flowpen.errors import BadFlow, BadTweak, Problem
+from flowpen.errors import BadFlow, BadInput, BadTweak, Problem
 from flowpen.flow import Flow
-from flowpen.formats.langflow.export import read_canvas
+from flowpen.formats.langflow.builtins.signals import notices
+from flowpen.formats.langflow.export import SavedNode, read_canvas
 from flowpen.formats.langflow.groups import Drawing
-from flowpen.formats.langflow.layout import Layout
-from flowpen.formats.langflow.links import Link
 from flowpen.formats.langflow.lowering import Lowering
-from flowpen.formats.langflow.resolution import Resolved, link_of, resolve_all
+from flowpen.formats.langflow.part import Part
+from flowpen.formats.langflow.resolution import resolve_all
 from flowpen.formats.langflow.settings import MISSING_EDGE
-from flowpen.formats.langflow.strays import strays
+from flowpen.formats.langflow.strays import START, STOP, Span, span_in
 from flowpen.formats.langflow.tweaks import locked_fields, passwords_in, tweaked_fields
 from flowpen.formats.source import NodeInfo, Source, Tweaks
 
@@ -26,9 +26,9 @@ class LangflowSource(Source):
         self.endpoint_name = _text(document, "endpoint_name") or None
         canvas = read_canvas(document if "nodes" in document else document.get("data"))
         self._drawing = drawing = Drawing(canvas)
-        resolved = resolve_all(drawing.nodes, drawing.edges)
-        self._strays = strays(resolved, drawing.edges)
-        self._resolved = {name: resolved[name] for name in resolved if name not in self._strays}
+        self._resolved = resolved = resolve_all(drawing.nodes, drawing.edges)
+        drawing.edges += notices(self._having("notify"), self._having("listen"))
+        self.webhooks = [node.id for node in self._having("webhook")]
         self.code = {name: node.code for name, node in resolved.items() if node.code is not None}
         self.calls = {name: calls for name, node in resolved.items() if (calls := node.calls())}
         self.as_written = self.code.keys() - self.calls.keys()
@@ -38,18 +38,23 @@ class LangflowSource(Source):
         self._problems = drawing.problems + [
             problem for node in resolved.values() for problem in node.problems
         ]
-        self._cut_off: set[str] = set()
-        """The nodes that lost an edge to another problem."""
-        self._links = list(self._read_links(resolved))
-        self._used: dict[str, set[str]] = {}
-        for link in self._links:
-            self._used.setdefault(link.source, set()).add(link.port)
+        self._chat = Part(drawing, resolved, Span())
         self._executed = {
             (name, field)
             for name, node in resolved.items()
             for field in (node.builtin.code_fields if node.builtin else ())
         }
-        self._layout: Layout | None = None
+
+    def webhook_call(self, body: str) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The tweaks and inputs of a run that a request to the flow's webhook starts."""
+        if not self.webhooks:
+            raise BadInput("the flow has no Webhook node", code="no_webhook")
+        if not self._having("chat input"):
+            return {}, dict.fromkeys(self.webhooks, body)
+        return {START: self.webhooks[0]}, {self.webhooks[0]: body}
+
+    def _having(self, role: str) -> list[SavedNode]:
+        return [node.saved for node in self._resolved.values() if node.role == role]
 
     def lower(self, tweaks: Tweaks | None = None) -> Flow:
         try:
@@ -70,39 +75,31 @@ class LangflowSource(Source):
             node = self._resolved.get(name)
             if node and node.command(fields) not in (None, self.code.get(name)):
                 raise BadTweak("a tweak cannot change the command of an MCP server", node=name)
+        span = span_in(tweaks, self._resolved)
+        part = Part(self._drawing, self._resolved, span) if any(span) else self._chat
+        problems = self._problems + part.problems
         try:
-            self._layout = self._layout or Layout(self._resolved, self._links)
+            layout = part.layout
         except BadFlow as error:
-            BadFlow.raise_for(self._problems + error.problems)
+            BadFlow.raise_for(problems + error.problems)
             raise
-        lowering = Lowering(self._resolved, self._layout, self._used, tweaked)
-        problems = self._problems + [
+        lowering = Lowering(part.nodes, layout, part.used, tweaked)
+        problems += [
             problem
             for problem in lowering.problems
-            if not (problem.code == MISSING_EDGE and problem.node in self._cut_off)
+            if not (problem.code == MISSING_EDGE and problem.node in part.cut_off)
         ]
         BadFlow.raise_for(dict.fromkeys(problems))
         return lowering.flow()
 
     def _locked(self, tweaks: Tweaks) -> Iterator[tuple[str, str]]:
-        return locked_fields(self._drawing, tweaks)
+        span = span_in(tweaks, self._resolved)
+        if span.stop or span.start not in ("", *self.webhooks):
+            yield span.stop or span.start, STOP if span.stop else START
+        yield from locked_fields(self._drawing, tweaks)
 
     def _passwords(self, tweaks: Tweaks) -> Iterator[Any]:
         return passwords_in(self._drawing, tweaks)
-
-    def _read_links(self, resolved: dict[str, Resolved]) -> Iterator[Link]:
-        for edge in self._drawing.edges:
-            link = None
-            if self._drawing.unreadable.keys().isdisjoint((edge.source, edge.target)):
-                try:
-                    self._drawing.check_ends(edge)
-                    link = link_of(edge, resolved)
-                except BadFlow as error:
-                    self._problems += error.problems
-            if link and link.target not in self._strays:
-                yield link
-            else:
-                self._cut_off.add(edge.target)
 
 
 def _text(document: dict[str, Any], key: str) -> str:

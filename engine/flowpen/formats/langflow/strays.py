@@ -1,26 +1,57 @@
-"""Finds the nodes that a chat leaves alone, such as those of a trial or of loading documents."""
+"""Finds the nodes that a run leaves alone, such as those of a trial or of loading documents."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
+from flowpen.errors import BadTweak
 from flowpen.formats.langflow.export import SavedEdge
 from flowpen.formats.langflow.resolution import Resolved
+from flowpen.formats.source import Tweaks
+from flowpen.validation import choices, shown
+
+START = "start_component_id"
+STOP = "stop_component_id"
 
 
-def strays(nodes: Mapping[str, Resolved], edges: Iterable[SavedEdge]) -> set[str]:
+class Span(NamedTuple):
+    """The part of a flow that a caller wants run. Empty means a chat."""
+
+    start: str = ""
+    stop: str = ""
+
+
+def span_in(tweaks: Tweaks, nodes: Mapping[str, Resolved]) -> Span:
+    span = Span(str(tweaks.get(START) or ""), str(tweaks.get(STOP) or ""))
+    if all(span):
+        raise BadTweak(f"give {START} or {STOP}, but not both")
+    if (name := span.start or span.stop) and name not in nodes:
+        raise BadTweak(f"the flow has no node '{shown(name)}'; {choices(name, nodes)}")
+    return span
+
+
+def strays(nodes: Mapping[str, Resolved], edges: Iterable[SavedEdge], span: Span) -> set[str]:
     """With a Chat Input, only what follows it runs, and the outputs, and all that those need."""
-    starts = {name for name, node in nodes.items() if node.role == "chat input"}
-    if not starts:
-        return set()
+
+    def having(*roles: str) -> set[str]:
+        return {name for name, node in nodes.items() if node.role in roles}
+
     after, before = defaultdict(list), defaultdict(list)
     for edge in edges:
         after[edge.source].append(edge.target)
         before[edge.target].append(edge.source)
-    ends = {name for name, node in nodes.items() if node.role in ("chat output", "text output")}
-    loops = {name for name, node in nodes.items() if node.role == "loop"}
-    needed = _reached(_reached(starts, after) | ends, before)
+    if span.stop:
+        wanted = {span.stop}
+    elif span.start:
+        wanted = _reached({span.start}, after)
+    elif starts := having("chat input"):
+        wanted = _reached(starts, after) | having("chat output", "text output")
+    else:
+        return set()
+    needed = _reached(wanted, before)
     # A loop's body may have leaves that lead nowhere.
-    return nodes.keys() - _reached(needed | _reached(loops & needed, after), before)
+    leaves = set() if span.stop else _reached(having("loop") & needed, after)
+    return nodes.keys() - _reached(needed | leaves, before)
 
 
 def _reached(starts: set[str], neighbours: Mapping[str, list[str]]) -> set[str]:

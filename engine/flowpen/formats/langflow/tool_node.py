@@ -52,9 +52,11 @@ def toolkit(node: Settings, builtin: Builtin, description: str) -> tuple[Node, l
 
 def _tool_outputs(node: Settings, builtin: Builtin) -> Iterator[tuple[str, str]]:
     listed = [method for method, _ in builtin.listing.outputs.values()] if builtin.listing else []
+    chosen = builtin.tool_methods
     for method, port in builtin.outputs.items():
         is_output = node.code.offers(method) if node.code else method in listed
-        if port and port != MODEL and (is_output or method in builtin.inherits):
+        is_output = is_output or method in builtin.inherits
+        if port and port != MODEL and (method in chosen if chosen else is_output):
             yield method, port
 
 

@@ -411,6 +411,8 @@ files = Table(
     _column("length", BigInteger),
     _column("size", BigInteger),
     _column("created_at", Moment),
+    # The flow whose run wrote it, if it was not uploaded.
+    _column("saved_by", _TEXT, nullable=True),
     # Until all of its bytes are in the file store.
     _column("uploading_since", Moment, nullable=True, index=True),
 )

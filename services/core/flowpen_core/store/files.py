@@ -14,7 +14,7 @@ from typing import IO, TYPE_CHECKING
 from msgspec import Struct
 from sqlalchemy import ColumnElement, Connection, select, update
 
-from flowpen.errors import Forbidden, NotFound, TooLarge, Unavailable
+from flowpen.errors import Conflict, Forbidden, NotFound, TooLarge, Unavailable
 from flowpen.files import MAX_BYTES, PIECE_BYTES
 from flowpen_core.db.database import Database
 from flowpen_core.db.tables import files, tenants
@@ -67,20 +67,32 @@ class Files:
         url = self._settings.files_url
         return Bucket(url) if url else Folder(self._settings.made_folder() / FOLDER)
 
-    async def add(self, caller: Caller, name: str, content: IO[bytes]) -> FileRecord:
+    async def add(
+        self,
+        caller: Caller,
+        name: str,
+        content: IO[bytes],
+        saved_by: str | None = None,
+        replaces: FileRecord | None = None,
+    ) -> FileRecord:
         blobs = self.blobs
         file = FileRecord(new_id(), caller.tenant.id, name, content.seek(0, os.SEEK_END), now())
         if file.length > MAX_UPLOAD_BYTES:
             raise TooLarge(f"a file can have at most {MAX_UPLOAD_BYTES // 2**20} MiB")
         content.seek(0)
-        await self._db.write(partial(_reserve, caller=caller, file=file))
+        await self._db.write(partial(_reserve, caller=caller, file=file, saved_by=saved_by))
         try:
             await blobs.put(file.key, content)
         except Unavailable:
             with suppress(Unavailable):  # Then it is left for `sweep`.
                 await self._remove(file)
             raise
-        if not await self._db.write(partial(_publish, caller=caller, file=file)):
+        try:
+            is_there = await self._db.write(partial(_publish, caller, file, replaces))
+        except Conflict:
+            await self._remove(file)
+            raise
+        if not is_there:
             await blobs.delete(file.key)
             raise NotFound("the file was deleted while it was being stored")
         return file
@@ -98,6 +110,32 @@ class Files:
         if found := await self._find(this & _WHOLE):
             return found[0]
         raise NotFound(f"there is no file '{file_id}'")
+
+    async def chosen(self, tenant_id: TenantId, path: str) -> FileRecord | None:
+        """What an author's `id/name` means. By name it is never a file that a runner supplied."""
+        self.require_store()
+        whole = _WHOLE & (files.c.tenant_id == tenant_id)
+        named = (files.c.name == path.rpartition("/")[2]) & (files.c.owner == "")
+        by_id = await self._newest(whole & (files.c.id == path.partition("/")[0]))
+        return by_id or await self._newest(whole & named)
+
+    async def last_saved(self, caller: Caller, flow_id: str, name: str) -> FileRecord | None:
+        self.require_store()
+        own = (files.c.tenant_id == caller.tenant.id) & (files.c.owner == caller.owner)
+        return await self._newest(
+            _WHOLE & own & (files.c.saved_by == flow_id) & (files.c.name == name)
+        )
+
+    async def replace(
+        self, caller: Caller, old: FileRecord, content: IO[bytes], saved_by: str
+    ) -> FileRecord | None:
+        """None if the old one is gone. Of two runs that replace one file, only one succeeds."""
+        try:
+            new = await self.add(caller, old.name, content, saved_by, replaces=old)
+        except Conflict:
+            return None
+        await self._remove(old)
+        return new
 
     async def content(self, file: FileRecord) -> AsyncIterator[bytes]:
         """Each piece is a request of its own, so a slow reader holds nothing open in the store."""
@@ -130,6 +168,11 @@ class Files:
         rows = await self._db.read(lambda connection: connection.execute(query).all())
         return [as_struct(row, FileRecord) for row in rows]
 
+    async def _newest(self, which: ColumnElement[bool]) -> FileRecord | None:
+        query = select(files).where(which).order_by(files.c.created_at.desc()).limit(1)
+        row = await self._db.read(lambda connection: connection.execute(query).first())
+        return as_struct(row, FileRecord) if row else None
+
     async def _remove_all(self, which: ColumnElement[bool]) -> None:
         found = await self._find(which)
         for start in range(0, len(found), _DELETES_AT_ONCE):
@@ -140,7 +183,9 @@ class Files:
         await self._db.write(partial(_forget, file=file))
 
 
-def _reserve(connection: Connection, caller: Caller, file: FileRecord) -> None:
+def _reserve(
+    connection: Connection, caller: Caller, file: FileRecord, saved_by: str | None
+) -> None:
     size = space.require(connection, caller.tenant, file.length)
     # The key was checked before the upload, and a deletion may have begun since.
     if connection.scalar(select(tenants.c.suspended).filter_by(id=file.tenant_id)):
@@ -149,11 +194,17 @@ def _reserve(connection: Connection, caller: Caller, file: FileRecord) -> None:
     change.require_room(files, MAX_FILES)
     times = dict.fromkeys(["created_at", "uploading_since"], file.created_at)
     about = {"id": file.id, "owner": caller.owner, "name": file.name, "length": file.length}
-    change.insert(files, size=size, **about, **times)
+    change.insert(files, size=size, saved_by=saved_by, **about, **times)
 
 
-def _publish(connection: Connection, caller: Caller, file: FileRecord) -> bool:
+def _publish(
+    caller: Caller, file: FileRecord, old: FileRecord | None, connection: Connection
+) -> bool:
     space.count(connection, file.tenant_id, 0)  # The tenant's row is always locked first.
+    if old:  # It is hidden at once, and left for `sweep` should this process die.
+        hidden = update(files).filter_by(id=old.id).where(_WHOLE).values(uploading_since=now())
+        if not connection.execute(hidden).rowcount:
+            raise Conflict("the file was replaced or deleted meanwhile")
     whole = update(files).filter_by(id=file.id).values(uploading_since=None)
     if is_there := bool(connection.execute(whole).rowcount):
         change = Change(connection, caller, file.tenant_id)

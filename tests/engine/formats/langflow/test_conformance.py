@@ -19,6 +19,7 @@ from tests.support.flows import ScriptedHost, run
 
 FOLDER = os.environ.get("FLOWPEN_TEST_FLOWS")
 PUBLISHED = sorted(Path(FOLDER).glob("langflow/*.json")) if FOLDER else []
+STORES = ("retrieve", "add_knowledge", "write_file")
 STARTERS = sorted(peers.starter_flow("any").parent.glob("*.json"))
 
 
@@ -33,10 +34,11 @@ async def model(request, write):
     return "stop"
 
 
-def searches(node):
+def reaches_out(node):
     steps = node.body.nodes if node.body else [node]
     return not node.tool_mode and any(
-        issubclass(registry.load(each.component), WebTool) for each in steps
+        issubclass(registry.load(each.component), WebTool) or each.component in STORES
+        for each in steps
     )
 
 
@@ -53,12 +55,13 @@ async def test_it_runs_or_is_refused_by_name(path):
             problem.code == "invalid_code" for problem in refusal.problems
         ), refusal
         return
-    # Other people's code runs only in a sandbox, and these tests have no web.
-    if not flow.graph.has_code() and not any(map(searches, flow.graph.nodes)):
+    # Other people's code runs only in a sandbox, and these tests have no web or stores.
+    if not flow.graph.has_code() and not any(map(reaches_out, flow.graph.nodes)):
         needs = needs_of(flow, frozenset())
         variables = {need.name: "value" for need in needs if need.kind == "variable"}
         text, host = "hello" if flow.inputs else None, ScriptedHost(model)
-        assert (await run(flow, text, variables=variables, host=host)).outputs
+        files = {spec.name: "data:,Some text." for spec in flow.attachments}
+        assert (await run(flow, text, inputs=files, variables=variables, host=host)).outputs
 
 
 def test_the_table_knows_every_component_of_the_installed_lfx():

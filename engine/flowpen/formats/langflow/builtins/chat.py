@@ -3,7 +3,8 @@
 from typing import Any
 
 from flowpen.chat import MACHINE, USER
-from flowpen.flow import INPUTS, Binding, Const, FirstOf, InputSpec, Node, Ref
+from flowpen.flow import INPUTS, Binding, Const, FirstOf, Node, Ref
+from flowpen.formats.langflow.builtins.files import files_in
 from flowpen.formats.langflow.mapping import Listing, builtin
 from flowpen.formats.langflow.settings import Settings
 from flowpen.rendering import Style
@@ -26,17 +27,13 @@ def chat_input(node: Settings) -> Node:
     return node.node("chat_input", text=_callers_text(node), **_speaker(node, USER, USER))
 
 
-def attachments(node: Settings, is_seen: bool) -> InputSpec | None:
-    """A Chat Input's images. As inputs, stored files are looked up with the caller's rights."""
-    given = node.constant("files") or None
-    if given and "files" not in node.tweaked:
-        node.refuse("files", "names a file that the export does not hold; give it with the run")
-    elif given and not is_seen:
+def attachments(node: Settings, is_seen: bool) -> Binding | None:
+    """A Chat Input's files."""
+    if is_seen:
+        return files_in(node, "files", f"{node.id}.files", "files")
+    if node.constant("files"):
         node.refuse("files", "is read only by an agent or a model that follows this node directly")
-    spec = InputSpec(
-        f"{node.id}.files", type="files", title="files", default=given, accepts=("image",)
-    )
-    return spec if is_seen else None
+    return None
 
 
 @builtin(
