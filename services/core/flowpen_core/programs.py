@@ -25,7 +25,7 @@ class Programs:
     def __init__(self, errands: Errands) -> None:
         self._errands = errands
         self._found = LRUCache[_Key, bool](_KEPT)
-        self._asked = TTLCache[_Key, asyncio.Task[bool]](_KEPT, _ASK_AGAIN_S)
+        self._asked: TTLCache[_Key, asyncio.Task[bool]] = TTLCache(_KEPT, _ASK_AGAIN_S)
 
     async def missing(self, tenant: Tenant, flow: PreparedFlow) -> list[Problem]:
         return [
