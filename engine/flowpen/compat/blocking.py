@@ -37,8 +37,11 @@ def may_wait(imports: list[Import], code: Iterable[CodeType]) -> bool:
 
 def _import_may_wait(found: Import) -> bool:
     if names.is_ours_to_serve(found.module):
-        return found.alias is not None and found.name in _WAITING_NAMES
-    return found.module.partition(".")[0] not in _COMPUTING_MODULES
+        home = names.home_of(found.module, found.name or "") or names.DATAFRAME
+        is_computing = home == names.DATAFRAME or names.is_light(home)
+        return not is_computing or (found.alias is not None and found.name in _WAITING_NAMES)
+    is_computing = found.module.partition(".")[0] in _COMPUTING_MODULES
+    return not is_computing and found.module != names.DATAFRAME
 
 
 def is_inert(value: Any) -> bool:

@@ -40,6 +40,62 @@ def set_field_advanced(build_config: dotdict, field: str, value: bool | None = N
     return build_config
 
 
+def _for_several(set_one: Callable[[dotdict, str, Any], dotdict]) -> Callable[..., dotdict]:
+    def set_several(
+        build_config: dotdict,
+        fields: dict[str, bool] | None = None,
+        value: bool | None = None,
+        field_list: Iterable[str] | None = None,
+    ) -> dotdict:
+        settings = dict.fromkeys(field_list or (), value) if fields is None else fields
+        for field, setting in settings.items():
+            set_one(build_config, field, setting)
+        return build_config
+
+    return set_several
+
+
+set_multiple_field_display = _for_several(set_field_display)
+set_multiple_field_advanced = _for_several(set_field_advanced)
+
+
+def add_fields(build_config: dotdict, fields: dict[str, Any]) -> dotdict:
+    build_config.update(fields)
+    return build_config
+
+
+def update_fields(build_config: dotdict, fields: dict[str, Any]) -> dotdict:
+    return add_fields(build_config, {name: fields[name] for name in fields if name in build_config})
+
+
+def delete_fields(build_config: dotdict, fields: Iterable[str]) -> dotdict:
+    for name in list(fields):
+        build_config.pop(name, None)
+    return build_config
+
+
+def get_fields(build_config: dotdict, fields: Iterable[str] | None = None) -> dict[str, Any]:
+    names = build_config if fields is None else fields
+    return {name: build_config[name] for name in names if name in build_config}
+
+
+def update_input_types(build_config: dotdict) -> dotdict:
+    for field in build_config.values():
+        if isinstance(field, dict):
+            field["input_types"] = field.get("input_types") or []
+        elif getattr(field, "input_types", ()) is None:
+            field.input_types = []
+    return build_config
+
+
+def merge_build_configs(base_config: dotdict, override_config: dotdict) -> dotdict:
+    merged = dotdict(base_config)
+    for name, field in override_config.items():
+        are_fields = isinstance(field, dict) and isinstance(merged.get(name), dict)
+        merged[name] = merged[name] | field if are_fields else field
+    return merged
+
+
 def set_current_fields(
     build_config: dotdict,
     action_fields: dict[str, list[str]],

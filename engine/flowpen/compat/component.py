@@ -1,112 +1,13 @@
-"""The classes that custom components derive from.
-
-An input is read as an attribute, so a public name here would hide an input of that name. Add only
-those that Langflow's classes have.
-"""
+"""The classes that custom components derive from. See `custom_component` before adding a name."""
 
 import copy
-from pathlib import Path
 from typing import Any, Self
 
 from flowpen.compat import memory
 from flowpen.compat.content import Source
-from flowpen.compat.data import Data
+from flowpen.compat.custom_component import CustomComponent
 from flowpen.compat.form import UNDEFINED, Input, Output
 from flowpen.compat.message import MESSAGE_SENDER_AI, MESSAGE_SENDER_NAME_AI, Message
-from flowpen.compat.vertex import Graph, Vertex
-
-
-class CustomComponent:
-    """The style from before Langflow 1.0: `build` gets the inputs and returns the one output."""
-
-    name: str | None = None
-    display_name: str | None = None
-    description: str | None = None
-    icon: str | None = None
-    tracing_service = _tracing_service = _event_manager = _user_id = None
-
-    _id: str
-    _vertex: Vertex
-
-    def __init__(self, **settings: Any) -> None:
-        self.status: Any = None
-        self.repr_value: Any = ""
-        self.field_config: dict[str, Any] = {}
-        self.cache: dict[str, Any] = {}
-        self._logs: list[Any] = []
-        self._results: dict[str, Any] = {}
-        self.__dict__.update(settings)
-
-    @property
-    def graph(self) -> Graph:
-        return self._vertex.graph
-
-    @property
-    def flow_id(self) -> str:
-        return self.graph.flow_id
-
-    @property
-    def flow_name(self) -> str | None:
-        return self.graph.flow_name
-
-    @property
-    def user_id(self) -> str | None:
-        return self.graph.user_id
-
-    @property
-    def trace_name(self) -> str:
-        return f"{self.display_name} ({self._id})"
-
-    def get_vertex(self) -> Vertex:
-        return self._vertex
-
-    def log(self, message: object, name: str | None = None) -> None:
-        text = message.text if isinstance(message, Message) else message
-        self._vertex.log(f"{name}: {text}" if name else str(text))
-
-    def stop(self, output_name: str | None = None) -> None:
-        self._vertex.stopped.add(output_name or self._only_output())
-
-    def start(self, output_name: str | None = None) -> None:
-        self._vertex.stopped.discard(output_name or self._only_output())
-
-    def _only_output(self) -> str:
-        if len(self._vertex.outputs) != 1 or len(getattr(self, "outputs", ())) > 1:
-            raise ValueError("the component has several outputs: name the one to stop or start")
-        return str(self._vertex.outputs[0]["name"])
-
-    @staticmethod
-    def resolve_path(path: str) -> str:
-        given = Path(path)
-        return path and str(given if given.is_absolute() else given.expanduser().resolve())
-
-    def to_data(self, data: Any) -> list[Data]:
-        items = data if isinstance(data, list | tuple) else [data]
-        return [Data(text=item) if isinstance(item, str) else Data(data=item) for item in items]
-
-    def get_langchain_callbacks(self) -> list[Any]:
-        return []
-
-    def get_project_name(self) -> str:
-        return "Flowpen"
-
-    def build(self, *arguments: Any, **values: Any) -> Any:
-        raise NotImplementedError(f"{type(self).__name__} has no build method")
-
-    def build_config(self) -> dict[str, Any]:
-        return self.field_config
-
-    def update_build_config(
-        self, build_config: Any, field_value: Any, field_name: str | None = None
-    ) -> Any:
-        build_config[field_name]["value"] = field_value
-        return build_config
-
-    async def update_frontend_node(self, new_frontend_node: Any, current_frontend_node: Any) -> Any:
-        # Only an editor's errand gets here, so runs need not load this.
-        from flowpen.formats.langflow.forms import carry_over
-
-        return carry_over(new_frontend_node, current_frontend_node)
 
 
 class Component(CustomComponent):
@@ -134,6 +35,8 @@ class Component(CustomComponent):
             return own["_inputs"][name].value
         if name in own.get("_outputs_map", ()):
             return own["_outputs_map"][name]
+        if name == "vertex":
+            return self._vertex
         raise AttributeError(f"{type(self).__name__} has no input or attribute '{name}'")
 
     def set(self, **values: Any) -> Self:
@@ -155,6 +58,13 @@ class Component(CustomComponent):
             self._attributes[name] = value
         for name, field in self._inputs.items():
             self._attributes.setdefault(name, field.value_when_unset())
+
+    def set_input_value(self, name: str, value: Any) -> None:
+        self._inputs[name].value = value
+
+    @classmethod
+    def get_base_inputs(cls) -> list[Input]:
+        return getattr(cls, "_base_inputs", [])
 
     def map_inputs(self, inputs: list[Input]) -> None:
         self._inputs.update({each.name: _own_copy(each) for each in inputs})
@@ -217,6 +127,9 @@ class Component(CustomComponent):
 
     def _build_source(self, id_: Any, display_name: Any, source: Any) -> Source:
         return Source(id=id_, display_name=display_name, source=source and str(source))
+
+    def _validate_outputs(self) -> None:
+        pass
 
     def _pre_run_setup(self) -> None:
         pass

@@ -4,13 +4,14 @@ import builtins
 import contextlib
 import importlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Self
 from uuid import UUID
 
 from flowpen.compat.model import Model
+from flowpen.objects import is_instance
 
 if TYPE_CHECKING:
     from flowpen.compat.dataframe import Table
@@ -61,6 +62,17 @@ class JSON(Model):
         text = str(metadata.pop(self.text_key, self.default_value))
         documents = importlib.import_module("langchain_core.documents")
         return documents.Document(page_content=text, metadata=metadata)
+
+    @classmethod
+    def from_lc_message(cls, message: Any) -> Self:
+        return cls(text=message.content, metadata=message.to_json())
+
+    def to_lc_message(self) -> Any:
+        from flowpen.compat.message import Message
+
+        if not self.data.keys() >= {"text", "sender"}:
+            raise ValueError("only Data with the keys 'text' and 'sender' can be a message")
+        return Message(text=self.data["text"], sender=self.data["sender"] or "AI").to_lc_message()
 
     def model_dump(self, *, mode: str = "python", **selection: Any) -> builtins.dict[str, Any]:
         """As in Langflow, all of it is dumped, whatever `include` or `exclude` say."""
@@ -124,6 +136,20 @@ class JSON(Model):
 
 Data = JSON
 Record = JSON
+
+
+def data_of(item: Any, keys: Iterable[str], may_lack_keys: bool) -> Data:
+    """From text, a dictionary, a LangChain document, or those `keys` of a model."""
+    if isinstance(item, str):
+        return Data(text=item)
+    if is_instance(item, "langchain_core.documents", "Document"):
+        return Data.from_document(item)
+    if hasattr(type(item), "model_dump"):
+        fields = item.model_dump()
+        return Data(
+            data={key: fields.get(key, "") if may_lack_keys else fields[key] for key in keys}
+        )
+    return Data(data=item)
 
 
 def _own_dict(data: object) -> dict[str, Any]:

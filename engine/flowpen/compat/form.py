@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from enum import Enum, StrEnum
-from typing import Any
+from typing import Any, TypeVar
 
 from flowpen.compat.model import Model
 
@@ -21,6 +21,12 @@ class Code:
 
 class Object:
     pass
+
+
+LanguageModel = TypeVar("LanguageModel")
+Memory = TypeVar("Memory")
+OutputParser = TypeVar("OutputParser")
+Retriever = TypeVar("Retriever")
 
 
 class _Undefined(Enum):

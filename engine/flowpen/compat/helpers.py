@@ -56,6 +56,9 @@ def data_to_text(template: str, data: Any, sep: str | None = "\n") -> str:
     return ("\n" if sep is None else sep).join(texts)
 
 
+records_to_text = data_to_text
+
+
 def messages_to_text(template: str, messages: Message | list[Message]) -> str:
     items = [messages] if isinstance(messages, Message) else messages
     return "\n".join(template.format_map(item.model_dump()) for item in items)

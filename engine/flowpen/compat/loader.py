@@ -16,8 +16,9 @@ from typing import Any, NamedTuple
 from flowpen import tenant_code
 from flowpen.compat import modules
 from flowpen.compat.blocking import may_wait
-from flowpen.compat.component import CustomComponent
+from flowpen.compat.custom_component import CustomComponent
 from flowpen.errors import RunError
+from flowpen.formats.langflow.custom_code import names
 from flowpen.formats.langflow.custom_code.outline import NO_COMPONENT, Import, outline_of
 
 _WORD = re.compile(r"\w+")
@@ -85,8 +86,19 @@ def _compile(source: str, filename: str) -> tuple[Any, ...]:
     used_names = frozenset(name for part in parts for name in _names_in(part))
     if not used_names.isdisjoint(("eval", "exec", "globals")):
         used_names |= {each.bound_name for each in outline.imports}
-    waits = may_wait(outline.imports, parts)
-    return code, list(map(tuple, outline.imports)), used_names, outline.components, waits
+    imports = _implicit(tree, used_names, outline.imports) + outline.imports
+    waits = may_wait(imports, parts)
+    return code, list(map(tuple, imports)), used_names, outline.components, waits
+
+
+def _implicit(tree: ast.Module, used: frozenset[str], imports: list[Import]) -> list[Import]:
+    """Imports for those names that need none in Langflow, and are too slow to load for all."""
+    slow = {name for name in used if not names.is_light(names.PRE_IMPORTED.get(name, "typing"))}
+    slow -= {each.bound_name for each in imports}
+    slow -= {getattr(each, "name", "") for each in tree.body}
+    # An attribute, as in `docx.Document`, is among the used names too.
+    read = {each.id for each in ast.walk(tree) if isinstance(each, ast.Name)} if slow else set()
+    return [Import(names.PRE_IMPORTED[name], name, None) for name in sorted(slow & read)]
 
 
 def _parts_of(code: CodeType) -> Iterator[CodeType]:

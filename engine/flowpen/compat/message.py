@@ -122,9 +122,17 @@ class Message(Data):
     def from_lc_message(cls, lc_message: Any) -> Self:
         kind, content = lc_message.type, lc_message.content
         sender, name = _SPEAKERS.get(kind) or (kind.title(), kind.title())
-        parts = [content] if isinstance(content, str) else content
-        text = "".join(part if isinstance(part, str) else part.get("text", "") for part in parts)
-        return cls(text=text, sender=sender, sender_name=name)
+        return cls(text=text_of_content(content), sender=sender, sender_name=name)
+
+    @classmethod
+    def from_lc_prompt(cls, prompt: Any) -> Self:
+        return cls(prompt=prompt)
+
+    def load_lc_prompt(self) -> Any:
+        if "prompt" in self:
+            return self.prompt
+        prompts = importlib.import_module("langchain_core.prompts")
+        return prompts.ChatPromptTemplate.from_messages([self.to_lc_message()])
 
     @classmethod
     def from_template(
@@ -154,6 +162,12 @@ class Message(Data):
 
 
 _OWN_FIELDS = [name for name in Message.model_fields if name not in Data.model_fields]
+
+
+def text_of_content(content: Any) -> str:
+    """A LangChain message's content is text, or a list of blocks of which some are."""
+    parts = content if isinstance(content, list) else [content]
+    return "".join(part.get("text", "") if isinstance(part, dict) else str(part) for part in parts)
 
 
 def _timestamp(time: datetime | str) -> str:

@@ -17,7 +17,6 @@ from flowpen.formats.langflow.custom_code.outline import Import
 
 __all__ = ["ast", "contextlib", "copy", "importlib", "sys", "warnings"]
 
-_HEAVY = (names.DATAFRAME, "pydantic")
 _PATHS = {path.rsplit(".", cut)[0] for path in names.MODULES for cut in range(path.count(".") + 1)}
 
 
@@ -44,10 +43,30 @@ def _import(
     fromlist: Sequence[str] | None = (),
     level: int = 0,
 ) -> ModuleType:
+    if name.startswith("langchain."):
+        return _from_langchain(name, fromlist or ())
     if not names.is_ours_to_serve(name):
         return builtins.__import__(name, globals, locals, fromlist, level)
     module = _module(name)
     return module if fromlist else _module(name.partition(".")[0])
+
+
+def _from_langchain(path: str, wanted: Sequence[str]) -> ModuleType:
+    """Most of what LangChain had before 1.0 has moved to langchain-classic."""
+    try:
+        module = builtins.__import__(path, fromlist=wanted)
+    except ModuleNotFoundError as error:
+        if not wanted or error.name == "langchain":
+            raise
+        module = ModuleType(path)
+    if not (moved := [name for name in wanted if not hasattr(module, name)]):
+        return module
+    classic = builtins.__import__(path.replace(".", "_classic.", 1), fromlist=moved)
+    both = ModuleType(path)
+    for name in wanted:
+        if hasattr(home := classic if name in moved else module, name):
+            setattr(both, name, getattr(home, name))
+    return both
 
 
 BUILTINS: dict[str, Any] = {**vars(builtins), "__import__": _import}
@@ -70,8 +89,7 @@ class _Unavailable:
 
 def bind(imports: list[Import], used: frozenset[str]) -> dict[str, Any]:
     """The names that the imports give. Slow ones are loaded only if they are among `used`."""
-    implicit = [name for name in used if names.PRE_IMPORTED.get(name) in _HEAVY]
-    bound = {name: _from_home(names.PRE_IMPORTED[name], name) for name in implicit}
+    bound = {}
     for each in imports:
         if each.bound_name in used or _is_quick(each):
             try:
@@ -83,7 +101,8 @@ def bind(imports: list[Import], used: frozenset[str]) -> dict[str, Any]:
 
 def _is_quick(found: Import) -> bool:
     if names.is_ours_to_serve(found.module):
-        return names.home_of(found.module, found.name or "") not in _HEAVY
+        home = names.home_of(found.module, found.name or "")
+        return home is None or home in sys.modules
     return found.module in sys.modules or found.module.partition(".")[0] in sys.stdlib_module_names
 
 
@@ -103,9 +122,10 @@ def _from_home(home: str, name: str) -> Any:
 
 def load_light_names() -> None:
     for path, homes in names.MODULES.items():
-        vars(_module(path)).update(_light(homes))
+        if light := _light(homes):
+            vars(_module(path)).update(light)
     BUILTINS.update(_light(names.PRE_IMPORTED))
 
 
 def _light(homes: names.Homes) -> dict[str, Any]:
-    return {name: _from_home(home, name) for name, home in homes.items() if home not in _HEAVY}
+    return {name: _from_home(home, name) for name, home in homes.items() if names.is_light(home)}

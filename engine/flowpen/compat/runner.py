@@ -7,12 +7,12 @@ from typing import Any
 
 from flowpen.compat.blocking import is_inert
 from flowpen.compat.boundary import from_engine, to_engine
-from flowpen.compat.component import Component, CustomComponent
+from flowpen.compat.component import Component
+from flowpen.compat.custom_component import CustomComponent
 from flowpen.compat.form import Output
 from flowpen.compat.inputs import TableInput
 from flowpen.compat.loader import compile_source, load_class
 from flowpen.compat.message import Message
-from flowpen.compat.streams import finish_text
 from flowpen.compat.vertex import Vertex, current_vertex
 from flowpen.component import Context, Outputs
 from flowpen.errors import RunError
@@ -102,6 +102,6 @@ async def outputs_of(results: dict[str, Any], vertex: Vertex) -> Outputs:
             continue
         if isinstance(result, Message):
             result.flow_id = result.flow_id or vertex.graph.flow_id
-            await finish_text(result, partial(vertex.context.stream, name))
+            await vertex.stream_to(name, result)
         outputs[name] = to_engine(result)
     return outputs

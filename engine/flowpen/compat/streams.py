@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
 from flowpen import tenant_code
-from flowpen.compat.message import STREAMS, Message
+from flowpen.compat.message import STREAMS, Message, text_of_content
 
 
 async def finish_text(message: Message, on_piece: Callable[[str], None]) -> None:
@@ -16,7 +16,7 @@ async def finish_text(message: Message, on_piece: Callable[[str], None]) -> None
 
     def add(chunk: Any) -> None:
         # LangChain's chunks hold their text in `content`.
-        pieces.append(piece := str(getattr(chunk, "content", chunk)))
+        pieces.append(piece := text_of_content(getattr(chunk, "content", chunk)))
         on_piece(piece)
 
     def read(chunks: Iterator[Any]) -> None:

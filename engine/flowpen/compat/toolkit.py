@@ -7,7 +7,8 @@ from typing import Any
 from flowpen import tenant_code
 from flowpen.compat import langchain_tools
 from flowpen.compat.boundary import to_engine
-from flowpen.compat.component import Component, CustomComponent
+from flowpen.compat.component import Component
+from flowpen.compat.custom_component import CustomComponent
 from flowpen.compat.form import FieldTypes, Input, Output
 from flowpen.compat.runner import outputs_of
 from flowpen.component import Context, Outputs

@@ -3,10 +3,13 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
+from functools import partial
 from inspect import isawaitable
 from typing import Any, Self
 
 from flowpen import tenant_code
+from flowpen.compat.message import Message
+from flowpen.compat.streams import finish_text
 from flowpen.component import Context
 from flowpen.host import ChatMessage
 from flowpen.tools.tool import Call
@@ -60,6 +63,11 @@ class Vertex:
             return await tenant_code.call(method)
         result = method()
         return await result if isawaitable(result) else result
+
+    async def stream_to(self, output: str, message: Message) -> Message:
+        """Reads a text that is an iterator to its end. The output gets each piece as it comes."""
+        await finish_text(message, partial(self.context.stream, output))
+        return message
 
     def log(self, text: str) -> None:
         for secret in sorted(self.secrets, key=len, reverse=True):

@@ -23,7 +23,8 @@ def read(body, head="", inputs=()):
         ("from lfx.services.deps import x", "def out(self): x()", "lfx.services.deps.x"),
         ("", "def out(self):\n    from langflow.graph import Graph", "langflow.graph.Graph"),
         ("from lfx.schema import Image", "def out(self): Image()", "lfx.schema.Image"),
-        ("", "def out(self): return Document('a')", "LangChain's Document"),
+        ("", "def out(self): return super()._get_tools()", "super()._get_tools"),
+        ("", "def out(self): self.vertex.edges", "self.vertex.edges"),
         ("", "async def out(self): await self.run_flow()", "self.run_flow"),
         ("", "def out(self): self.graph.get_vertex('a')", "self.graph.get_vertex"),
     ],
@@ -47,6 +48,18 @@ def test_imports_that_no_run_uses_do_not_count(body):
     custom = read(body, "import openai\nfrom lfx.field_typing import Tool")
 
     assert (custom.runs_as, custom.packages) == ("custom", (SDK,))
+
+
+@pytest.mark.parametrize(
+    ("head", "body", "packages"),
+    [
+        ("", "def out(self): return Document('a')", (SDK, "langchain_core")),
+        ("from lfx.field_typing import Tool", "def out(self): Tool()", (SDK, "langchain_core")),
+        ("import docx", "def out(self): return docx.Document()", ("docx", SDK)),
+    ],
+)
+def test_names_that_langflow_passes_on_need_their_own_package(head, body, packages):
+    assert read(body, head).packages == packages
 
 
 def test_a_helper_of_both_the_editor_and_an_output_counts():

@@ -13,7 +13,7 @@ async def with_head(head, body):
     return await run(custom("a", source(body, head=f"{HEAD}{head}\n")))
 
 
-def test_each_name_in_the_table_can_be_imported():
+def test_each_name_in_the_table_can_be_imported(langchain):
     for path, homes in names.MODULES.items():
         imports = [Import(path, name, None) for name in homes]
         for name, value in modules.bind(imports, frozenset(homes)).items():

@@ -7,17 +7,29 @@ from tests.support import oracle
 
 PROBE = """
 import copy
+import os
 import re
+import tempfile
 from datetime import datetime
 from decimal import Decimal
 
 import pandas as pd
 from fastapi.encoders import jsonable_encoder
 from langflow.custom import Component
+from langchain_core.documents import Document
+from langchain_core.messages import AIMessage
+from lfx.base.data import utils as files
+from lfx.base.models import anthropic_constants, google_generative_ai_constants
+from lfx.base.models import groq_constants, openai_constants
+from lfx.base.prompts.api_utils import process_prompt_template, validate_prompt
+from lfx.base.vectorstores.utils import chroma_collection_to_data
+from lfx.helpers.base_model import build_model_from_schema, coalesce_bool
 from lfx.helpers.data import clean_string, data_to_text, safe_convert
 from lfx.io import TabInput
 from lfx.schema import DataFrame, Message
 from lfx.schema.dotdict import dotdict
+from lfx.serialization import serialize
+from lfx.utils import component_utils as forms
 
 ROWS = [{"text": "a|b\\n\\nc\\r\\n", "n": 1, "sender": " "}, {"text": "d", "n": 2, "sender": "x"}]
 RICH = {"when": datetime(2020, 1, 2), "price": Decimal("1.5"), "raw": b"x", "é": [None, {1: 2}]}
@@ -31,6 +43,37 @@ def changed(target, **attributes):
 
 def given(kind, value, **settings):
     return changed(kind(name="field", **settings), value=value).value
+
+
+def form():
+    return dotdict(a={"show": True, "value": 1}, b={"show": False, "input_types": ["Data"]}, c="x")
+
+
+def prompted(template):
+    fields, added = {"old": {"value": "x"}, "kept": {"value": "y"}}, {"template": ["old", "kept"]}
+    process_prompt_template(template, "template", added, fields)
+    return {name: field["value"] for name, field in fields.items()}, sorted(added["template"])
+
+
+def in_folder(read, **contents):
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in contents.items():
+            path = os.path.join(folder, name.replace("__", "/").replace("_", "."))
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            with open(path, "wb") as file:
+                file.write(content)
+        return repr(read(folder)).replace(folder, "")
+
+
+def parsed(name, content, **options):
+    path = "/" + name.replace("_", ".")
+    read = lambda folder: files.parse_text_file_to_data(folder + path, **options)
+    return in_folder(lambda folder: getattr(read(folder), "text", None), **{name: content})
+
+
+def found(*options):
+    tree = dict.fromkeys(["a_txt", "_b_txt", "c_png", "d__e_txt", "d__f__g_txt"], b"")
+    return in_folder(lambda folder: sorted(files.retrieve_file_paths(folder, *options)), **tree)
 
 
 class Probe(Component):
@@ -155,11 +198,58 @@ given(MultiselectInput, "a")
 (self.zero, self.status, self.name, self.list_inputs(), hasattr(self, "other"))
 """
 
+FORMS = """
+forms.add_fields(form(), {"a": 1, "d": 2})
+forms.update_fields(form(), {"a": 1, "d": 2})
+(forms.delete_fields(form(), ["a", "d"]), forms.delete_fields(form(), {"b": 1}))
+(forms.get_fields(form(), ["c", "d"]), forms.get_fields(form()))
+forms.update_input_types(form())
+forms.merge_build_configs(form(), {"a": {"value": 2, "new": 3}, "c": {}, "d": 4})
+forms.set_multiple_field_display(form(), fields={"a": False, "b": True, "c": True, "d": True})
+forms.set_multiple_field_advanced(form(), value=True, field_list=["a", "c"])
+prompted("{new} {{not}} {kept} {new}")
+sorted(validate_prompt("{{a}} {b} {{c}}", is_mustache=True))
+validate_prompt("{a b}")
+validate_prompt("{code}")
+validate_prompt("{_a}")
+validate_prompt("{a")
+(openai_constants.OPENAI_MODEL_NAMES, openai_constants.OPENAI_REASONING_MODEL_NAMES)
+(openai_constants.OPENAI_EMBEDDING_MODEL_NAMES, anthropic_constants.ANTHROPIC_MODELS)
+(groq_constants.GROQ_MODELS, google_generative_ai_constants.GOOGLE_GENERATIVE_AI_MODELS)
+"""
 
-@pytest.mark.parametrize(
-    "lines", [DATA, MESSAGES, TABLES, HELPERS, INPUTS], ids=lambda lines: lines.split("(")[0][1:]
-)
-async def test_an_expression_gives_what_it_gives_on_lfx(lines):
+PLAIN_DATA = """
+serialize(RICH | {"nan": float("nan"), "pair": (1, 2), "stream": iter([])})
+serialize({"text": "abcdef", "items": [1, 2, 3]}, 3, 2)
+serialize([Data(n=1), DataFrame(ROWS), pd.Series([1]), pd.Series([1]).sum(), Document("a")])
+[coalesce_bool(each) for each in ("True", " y ", "no", 2, 0, None, [1])]
+build_model_from_schema([{"name": "a", "type": "text", "multiple": "true"}]).model_json_schema()
+build_model_from_schema([{"name": "a", "type": "date"}])
+self.to_data([Document("a", metadata={"n": 1}), {"n": 2}, "b"])
+self.to_data([AIMessage("a")], keys=["content", "none"], silent_errors=True)
+self.create_references_from_data([Data(text="a", n=1), Data(text="b")], include_data=True)
+[Data(text="a", sender=each).to_lc_message().type for each in ("Machine", "User")]
+Data(text="a").to_lc_message()
+Data.from_lc_message(AIMessage("a", id="1"))
+chroma_collection_to_data({"ids": [1, 2], "documents": ["a", "b"], "metadatas": [None, {"n": 1}]})
+"""
+
+FILES = """
+parsed("a_txt", "déjà vu, déjà lu".encode(), silent_errors=False)
+parsed("a_txt", "é".encode("latin-1"), silent_errors=False, encoding="latin-1")
+parsed("a_json", b'{"a": [1, "b"]}', silent_errors=False)
+parsed("a_yaml", b"a: [1, b]", silent_errors=False)
+parsed("a_json", b"{", silent_errors=False)
+parsed("a_json", b"{", silent_errors=True)
+[found(False, False, 0), found(True, True, 0), found(False, True, 2), found(False, True, 0, [])]
+"""
+
+GROUPS = "DATA MESSAGES TABLES HELPERS INPUTS FORMS PLAIN_DATA FILES"
+
+
+@pytest.mark.parametrize("group", GROUPS.split())
+async def test_an_expression_gives_what_it_gives_on_lfx(langchain, group):
+    lines = globals()[group]
     expressions = lines.strip().splitlines()
     export = oracle.export()
     node = export.add_custom(PROBE, expressions=expressions)

@@ -46,6 +46,11 @@ def prompt(node: Settings) -> Node:
     return node.node("text", text=Template(tuple(part for part in parts if part), TEXT))
 
 
+def variables_in(template: str, is_mustache: bool) -> list[str]:
+    pieces = _mustache(template) if is_mustache else _f_string(template)
+    return list(dict.fromkeys(name for _, name in pieces if name is not None))
+
+
 def _part(binding: Binding | None) -> str | Binding:
     if isinstance(binding, Const) and isinstance(binding.value, str):
         return binding.value

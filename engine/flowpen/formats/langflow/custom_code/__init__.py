@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from flowpen.errors import BadFlow
 from flowpen.formats.langflow.custom_code import names
+from flowpen.formats.langflow.custom_code.members import lacking_members
 from flowpen.formats.langflow.custom_code.outline import NO_COMPONENT, Import, Outline, outline_of
 from flowpen.formats.langflow.custom_code.usage import Usage, run_time_usage
 from flowpen.formats.library import Sdk
@@ -46,10 +47,10 @@ def read_custom_code(code: str, node_id: str) -> CustomCode:
     packages = {
         each.module.partition(".")[0] for each in needed if not names.is_ours_to_serve(each.module)
     } - sys.stdlib_module_names
-    if lacking := next(_lacking(needed, implicit, usage), None):
+    if lacking := next(_lacking(needed, usage), None):
         reason = f"it uses {lacking}, which Flowpen's SDK lacks"
-        return CustomCode("lfx", reason, tuple(sorted(packages)))
-    packages.add(names.SDK)
+        return CustomCode("lfx", reason, tuple(sorted(packages)), tuple(outline.components))
+    packages |= {names.SDK, *_behind(needed, implicit)}
     if _meets_tables(needed, implicit, usage):
         packages.add(names.DATAFRAME)
     return CustomCode("custom", "", tuple(sorted(packages)), tuple(outline.components))
@@ -72,19 +73,11 @@ def _never_bound(outline: Outline, usage: Usage) -> set[str]:
     return usage.names - usage.assigned - {each.bound_name for each in imports}
 
 
-def _lacking(needed: list[Import], implicit: set[str], usage: Usage) -> Iterator[str]:
+def _lacking(needed: list[Import], usage: Usage) -> Iterator[str]:
     for each in (*needed, *usage.optional_imports):
         if names.is_ours_to_serve(each.module) and not _is_offered(each):
             yield f"{each.module}.{each.name}" if each.name else each.module
-    for name in sorted(implicit & names.PRE_IMPORTED_FROM_LANGCHAIN):
-        yield f"LangChain's {name}"
-    for owner, member, *rest in sorted(usage.paths):
-        if owner != "self" or member in usage.assigned:
-            continue
-        if member in names.LACKING_ON_SELF:
-            yield f"self.{member}"
-        elif rest and member in names.OFFERED_ON and rest[0] not in names.OFFERED_ON[member]:
-            yield f"self.{member}.{rest[0]}"
+    yield from lacking_members(usage)
 
 
 def _is_offered(found: Import) -> bool:
@@ -94,10 +87,25 @@ def _is_offered(found: Import) -> bool:
     return is_module or names.home_of(found.module, found.name) is not None
 
 
+def _behind(needed: list[Import], implicit: set[str]) -> set[str]:
+    """The third-party packages that hold names which Langflow only passes on."""
+    homes = [names.home_of(each.module, each.name or "") for each in needed]
+    homes += map(names.PRE_IMPORTED.get, implicit)
+    tops = {home.partition(".")[0] for home in homes if home and not home.startswith(names.SDK)}
+    return tops - sys.stdlib_module_names
+
+
 def _meets_tables(needed: list[Import], implicit: set[str], usage: Usage) -> bool:
     """Whether the code makes a DataFrame, or has an input that takes one."""
     imports = (*needed, *usage.optional_imports)
     mentioned = implicit | usage.texts | usage.attributes
     mentioned |= {each.name or each.module for each in imports}
-    signs = {"DataFrame", "DataFrameInput", "Table", "pandas", "to_dataframe"}
+    signs = {
+        "DataFrame",
+        "DataFrameInput",
+        "Table",
+        "pandas",
+        "to_dataframe",
+        "LCVectorStoreComponent",
+    }
     return not signs.isdisjoint(mentioned)

@@ -2,6 +2,7 @@
 
 SDK = "flowpen.compat"
 DATAFRAME = f"{SDK}.dataframe"
+_EXTRAS = f"{SDK}.extras"
 LANGFLOW_PACKAGES = ("lfx", "langflow")
 
 Homes = dict[str, str]
@@ -16,7 +17,28 @@ def _ours(module: str, names: str) -> Homes:
     return _in(f"{SDK}.{module}", names)
 
 
-_COMPONENTS = _ours("component", "Component CustomComponent")
+def _extra(module: str, names: str) -> Homes:
+    return _in(f"{_EXTRAS}.{module}", names)
+
+
+_LANGCHAIN = {
+    **_in("langchain_classic.agents", "AgentExecutor"),
+    **_in("langchain_classic.base_memory", "BaseMemory"),
+    **_in("langchain_classic.chains.base", "Chain"),
+    **_in("langchain_classic.memory.chat_memory", "BaseChatMemory"),
+    **_in("langchain_core.chat_history", "BaseChatMessageHistory"),
+    **_in("langchain_core.document_loaders", "BaseLoader"),
+    **_in("langchain_core.documents", "BaseDocumentCompressor Document"),
+    **_in("langchain_core.embeddings", "Embeddings"),
+    **_in("langchain_core.language_models", "BaseChatModel BaseLLM BaseLanguageModel"),
+    **_in("langchain_core.output_parsers", "BaseLLMOutputParser BaseOutputParser"),
+    **_in("langchain_core.prompts", "BasePromptTemplate ChatPromptTemplate PromptTemplate"),
+    **_in("langchain_core.retrievers", "BaseRetriever"),
+    **_in("langchain_core.tools", "BaseTool Tool"),
+    **_in("langchain_core.vectorstores", "VectorStore VectorStoreRetriever"),
+    **_in("langchain_text_splitters", "TextSplitter"),
+}
+_COMPONENTS = _ours("component", "Component") | _ours("custom_component", "CustomComponent")
 _DATA = _ours("data", "Data JSON Record custom_serializer serialize_data")
 _MESSAGE = _ours("message", "Message")
 _TABLES = _in(DATAFRAME, "DataFrame Table")
@@ -46,7 +68,9 @@ _TYPES = (
     | _TABLES
     | _RANGE
     | _in("typing", "Callable Text")
-    | _ours("form", "Code NestedDict Object")
+    | _MESSAGE
+    | _LANGCHAIN
+    | _ours("form", "Code LanguageModel Memory NestedDict Object OutputParser Retriever")
 )
 _LOGGER = _ours("logger", "logger")
 _HELPERS = _ours(
@@ -56,20 +80,55 @@ _HELPERS = _ours(
 
 _UNDER_LANGFLOW: dict[str, Homes] = {
     "": _COMPONENTS,
-    "base.data.utils": _ours("form", "IMG_FILE_TYPES TEXT_FILE_TYPES"),
+    "base.chains.model": _extra("bases", "LCChainComponent"),
+    "base.compressors.model": _extra("retrieval", "LCCompressorComponent"),
+    "base.constants": _extra("models", "STREAM_INFO_TEXT"),
+    "base.data.utils": _ours("form", "IMG_FILE_TYPES TEXT_FILE_TYPES")
+    | _extra(
+        "documents",
+        """extract_text_from_bytes parallel_load_data parse_pdf_to_text parse_text_file_to_data
+        parse_text_file_to_record read_docx_file read_text_file retrieve_file_paths""",
+    ),
+    "base.document_transformers.model": _extra("retrieval", "LCDocumentTransformerComponent"),
+    "base.embeddings.model": _extra("models", "LCEmbeddingsModel"),
     "base.io.chat": _ours("component", "ChatComponent"),
     "base.io.text": _ours("component", "TextComponent"),
     "base.langchain_utilities.model": _ours("component", "LCToolComponent"),
+    "base.memory.memory": _extra("bases", "BaseMemoryComponent"),
+    "base.memory.model": _extra("bases", "LCChatMemoryComponent"),
+    "base.models": _extra("models", "LCModelComponent"),
+    "base.models.anthropic_constants": _extra(
+        "choices", "ANTHROPIC_MODELS DEFAULT_ANTHROPIC_API_URL"
+    ),
+    "base.models.google_generative_ai_constants": _extra("choices", "GOOGLE_GENERATIVE_AI_MODELS"),
+    "base.models.groq_constants": _extra(
+        "choices", "GROQ_MODELS TOOL_CALLING_UNSUPPORTED_GROQ_MODELS UNSUPPORTED_GROQ_MODELS"
+    ),
+    "base.models.model": _extra("models", "LCModelComponent"),
+    "base.models.openai_constants": _extra(
+        "choices",
+        """MODEL_NAMES OPENAI_CHAT_MODEL_NAMES OPENAI_EMBEDDING_MODEL_NAMES OPENAI_MODEL_NAMES
+        OPENAI_REASONING_MODEL_NAMES""",
+    ),
+    "base.prompts.api_utils": _extra("prompts", "process_prompt_template validate_prompt"),
     "base.prompts.utils": _ours("message", "dict_values_to_string"),
+    "base.textsplitters.model": _extra("retrieval", "LCTextSplitterComponent"),
+    "base.vectorstores.model": _extra(
+        "retrieval", "LCVectorStoreComponent check_cached_vector_store"
+    ),
+    "base.vectorstores.utils": _extra("retrieval", "chroma_collection_to_data"),
     "custom": _COMPONENTS,
     "custom.custom_component": _COMPONENTS,
     "custom.custom_component.component": _COMPONENTS,
+    "custom.custom_component.component_with_cache": _extra("bases", "ComponentWithCache"),
     "custom.custom_component.custom_component": _COMPONENTS,
     "field_typing": _TYPES | _FIELDS,
     "field_typing.constants": _TYPES,
     "field_typing.range_spec": _RANGE,
     "helpers": _HELPERS,
+    "helpers.base_model": _extra("serializing", "build_model_from_schema coalesce_bool"),
     "helpers.data": _HELPERS,
+    "helpers.record": _ours("helpers", "records_to_text"),
     "inputs": _FORM,
     "inputs.input_mixin": _ours("form", "FieldTypes"),
     "inputs.inputs": _FORM,
@@ -88,13 +147,22 @@ _UNDER_LANGFLOW: dict[str, Homes] = {
     "schema.dotdict": _DOTDICT,
     "schema.message": _MESSAGE | _DATA | _CONTENT,
     "schema.properties": _PROPERTIES,
+    "schema.schema": _DATA,
     "schema.table": _ours("form", "Column EditMode FormatterType TableOptions TableSchema"),
+    "serialization": _extra("serializing", "serialize"),
+    "serialization.serialization": _extra("serializing", "serialize"),
+    "services.cache.utils": _extra("bases", "CACHE_MISS CacheMiss"),
+    "services.deps": _extra("bases", "get_shared_component_cache_service"),
     "template": _FIELDS,
     "template.field": _FIELDS,
     "template.field.base": _FIELDS,
+    "template.utils": _extra("prompts", "update_template_values"),
     "utils.async_helpers": _ours("helpers", "run_until_complete"),
     "utils.component_utils": _ours(
-        "build_config", "set_current_fields set_field_advanced set_field_display"
+        "build_config",
+        """add_fields delete_fields get_fields merge_build_configs set_current_fields
+        set_field_advanced set_field_display set_multiple_field_advanced set_multiple_field_display
+        update_fields update_input_types""",
     ),
     "utils.util": _ours("helpers", "unescape_string"),
     "utils.constants": _ours(
@@ -117,6 +185,7 @@ MODULES: dict[str, Homes] = {
 
 PRE_IMPORTED: Homes = {
     **_COMMON_INPUTS,
+    **_LANGCHAIN,
     **_TABLES,
     **_LOGGER,
     **_ours("data", "Data JSON"),
@@ -128,40 +197,10 @@ PRE_IMPORTED: Homes = {
 }
 """The names that Langflow lets a component use without importing them."""
 
-PRE_IMPORTED_FROM_LANGCHAIN = frozenset(
-    {
-        *("AgentExecutor", "BaseChatMemory", "BaseChatMessageHistory", "BaseChatModel"),
-        *("BaseDocumentCompressor", "BaseLLM", "BaseLLMOutputParser", "BaseLanguageModel"),
-        *("BaseLoader", "BaseMemory", "BaseOutputParser", "BasePromptTemplate", "BaseRetriever"),
-        *("BaseTool", "Chain", "ChatPromptTemplate", "Document", "Embeddings", "PromptTemplate"),
-        *("TextSplitter", "Tool", "VectorStore", "VectorStoreRetriever"),
-    }
-)
 
-LACKING_ON_SELF = frozenset(
-    {
-        *("alist_flows", "get_full_path", "get_variable", "get_variables", "list_flows"),
-        *("list_key_names", "load_flow", "resolve_connection", "run_flow", "to_toolkit"),
-        *("_send_message_event", "_update_stored_message", "aget_flow_by_id_or_name"),
-        *("alist_flows_by_flow_folder", "alist_flows_by_folder_id", "build_results"),
-        *("get_incoming_edge_by_target_param", "send_error", "to_frontend_node"),
-    }
-)
-"""Methods of Langflow's components that reach into its server."""
-
-OFFERED_ON = {
-    "graph": frozenset(
-        {
-            *("conditional_exclusion_sources", "conditionally_excluded_vertices", "context"),
-            *("exclude_branch_conditionally", "flow_id", "flow_name", "mark_branch", "run_id"),
-            *("session_id", "user_id"),
-        }
-    ),
-    "_vertex": frozenset(
-        {"_accumulate_upstream_token_usage", "display_name", "graph", "id", "outputs"}
-    ),
-}
-"""What `self.graph` and `self._vertex` have."""
+def is_light(home: str) -> bool:
+    """Whether the SDK loads it for all components, and not when one first uses it."""
+    return home != DATAFRAME and not home.startswith((_EXTRAS, "langchain", "pydantic"))
 
 
 def is_ours_to_serve(module: str) -> bool:

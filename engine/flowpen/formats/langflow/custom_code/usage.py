@@ -27,6 +27,8 @@ class Usage:
     paths: set[tuple[str, ...]] = field(default_factory=set)
     """Chains of attributes from a variable, such as `self.graph.session_id`."""
     texts: set[str] = field(default_factory=set)
+    fields: set[str] = field(default_factory=set)
+    """What calls give as `name`, as those that declare inputs do."""
     imports: list[Import] = field(default_factory=list)
     """Those inside functions and classes."""
     optional_imports: list[Import] = field(default_factory=list)
@@ -94,10 +96,12 @@ def _note(node: ast.AST, usage: Usage) -> None:
             usage.assigned.add(name)
         case ast.Constant(str(text)):
             usage.texts.add(text)
+        case ast.keyword("name", ast.Constant(str(text))):
+            usage.fields.add(text)
         case ast.Attribute(owner, name):
             usage.attributes.add(name)
             match owner:
-                case ast.Name(first):
+                case ast.Name(first) | ast.Call(ast.Name("super" as first)):
                     usage.paths.add((first, name))
                 case ast.Attribute(ast.Name(first), second):
                     usage.paths.add((first, second, name))
