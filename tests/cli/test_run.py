@@ -180,14 +180,15 @@ def test_the_built_in_tools_need_no_server(flowpen):
     assert flowpen("run", "--stdin", stdin=flow_file(source).decode()).stdout == "Tuesday\n"
 
 
-def test_a_ragflow_canvas_runs_unless_a_retrieval_has_no_dataset(flowpen, tmp_path):
-    end, search = ragflow.says("On:{sys.query}"), ragflow.part("Retrieval", "end")
+def test_a_ragflow_canvas_runs_unless_a_retrieval_has_no_dataset(flowpen, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")  # As in a locale that lacks its characters.
+    end, search = ragflow.says("潮汐:{sys.query}"), ragflow.part("Retrieval", "end")
     (tmp_path / "plain.json").write_text(json.dumps(ragflow.canvas(end=end)))
     (tmp_path / "search.json").write_text(json.dumps(ragflow.canvas(s=search, end=end)))
 
     refused = flowpen("run", "search.json", "tides", expect=1)
 
-    assert flowpen("run", "plain.json", "tides").stdout.strip() == "On:tides"
+    assert flowpen("run", "plain.json", "tides").stdout.strip() == "潮汐:tides"
     assert (refused.stdout, "needs the knowledge base 's'" in refused.stderr) == ("", True)
 
 
