@@ -148,6 +148,8 @@ def test_another_tenants_ids_are_not_found(service, admin, guarded):
     for route in guarded:
         if "/lent-providers" in route:
             continue  # No tenant owns them.
+        if route == "PUT /projects/{project_id}":
+            continue  # It makes a project of the caller's own.
         if route.endswith(("/stop", "/agents/{flow_id}/upload")):
             continue  # Dify's answer is always the same, and an upload needs a form.
         if "{" in route or route in BODIES:

@@ -50,7 +50,10 @@ def test_a_langflow_flow_keeps_its_shape_through_a_change(admin):
     changed = admin.patch(f"/flows/{flow['id']}", flow | {"endpoint_name": "basic"})
 
     assert changed["data"] == admin.get("/flows/basic")["data"] == original["data"]
-    assert admin.post("/flows/download/", [flow["id"]]) == original
+    assert admin.post("/flows/download/", [flow["id"]]) == original | {
+        "endpoint_name": "basic",
+        "mcp_enabled": flow["mcp_enabled"],
+    }
 
 
 def test_names_that_clash_get_a_number(admin):

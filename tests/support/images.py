@@ -45,7 +45,15 @@ def sandbox_image() -> str:
 
 @cache
 def service_image() -> str:
-    sources = ["pyproject.toml", "requirements.txt", "engine", "sandbox", "services", "cli"]
+    sources = [
+        "pyproject.toml",
+        "requirements.txt",
+        "engine",
+        "sandbox",
+        "services",
+        "cli",
+        "examples",
+    ]
     return _build("service", ROOT, "Dockerfile", sources)
 
 

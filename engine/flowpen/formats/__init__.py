@@ -30,6 +30,9 @@ def from_document(document: Any, library: Library = NOTHING_ADDED) -> Source:
             from flowpen.formats.ragflow.source import RagflowSource
 
             return RagflowSource(document)
+        case {"data": {"file": str()}}:
+            message = "the flow is the text in `data.file`; save that as a file of its own"
+            raise BadFlow(message, code="not_a_flow")
         case {"data": {"nodes": _}} | {"nodes": list(), "edges": _}:
             from flowpen.formats.langflow.source import LangflowSource
 

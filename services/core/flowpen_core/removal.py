@@ -1,5 +1,7 @@
 """Suspends or deletes things that may have runs under way."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import select, true
 
 from flowpen.errors import Conflict
@@ -9,25 +11,28 @@ from flowpen_core.first_start import DEFAULT_TENANT
 from flowpen_core.ids import FlowId
 from flowpen_core.knowledge.editions import discard
 from flowpen_core.store import retention
-from flowpen_core.store.flows import FlowRecord
 from flowpen_core.store.projects import Project
 from flowpen_core.store.retention import Filters
 from flowpen_core.store.run_rows import of_flow, of_tenant
 from flowpen_core.tenant import Actor, Caller, Tenant
 
+_FLOWS_AT_ONCE = 100
 
-async def delete_flow(core: Core, caller: Caller, flow: FlowRecord) -> None:
-    await core.runs.cancel_all(of_flow(flow.id))
-    await retention.delete_bulk(core.db, caller.tenant.id, flow.id)
-    await core.flows.delete(caller, flow)
+
+async def delete_flows(core: Core, caller: Caller, ids: Sequence[FlowId]) -> None:
+    for start in range(0, len(ids), _FLOWS_AT_ONCE):
+        some = ids[start : start + _FLOWS_AT_ONCE]
+        await core.runs.cancel_all(runs.c.flow_id.in_(some))
+        await retention.delete_bulk(core.db, caller.tenant.id, some)
+        await core.files.delete_all(caller.tenant.id, some)
+        await core.flows.delete(caller, some)
 
 
 async def delete_project(core: Core, caller: Caller, project: Project) -> None:
     """With its flows, as in Langflow."""
     if project.id == caller.tenant.id:
         raise Conflict("the default project can be renamed, but not deleted")
-    for flow in await core.flows.all(caller, project.id):
-        await delete_flow(core, caller, flow)
+    await delete_flows(core, caller, [flow.id for flow in await core.flows.all(caller, project.id)])
     await core.projects.delete(caller, project)
 
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from flowpen.errors import NotFound, Refusal
 from flowpen_core.core import Core
+from flowpen_core.flow_archives import SUFFIXES
 from flowpen_core.store import server_state
 from flowpen_core.store.flow_files import Draft
 from flowpen_core.store.flows import FlowRecord
 from flowpen_core.store.keys import OPERATOR
 from flowpen_core.tenant import Caller, Tenant
 
-_SUFFIXES = {".json", ".yaml", ".yml"}
 _STATE = "seeded_files"
 
 
@@ -29,7 +29,7 @@ async def seed(
     for path in sorted(folder.rglob("*")):
         name = path.relative_to(folder)
         is_hidden = any(part.startswith(".") for part in name.parts)
-        if path.suffix.lower() not in _SUFFIXES or is_hidden or not path.is_file():
+        if path.suffix.lower() not in SUFFIXES or is_hidden or not path.is_file():
             continue
         digest, flow_id = seen.get(str(name), (None, None))
         try:
@@ -54,5 +54,5 @@ async def _store(core: Core, caller: Caller, draft: Draft, flow_id: str | None) 
     if flow_id:
         with suppress(NotFound):
             return await core.flows.update(caller, await core.flows.get(caller, flow_id), {}, draft)
-    (flow,) = await core.flows.create(caller, [draft])
+    (flow,) = await core.flows.create(caller, [draft.labelled(folder_id=caller.tenant.id)])
     return flow

@@ -368,6 +368,9 @@ flows = Table(
     _column("tags", JSON, default=[]),
     _column("locked", Boolean, default=False),
     _column("is_component", Boolean, default=False),
+    _column("is_pushed", Boolean, default=False),
+    _column("icon", _TEXT, nullable=True),
+    _column("icon_bg_color", _TEXT, nullable=True),
     UniqueConstraint("tenant_id", "name"),
     UniqueConstraint("tenant_id", "endpoint_name"),
     UniqueConstraint("tenant_id", "original_id"),
@@ -407,6 +410,8 @@ files = Table(
     _id(),
     _belongs_to("tenant", index=True),
     _column("owner", _TEXT),
+    # The flow that it was uploaded for, if any. No foreign key: its bytes must go before its row.
+    _column("flow_id", _TEXT, nullable=True),
     _column("name", _TEXT),
     _column("length", BigInteger),
     _column("size", BigInteger),
@@ -523,6 +528,8 @@ runs = Table(
     _column("resumes", Integer, default=0),
     _column("sealed", LargeBinary, nullable=True),
     _column("due_at", Moment, nullable=True),
+    # The last event that was given to a client that polls, and names no position of its own.
+    _column("polled_event_id", Integer, nullable=True),
     Index(None, "due_at", **_only("due_at")),
     Index(None, "tenant_id", "id"),
     Index(None, "flow_id", "id"),

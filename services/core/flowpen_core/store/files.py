@@ -5,7 +5,7 @@ The row comes first and goes last, so there are never bytes that no row leads to
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cached_property, partial
@@ -42,6 +42,7 @@ class FileRecord(Struct):
     name: str
     length: int
     created_at: datetime
+    flow_id: str | None = None
 
     @property
     def key(self) -> str:
@@ -74,9 +75,12 @@ class Files:
         content: IO[bytes],
         saved_by: str | None = None,
         replaces: FileRecord | None = None,
+        flow_id: str | None = None,
     ) -> FileRecord:
         blobs = self.blobs
-        file = FileRecord(new_id(), caller.tenant.id, name, content.seek(0, os.SEEK_END), now())
+        file = FileRecord(
+            new_id(), caller.tenant.id, name, content.seek(0, os.SEEK_END), now(), flow_id
+        )
         if file.length > MAX_UPLOAD_BYTES:
             raise TooLarge(f"a file can have at most {MAX_UPLOAD_BYTES // 2**20} MiB")
         content.seek(0)
@@ -137,6 +141,23 @@ class Files:
         await self._remove(old)
         return new
 
+    async def of_flow(self, caller: Caller, flow_id: str) -> list[FileRecord]:
+        """Oldest first. A runner finds only its own."""
+        theirs = (files.c.tenant_id == caller.tenant.id) & (files.c.flow_id == flow_id) & _WHOLE
+        return await self._find(
+            theirs & (files.c.owner == caller.owner) if caller.owner else theirs
+        )
+
+    async def rename(self, caller: Caller, file: FileRecord, name: str) -> FileRecord:
+        def write(connection: Connection) -> FileRecord:
+            space.count(connection, file.tenant_id, 0)  # The tenant's row is always locked first.
+            change = Change(connection, caller, file.tenant_id)
+            change.update(files, file.id, {"name": name})
+            change.audit("file.renamed", id=file.id, name=name)
+            return as_struct(change.row(files, file.id), FileRecord)
+
+        return await self._db.write(write)
+
     async def content(self, file: FileRecord) -> AsyncIterator[bytes]:
         """Each piece is a request of its own, so a slow reader holds nothing open in the store."""
         for start in range(0, file.length, PIECE_BYTES):
@@ -155,9 +176,10 @@ class Files:
         await self.blobs.delete(file.key)
         await self._db.write(write)
 
-    async def delete_all(self, tenant_id: TenantId) -> None:
-        """For a suspended tenant, which can add no more."""
-        await self._remove_all(files.c.tenant_id == tenant_id)
+    async def delete_all(self, tenant_id: TenantId, of_flows: Sequence[str] = ()) -> None:
+        """Those of flows that are being deleted, or all of a suspended tenant's."""
+        theirs = files.c.tenant_id == tenant_id
+        await self._remove_all(theirs & files.c.flow_id.in_(of_flows) if of_flows else theirs)
 
     async def sweep(self) -> None:
         """Removes what is left of uploads whose process died."""
@@ -194,7 +216,7 @@ def _reserve(
     change.require_room(files, MAX_FILES)
     times = dict.fromkeys(["created_at", "uploading_since"], file.created_at)
     about = {"id": file.id, "owner": caller.owner, "name": file.name, "length": file.length}
-    change.insert(files, size=size, saved_by=saved_by, **about, **times)
+    change.insert(files, size=size, saved_by=saved_by, flow_id=file.flow_id, **about, **times)
 
 
 def _publish(

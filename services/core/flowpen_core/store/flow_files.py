@@ -3,9 +3,9 @@
 import asyncio
 import hashlib
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
@@ -14,13 +14,14 @@ from cachetools import LRUCache
 from sqlalchemy import select
 
 from flowpen import formats
-from flowpen.errors import NotFound
+from flowpen.errors import NotFound, Problem
 from flowpen.formats import Source
 from flowpen.formats.library import Library
 from flowpen_core.db.database import Database, T
 from flowpen_core.db.tables import flow_versions
 from flowpen_core.ids import FlowId
-from flowpen_core.prepared import PreparedFlow, interpreters_in
+from flowpen_core.policy import CodeUse
+from flowpen_core.prepared import PreparedFlow, code_in, interpreters_in
 from flowpen_core.tenant import Tenant
 from flowpen_core.turns import Turns
 
@@ -58,7 +59,11 @@ class FlowFile:
 class Draft:
     """A file that has been read, that policy allows, and that is about to become a version."""
 
-    file: FlowFile
+    source: Source
+    file: FlowFile | None
+    """An unfinished flow has none."""
+    problems: list[Problem]
+    """What makes it unfinished."""
     packed: bytes
     name: str
     secrets: dict[str, str] = field(repr=False)
@@ -68,7 +73,17 @@ class Draft:
     is_copy: bool = False
     """It repeats a stored version, so whoever saves it is not vouching for its code."""
     labels: dict[str, Any] = field(default_factory=dict)
-    """What else a new flow is to have, such as its project."""
+    """What its envelope says of the flow, and what else a new flow is to have."""
+    original_id: str | None = None
+    is_blank: bool = False
+    """Its envelope came with no flow in it."""
+
+    @property
+    def code(self) -> Mapping[CodeUse, str]:
+        return self.file.prepared.code if self.file else code_in(self.source)
+
+    def labelled(self, **labels: Any) -> Self:
+        return replace(self, labels=self.labels | labels)
 
 
 async def in_turn(tenant: Tenant, work: Callable[[], T]) -> T:

@@ -1,37 +1,28 @@
 """Flows and their versions. A version is the file as it was given, and never changes."""
 
-import re
-import zlib
-from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
 from typing import Any
 
 import msgspec
 from cachetools import LRUCache
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Connection, Row, insert, select, true
+from sqlalchemy import ColumnElement, Connection, Select, insert, select, true
 
-from flowpen import formats
-from flowpen.errors import BadInput, Conflict, NotFound
-from flowpen.formats import Source
-from flowpen.formats.embedded_secrets import Cleaned, without_secrets
+from flowpen.errors import Conflict, NotFound
 from flowpen_core.db.database import Database
 from flowpen_core.db.tables import OF_A_SESSION, flow_versions, flows, runs
 from flowpen_core.ids import FlowId, TenantId, new_id, now
-from flowpen_core.prepared import code_in
 from flowpen_core.store import space
 from flowpen_core.store.changes import Change, as_struct, change
 from flowpen_core.store.code import CustomCode, record_code, release_code
-from flowpen_core.store.flow_files import Draft, FlowFile, FlowFiles, in_turn
-from flowpen_core.store.projects import find_project
+from flowpen_core.store.drafts import Drafts
+from flowpen_core.store.flow_files import Draft, FlowFiles
+from flowpen_core.store.flow_labels import check_labels
+from flowpen_core.store.projects import add_project, find_project
 from flowpen_core.store.secrets import Variables
 from flowpen_core.tenant import Caller
-
-_MAX_NAME_LENGTH = 240
-_MAX_DESCRIPTION_LENGTH = 10_000
-_ENDPOINT_NAME = re.compile(r"[A-Za-z0-9_-]{1,240}")
 
 
 class FlowRecord(Struct, frozen=True):
@@ -47,12 +38,16 @@ class FlowRecord(Struct, frozen=True):
     """Its project."""
     original_id: str | None
     """The id that its file gave, which finds it too."""
+    is_pushed: bool
+    """Whether a client has PUT it under that id, and so keeps a copy of its own by it."""
     mcp_enabled: bool
     action_name: str | None
     action_description: str | None
     tags: list[str]
     locked: bool
     is_component: bool
+    icon: str | None
+    icon_bg_color: str | None
 
 
 class VersionRecord(Struct):
@@ -61,12 +56,15 @@ class VersionRecord(Struct):
     created_at: datetime
 
 
+_RECORDS = select(*(flows.c[name] for name in FlowRecord.__struct_fields__))
+
+
 class Flows:
     def __init__(self, db: Database, code: CustomCode, variables: Variables) -> None:
         self._db = db
-        self._code = code
         self._variables = variables
         self.files = FlowFiles(db)
+        self.draft = Drafts(code, variables).make
         self._found: LRUCache[tuple[TenantId, int, str], FlowRecord] = LRUCache(10_000)
 
     async def get(self, caller: Caller, id_or_endpoint: str) -> FlowRecord:
@@ -80,111 +78,103 @@ class Flows:
         return record
 
     async def all(self, caller: Caller, project_id: str | None = None) -> list[FlowRecord]:
-        query = select(flows).filter_by(tenant_id=caller.tenant.id).order_by(flows.c.name)
-        if project_id:
-            query = query.filter_by(folder_id=project_id)
-        if caller.flow_id:
-            query = query.filter_by(id=caller.flow_id)
-        return await self._db.read(lambda db: [_record(row) for row in db.execute(query)])
+        query = flows_of(caller, project_id)
+        return await self._db.read_snapshot(lambda db: [FlowRecord(*r) for r in db.execute(query)])
 
     async def versions(self, flow: FlowRecord) -> list[VersionRecord]:
         columns = [flow_versions.c[name] for name in VersionRecord.__struct_fields__]
         query = select(*columns).filter_by(flow_id=flow.id).order_by(flow_versions.c.version)
         return await self._db.read(lambda db: [VersionRecord(*row) for row in db.execute(query)])
 
-    async def create(self, caller: Caller, drafts: list[Draft]) -> list[FlowRecord]:
+    async def create(
+        self, caller: Caller, drafts: list[Draft], new_project: dict[str, Any] | None = None
+    ) -> list[FlowRecord]:
         """Store all the drafts or none. A name that is taken gets a number."""
 
         def write(change: Change) -> list[FlowRecord]:
-            return [self._add_flow(change, caller, draft) for draft in drafts]
+            where = (
+                {"folder_id": add_project(change, caller, new_project).id} if new_project else {}
+            )
+            return [self._add_flow(change, caller, draft.labelled(**where)) for draft in drafts]
 
         records = await change(self._db, caller, caller.tenant.id, write)
         for record, draft in zip(records, drafts, strict=True):
-            self.files.remember(record.id, record.version, draft.file)
+            self._remember(record, draft)
         return records
 
     async def update(
         self, caller: Caller, flow: FlowRecord, labels: dict[str, Any], draft: Draft | None = None
     ) -> FlowRecord:
         """Change what is said about the flow, and add a version if given a draft."""
-        _check_labels(labels)
+        check_labels(labels)
 
         def write(change: Change) -> FlowRecord:
-            if change.row(flows, flow.id).version != flow.version:
+            old = change.row(flows, flow.id)
+            if old.version != flow.version:
                 raise Conflict("the flow was changed meanwhile; read it again")
+            if draft and old.locked and labels.get("locked", True):
+                raise Conflict("the flow is locked; set `locked` to false first", code="locked")
             for column in "name", "endpoint_name":
                 if labels.get(column):
                     change.require_free(flows, column, labels[column], besides=flow.id)
             change.update(flows, flow.id, {**_placed(change, labels), "updated_at": now()})
             if draft:
                 self._add_version(change, caller, flow.id, flow.version + 1, draft)
-            return _record(change.row(flows, flow.id))
+            return as_struct(change.row(flows, flow.id), FlowRecord)
 
         record = await change(self._db, caller, caller.tenant.id, write)
-        if draft:
-            self.files.remember(record.id, record.version, draft.file)
+        self._remember(record, draft)
         return record
 
-    async def draft(
-        self, caller: Caller, content: bytes, *, name: str = "", default_name: str = ""
-    ) -> Draft:
-        """The one way in for a flow file, whichever route it came by."""
-        tenant, library = caller.tenant, caller.tenant.library
-        clean = partial(without_secrets, content, partial(self._variables.name_for, tenant.id))
-
-        def read(unread: Collection[str] = ()) -> tuple[Cleaned, Source]:
-            cleaned = clean(unread)
-            return cleaned, formats.load(cleaned.content, library)
-
-        cleaned, source = await in_turn(tenant, read)
-        name = name or source.name.strip() or default_name or "Untitled"
-        await self._code.admit(caller, code_in(source), name)
-        file = await in_turn(tenant, partial(FlowFile.of, source, library))
-        if file.prepared.flow.graph.has_code():  # Some of it shows only in the lowered flow.
-            await self._code.admit(caller, file.prepared.code, name)
-        # Members can read any variable, so a model's key, which no node reads, must not become one.
-        if unread := cleaned.secrets.keys() - file.prepared.variable_names:
-            cleaned, source = await in_turn(tenant, partial(read, unread))
-            file = await in_turn(tenant, partial(FlowFile.of, source, library))
-        packed = await in_turn(tenant, partial(zlib.compress, cleaned.content, level=1))
-        return Draft(file, packed, name, cleaned.secrets, cleaned.dropped)
-
     async def copy_of(self, caller: Caller, flow: FlowRecord, version: int) -> Draft:
-        draft = await self.draft(caller, await self.files.content(flow.id, version), name=flow.name)
-        return replace(draft, is_copy=True, labels={"folder_id": flow.folder_id})
+        content = await self.files.content(flow.id, version)
+        draft = await self.draft(caller, content, name=flow.name, allow_unfinished=True)
+        kept = ("folder_id", "description", "tags", "is_component", "icon", "icon_bg_color")
+        labels = {"endpoint_name": None, **{name: getattr(flow, name) for name in kept}}
+        return replace(draft, is_copy=True, labels=labels, original_id=None)
 
-    async def delete(self, caller: Caller, flow: FlowRecord) -> None:
+    async def delete(self, caller: Caller, ids: Sequence[FlowId]) -> None:
         def write(change: Change) -> None:
-            its_code, _ = _in_use(change, flows.c.id == flow.id)
+            their_code, _ = _in_use(change, flows.c.id.in_(ids))
             for table in runs, *OF_A_SESSION, flow_versions:
-                space.delete_rows(
-                    change.connection, change.tenant_id, table, table.c.flow_id == flow.id
-                )
-            change.audit("flow.deleted", id=flow.id, name=change.delete(flows, flow.id).name)
+                theirs = table.c.flow_id.in_(ids)
+                space.delete_rows(change.connection, change.tenant_id, table, theirs)
+            for flow_id in ids:
+                change.audit("flow.deleted", id=flow_id, name=change.delete(flows, flow_id).name)
             code, variables = _in_use(change, true())
-            release_code(change, in_use=code, just_deleted=its_code)
+            release_code(change, in_use=code, just_deleted=their_code)
             self._variables.release(change, in_use=variables)
 
         await change(self._db, caller, caller.tenant.id, write)
 
+    def _remember(self, flow: FlowRecord, draft: Draft | None) -> None:
+        if draft and draft.file:
+            self.files.remember(flow.id, flow.version, draft.file)
+
     def _add_flow(self, change: Change, caller: Caller, draft: Draft) -> FlowRecord:
-        source, flow_id = draft.file.source, FlowId(new_id())
-        endpoint = None if draft.is_copy else source.endpoint_name or None
-        labels = {"name": draft.name, "description": source.description, "endpoint_name": endpoint}
-        _check_labels(labels)
+        source, flow_id = draft.source, FlowId(new_id())
+        labels = {"description": source.description, "endpoint_name": source.endpoint_name or None}
+        labels |= {"folder_id": change.tenant_id, **draft.labels, "name": draft.name}
+        check_labels(labels)
         labels["name"] = change.free(flows, "name", draft.name, " ({})")
-        labels["endpoint_name"] = endpoint and change.free(flows, "endpoint_name", endpoint, "-{}")
-        labels = _placed(change, {"folder_id": change.tenant_id, **labels, **draft.labels})
+        if endpoint := labels["endpoint_name"]:
+            labels["endpoint_name"] = change.free(flows, "endpoint_name", endpoint, "-{}")
+        if draft.original_id:
+            if not find_flow(change.connection, change.tenant_id, draft.original_id):
+                labels["original_id"] = draft.original_id
+            elif labels.get("is_pushed"):
+                raise Conflict("the flow was changed meanwhile; read it again")
+        labels = _placed(change, labels)
         change.insert(
             flows, id=flow_id, **labels, format=source.format, version=1, updated_at=now()
         )
         self._add_version(change, caller, flow_id, 1, draft)
-        return _record(change.row(flows, flow_id))
+        return as_struct(change.row(flows, flow_id), FlowRecord)
 
     def _add_version(
         self, change: Change, caller: Caller, flow_id: FlowId, version: int, draft: Draft
     ) -> None:
-        code = draft.file.prepared.code
+        code = draft.code
         vouched: set[str] = set()
         if caller.role == "admin" and not draft.is_copy:
             # Editing a flow does not approve the code that a member had put in it.
@@ -198,14 +188,25 @@ class Flows:
         size = space.require(change.connection, caller.tenant, len(draft.packed))
         row = {"flow_id": flow_id, "version": version, "author": caller.name, "created_at": now()}
         row |= {"content": draft.packed, "size": size, "code_uses": msgspec.to_builtins(list(code))}
-        row["variables"] = sorted(draft.file.prepared.variable_names)
+        row["variables"] = sorted(draft.file.prepared.variable_names if draft.file else ())
         change.connection.execute(insert(flow_versions), row)
-        change.update(flows, flow_id, {"version": version, "format": draft.file.source.format})
+        change.update(flows, flow_id, {"version": version, "format": draft.source.format})
         change.audit("flow.saved", id=flow_id, version=version)
 
 
-def _record(row: Row[Any]) -> FlowRecord:
-    return as_struct(row, FlowRecord)
+def flows_of(caller: Caller, project_id: str | None = None) -> Select[Any]:
+    """The records that the caller may list, by name."""
+    wanted = {"tenant_id": caller.tenant.id, "folder_id": project_id, "id": caller.flow_id}
+    filters = {column: value for column, value in wanted.items() if value}
+    return _RECORDS.filter_by(**filters).order_by(flows.c.name)
+
+
+def find_flow(connection: Connection, tenant_id: TenantId, name: str) -> FlowRecord | None:
+    for column in flows.c.id, flows.c.original_id, flows.c.endpoint_name:
+        query = _RECORDS.where(flows.c.tenant_id == tenant_id, column == name)
+        if row := connection.execute(query).first():
+            return FlowRecord(*row)
+    return None
 
 
 def _placed(change: Change, labels: dict[str, Any]) -> dict[str, Any]:
@@ -223,21 +224,3 @@ def _in_use(change: Change, which: ColumnElement[bool]) -> tuple[set[str], set[s
     ).all()
     code = {use["digest"] for row in rows for use in row.code_uses}
     return code, {name for row in rows for name in row.variables}
-
-
-def find_flow(connection: Connection, tenant_id: TenantId, name: str) -> FlowRecord | None:
-    for column in flows.c.id, flows.c.endpoint_name:
-        query = select(flows).where(flows.c.tenant_id == tenant_id, column == name)
-        if row := connection.execute(query).first():
-            return _record(row)
-    return None
-
-
-def _check_labels(labels: dict[str, Any]) -> None:
-    name, description = labels.get("name", "-"), labels.get("description", "")
-    if not 0 < len(name.strip()) <= _MAX_NAME_LENGTH:
-        raise BadInput(f"a flow's name has 1 to {_MAX_NAME_LENGTH} characters")
-    if len(description) > _MAX_DESCRIPTION_LENGTH:
-        raise BadInput(f"a flow's description has at most {_MAX_DESCRIPTION_LENGTH:,} characters")
-    if (endpoint := labels.get("endpoint_name")) and not _ENDPOINT_NAME.fullmatch(endpoint):
-        raise BadInput("an endpoint name has only letters, digits, '-' and '_'")

@@ -1,6 +1,6 @@
 """Deletes what is too old, or no longer wanted, a little at a time so that runs go on meanwhile."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from functools import partial
 
@@ -56,10 +56,10 @@ def matching(table: Table, flow_id: FlowId, filters: Filters) -> ColumnElement[b
     return which
 
 
-async def delete_bulk(db: Database, tenant_id: TenantId, flow_id: FlowId | None = None) -> None:
-    """The ended runs and the messages of a flow, or a tenant, that is about to be deleted."""
+async def delete_bulk(db: Database, tenant_id: TenantId, only: Sequence[FlowId] = ()) -> None:
+    """The ended runs and the messages of some flows, or a tenant, about to be deleted."""
     owned = select(flows.c.id).filter_by(tenant_id=tenant_id)
-    owned = owned.filter_by(id=flow_id) if flow_id else owned
+    owned = owned.where(flows.c.id.in_(only)) if only else owned
     await _delete(db, tenant_id, runs, runs.c.flow_id.in_(owned) & runs.c.finished_at.is_not(None))
     for table in OF_A_SESSION:
         await _delete(db, tenant_id, table, table.c.flow_id.in_(owned))

@@ -116,6 +116,7 @@ def upgrade() -> None:
         sa.Column("id", TEXT, nullable=False),
         sa.Column("tenant_id", TEXT, nullable=False),
         sa.Column("owner", TEXT, nullable=False),
+        sa.Column("flow_id", TEXT, nullable=True),
         sa.Column("name", TEXT, nullable=False),
         sa.Column("length", sa.BigInteger(), nullable=False),
         sa.Column("size", sa.BigInteger(), nullable=False),
@@ -394,6 +395,9 @@ def upgrade() -> None:
         sa.Column("tags", sa.JSON(), nullable=False),
         sa.Column("locked", sa.Boolean(), nullable=False),
         sa.Column("is_component", sa.Boolean(), nullable=False),
+        sa.Column("is_pushed", sa.Boolean(), nullable=False),
+        sa.Column("icon", TEXT, nullable=True),
+        sa.Column("icon_bg_color", TEXT, nullable=True),
         sa.ForeignKeyConstraint(
             ["folder_id"], ["projects.id"], name=op.f("fk_flows_folder_id"), ondelete="CASCADE"
         ),
@@ -696,6 +700,7 @@ def upgrade() -> None:
         sa.Column("resumes", sa.Integer(), nullable=False),
         sa.Column("sealed", sa.LargeBinary(), nullable=True),
         sa.Column("due_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("polled_event_id", sa.Integer(), nullable=True),
         sa.ForeignKeyConstraint(
             ["flow_id"], ["flows.id"], name=op.f("fk_runs_flow_id"), ondelete="CASCADE"
         ),

@@ -1,0 +1,73 @@
+"""The one way in for a flow file, whichever route it came by."""
+
+import zlib
+from collections.abc import Collection
+from functools import partial
+
+from flowpen import formats
+from flowpen.errors import BadFlow, Problem
+from flowpen.formats import Source, envelopes
+from flowpen.formats.embedded_secrets import Cleaned, without_secrets
+from flowpen_core.prepared import code_in
+from flowpen_core.store.code import CustomCode
+from flowpen_core.store.flow_files import Draft, FlowFile, in_turn
+from flowpen_core.store.flow_labels import as_uuid, labels_in
+from flowpen_core.store.secrets import Variables
+from flowpen_core.tenant import Caller
+
+
+class Drafts:
+    def __init__(self, code: CustomCode, variables: Variables) -> None:
+        self._code = code
+        self._variables = variables
+
+    async def make(
+        self,
+        caller: Caller,
+        content: bytes,
+        *,
+        name: str = "",
+        default_name: str = "",
+        allow_unfinished: bool = False,
+    ) -> Draft:
+        """An unfinished flow can be read and judged by policy, but not lowered, so never run."""
+        tenant, library = caller.tenant, caller.tenant.library
+        opened = await in_turn(tenant, partial(envelopes.opened, content))
+        labels, name_for = labels_in(opened.fields), partial(self._variables.name_for, tenant.id)
+
+        def read(unread: Collection[str] = ()) -> tuple[Cleaned, Source]:
+            cleaned = without_secrets(opened.content, name_for, unread)
+            return cleaned, formats.load(cleaned.content, library)
+
+        def lower(source: Source) -> tuple[FlowFile | None, list[Problem]]:
+            try:
+                return FlowFile.of(source, library), []
+            except BadFlow as error:
+                if not allow_unfinished:
+                    raise
+                return None, error.problems
+
+        cleaned, source = await in_turn(tenant, read)
+        if given := labels.pop("name", "").strip():
+            labels["name"] = given
+        name = name or given or source.name.strip() or default_name or "Untitled"
+        await self._code.admit(caller, code_in(source), name)
+        file, problems = await in_turn(tenant, partial(lower, source))
+        if file and file.prepared.flow.graph.has_code():  # Some shows only in the lowered flow.
+            await self._code.admit(caller, file.prepared.code, name)
+        # Members can read any variable, so a model's key, which no node reads, must not become one.
+        if unread := cleaned.secrets.keys() - (file.prepared.variable_names if file else ()):
+            cleaned, source = await in_turn(tenant, partial(read, unread))
+            file, problems = await in_turn(tenant, partial(lower, source))
+        return Draft(
+            source,
+            file,
+            problems,
+            await in_turn(tenant, partial(zlib.compress, cleaned.content, level=1)),
+            name,
+            cleaned.secrets,
+            cleaned.dropped,
+            labels=labels,
+            original_id=as_uuid(opened.fields.get("id")),
+            is_blank=opened.is_blank,
+        )
