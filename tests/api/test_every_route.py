@@ -9,6 +9,7 @@ from tests.support.service import Client
 CODED = "nodes: {ask: {use: chat_input}, code: {use: python, code: 'def main(): pass'}}"
 OPEN = {
     "GET /health",
+    "GET /.well-known/oauth-protected-resource{path}",
     "GET /health/ready",
     "POST /api/v1/login",
     *(f"{method} /api/v1/session" for method in ("GET", "POST", "DELETE")),
@@ -33,6 +34,8 @@ ALLOWED = [
         "runner member admin",
     ),
     (r"\w+ /agents", "runner member admin"),
+    (r"\w+ /mcp(/project/{project_id})?/(streamable|sse)", "runner member admin"),
+    (r"\w+ /mcp/project", "member admin"),
     (r"\w+ /v1/", ""),  # Only a key that names a flow.
     (r"\w+ /flows/|GET /(variables/|providers)$", "member admin"),
     (r"\w+ /projects", "member admin"),
@@ -52,6 +55,7 @@ ALLOWED = [
 
 # Bodies that pass validation, so that a request gets as far as looking its ids up.
 BODIES = {
+    "PATCH /mcp/project/{project_id}": {"settings": []},
     "POST /agents/chat/completions": {"agent_id": "{flow_id}"},
     "POST /v1/conversations/{conversation_id}/name": {"user": "a", "name": "a"},
     "DELETE /v1/conversations/{conversation_id}": {"user": "a"},

@@ -15,21 +15,12 @@ from flowpen.flow import InputSpec
 from flowpen.host import Callee, ChatMessage, Host, Notice, Request, callee_key
 from flowpen.inputs import bind_inputs, text_takers
 from flowpen.limits import MAX_FLOW_DEPTH
-from flowpen.tools.names import unique_names
+from flowpen.tools.flow_parameters import by_parameter, schema_of
 from flowpen.tools.results import Json, Part, Text
 from flowpen.tools.spec import ToolSpec
 from flowpen.tools.tool import Call, Tool, invoke
 
-_TEXT = "input_value"
 _TOO_DEEP = "flow_depth"
-_URL = {"type": "string", "description": "A file's URL."}
-_SCHEMAS: dict[str, dict[str, Any]] = {
-    "text": {"type": "string"},
-    "list": {"type": "array", "items": {}},
-    "file": _URL,
-    "files": {"type": "array", "items": _URL},
-    "any": {},
-}
 
 # Not a fact of the job, since flows at several depths share a provider's tools.
 _depth = ContextVar("flow_depth", default=0)
@@ -55,14 +46,8 @@ class SubFlow:
         return self.context.job.callees[callee_key(self.name, self.version)]
 
     def spec(self) -> ToolSpec:
-        inputs = self._open_inputs
-        parameters = {
-            "type": "object",
-            "properties": {name: _schema_of(spec) for name, spec in inputs.items()},
-            "required": [name for name, spec in inputs.items() if _is_needed(spec)],
-        }
         about = self.callee.description or f"Runs the flow '{self.callee.name}'."
-        return ToolSpec(self.callee.name, about, parameters)
+        return ToolSpec(self.callee.name, about, schema_of(self._open_inputs))
 
     def as_tool(self) -> Tool:
         async def run(arguments: Outputs, call: Call) -> list[Part]:
@@ -92,7 +77,6 @@ class SubFlow:
 
     @cached_property
     def _open_inputs(self) -> dict[str, InputSpec]:
-        """By the name that a model sees."""
         flow = self.callee.flow
         taken = {spec.name for spec in text_takers(flow)} if self.text is not None else set()
         left = [
@@ -100,8 +84,7 @@ class SubFlow:
             for spec in flow.inputs
             if spec.name not in taken and not {spec.name, spec.title} & self.inputs.keys()
         ]
-        names = unique_names(_TEXT if spec.kind == "chat" else spec.name for spec in left)
-        return dict(zip(names, left, strict=True))
+        return by_parameter(left)
 
     async def _run(self, arguments: Outputs, host: Host, stream: Callable[[str], None]) -> Answer:
         callee, depth = self.callee, _depth.get() + 1
@@ -148,28 +131,6 @@ class _Listener:
 
     async def call(self, request: Request, on_part: Callable[[Any], None]) -> Any:
         return await self.host.call(request, on_part)
-
-
-def _is_needed(spec: InputSpec) -> bool:
-    return spec.kind == "chat" or (spec.required and spec.default is None)
-
-
-def _schema_of(spec: InputSpec) -> dict[str, Any]:
-    schema = dict(_SCHEMAS.get(spec.type, {"type": spec.type}))
-    title = "The message for the flow." if spec.kind == "chat" else spec.title
-    if title not in ("", spec.name):
-        schema["description"] = f"{title} {schema.get('description', '')}".strip()
-    if spec.options and spec.type == "text":
-        schema["enum"] = list(spec.options)
-    if (
-        spec.max_length
-        and (kind := schema.get("type")) in ("string", "array")
-        and spec.type != "file"
-    ):
-        schema["maxLength" if kind == "string" else "maxItems"] = spec.max_length
-    if spec.default is not None and spec.kind != "chat":
-        schema["default"] = spec.default
-    return schema
 
 
 def _parts_of(callee: Callee, text: str, outputs: Outputs) -> list[Part]:

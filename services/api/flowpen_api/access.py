@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from flowpen.errors import FlowpenError, Forbidden, NotFound
 from flowpen.limits import MAX_FILE_BYTES
-from flowpen_api import console_files, cookies
+from flowpen_api import console_files, cookies, oidc
 from flowpen_api.errors import answer_for
 from flowpen_api.rates import RateLimiter
 from flowpen_core.core import Core
@@ -56,13 +56,18 @@ class RequireKey:
                     logs.subject.set({"tenant_id": actor.tenant.id})
                     receive = self._charged(actor.tenant, headers, receive)
             except FlowpenError as error:
-                await answer_for(error)(scope, receive, send)
+                answer = answer_for(error)
+                if answer.status_code == 401:
+                    answer.headers.update(oidc.challenge(self._core.settings, scope["path"]))
+                await answer(scope, receive, send)
                 return
         await self._app(scope, receive, send)
 
     async def _identify(self, path: str, token: str) -> Actor:
         if path == "/metrics" and self._is_metrics_key(token):
             return _SCRAPER
+        if oidc.is_issued(self._core.settings, token):
+            return await oidc.bearer_of(self._core, token, path)
         return await self._core.keys.authenticate(token)
 
     def _charged(self, tenant: Tenant, headers: Headers, receive: Receive) -> Receive:
@@ -84,7 +89,7 @@ class RequireKey:
 
 
 def _is_open(path: str) -> bool:
-    return path in OPEN_PATHS or path.startswith(console_files.PREFIX)
+    return path in OPEN_PATHS or path.startswith((console_files.PREFIX, oidc.METADATA_PATH))
 
 
 def _without_cookies(headers: Headers) -> Headers:

@@ -24,7 +24,9 @@ from flowpen_api.routes import (
     knowledge,
     langflow_run,
     lending,
+    mcp,
     messages,
+    oidc,
     packages,
     policy,
     projects,
@@ -50,6 +52,7 @@ _PREFIX = "/api/v1"
 _ROUTES = (
     langflow_run,
     runs,
+    mcp,
     ragflow_run,
     flows,
     projects,
@@ -92,6 +95,7 @@ def create_app(core: Core, sandboxes: Sandboxes | None = None) -> FastAPI:
             app.include_router(dify_run.router, prefix="/v1")
     for module in dify_app, dify_conversations:
         app.include_router(module.router, prefix="/v1")
+    app.include_router(oidc.router)
     app.include_router(files.router, prefix="/api/v2")
     console_files.install(app)
     return app

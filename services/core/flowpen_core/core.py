@@ -41,6 +41,7 @@ from flowpen_core.store.secrets import Providers, Variables
 from flowpen_core.store.sign_in import SignIn
 from flowpen_core.store.submissions import Submissions
 from flowpen_core.store.tenants import Tenants
+from flowpen_core.store.tool_names import ToolNames
 from flowpen_core.store.tool_providers import ToolProviders
 from flowpen_core.store.tool_storage import ToolStorage
 from flowpen_core.store.tool_use import ToolUse
@@ -74,6 +75,7 @@ class Core:
         self.code = CustomCode(db)
         self.projects = Projects(db)
         self.flows = Flows(db, self.code, self.variables)
+        self.tool_names = ToolNames(db)
         self.callees = Callees(db, self.flows.files)
         self.files = Files(db, settings)
         self.bases = Bases(db, settings)

@@ -15,6 +15,7 @@ from flowpen_core.policy import Policy
 from flowpen_sandbox import backends
 
 _ALSO_LANGFLOW = {*Policy.__struct_fields__, "components_path"}
+_SAFE_ISSUER = re.compile(r"https://[^/\s]|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/|$)")
 _BOOLEAN_WORDS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
 
@@ -25,6 +26,21 @@ class Settings(Struct, frozen=True):
     """Empty means the key that the first start made."""
     metrics_key: str = ""
     """Opens /metrics and nothing else. Empty means that only the operator's key does."""
+    public_url: str = ""
+    """Where clients reach the server, such as https://flows.example."""
+    oidc_issuer: str = ""
+    """Whose tokens serve as keys do. Empty means nobody's."""
+    oidc_audience: str = ""
+    """What its tokens call this server, if not by `public_url`."""
+    oidc_scopes: Annotated[str, Meta(pattern=r"^[ !#-\[\]-~]*$")] = ""
+    """What clients are told to ask it for, with spaces between."""
+    oidc_tenant: str = ""
+    """The tenant of all its tokens. Empty means the one that `oidc_tenant_claim` names."""
+    oidc_tenant_claim: str = "flowpen_tenant"
+    oidc_role_claim: str = "flowpen_role"
+    """Both are names of ours, so that no claim that was made for another service grants access."""
+    oidc_roles: str = "runner=runner, member=member, admin=admin"
+    """The role for each value of that claim. `*` stands for everybody."""
     secret_key: str = ""
     """Empty means the key in the data folder."""
     old_secret_keys: str = ""
@@ -100,7 +116,17 @@ class Settings(Struct, frozen=True):
         if self.metrics_key and self.metrics_key == self.admin_key:
             message = "FLOWPEN_METRICS_KEY must differ from FLOWPEN_ADMIN_KEY"
             raise BadInput(message, code="invalid_setting")
+        if self.public_url and not re.fullmatch(r"https?://[\w.:\[\]-]+/?", self.public_url, re.A):
+            message = "FLOWPEN_PUBLIC_URL must look like https://flows.example, with no path"
+            raise BadInput(message, code="invalid_setting")
+        if self.oidc_issuer and not _SAFE_ISSUER.match(self.oidc_issuer):
+            message = "FLOWPEN_OIDC_ISSUER must start with https://, unless it is on this machine"
+            raise BadInput(message, code="invalid_setting")
+        if not set(self.roles_by_claim.values()) <= {"runner", "member", "admin"}:
+            message = "FLOWPEN_OIDC_ROLES must look like ops=admin, staff=member, *=runner"
+            raise BadInput(message, code="invalid_setting")
         for needed, given, reason in (
+            ("PUBLIC_URL", self.public_url or not self.oidc_issuer, "FLOWPEN_OIDC_ISSUER"),
             ("DATABASE_URL", self.database_url or not self.redis_url, "FLOWPEN_REDIS_URL"),
             ("SECRET_KEY", self.secret_key or not self.database_url, "FLOWPEN_DATABASE_URL"),
             ("ADMIN_KEY", self.admin_key or not self.database_url, "FLOWPEN_DATABASE_URL"),
@@ -143,6 +169,11 @@ class Settings(Struct, frozen=True):
     @property
     def allowed_hosts(self) -> tuple[str, ...]:
         return tuple(self.egress_allow.replace(",", " ").split())
+
+    @property
+    def roles_by_claim(self) -> dict[str, str]:
+        pairs = (each.rpartition("=") for each in self.oidc_roles.split(",") if each.strip())
+        return {value.strip(): role.strip() if value else "" for value, _, role in pairs}
 
     @property
     def local_models(self) -> dict[str, str]:

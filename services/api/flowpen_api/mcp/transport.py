@@ -15,7 +15,7 @@ import mcp_types as types
 import msgspec
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_HANDSHAKE_VERSION
 from starlette.background import BackgroundTask
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY
@@ -28,8 +28,9 @@ from flowpen_api.mcp.exchange import Message, Session, Write, failure
 from flowpen_api.streams import event_stream
 from flowpen_core.bus import SILENCE_S
 
-_SESSION = "mcp-session-id"
+_SESSION, _VERSION = "mcp-session-id", "mcp-protocol-version"
 _PING = b": ping\n\n"
+_QUICK_S = 2
 # A client of the older transport that falls this far behind has stopped reading.
 _MOST_UNREAD = 2_000
 
@@ -40,8 +41,11 @@ class _Malformed(Exception):
 
 async def serve(server: Server[Any], scope: Scope, receive: Receive, send: Send) -> None:
     request = Request(scope, receive)
-    version = request.headers.get("mcp-protocol-version", types.DEFAULT_NEGOTIATED_VERSION)
+    version = request.headers.get(_VERSION, types.DEFAULT_NEGOTIATED_VERSION)
     if scope["path"].endswith("/sse"):
+        # Few of its clients state the version. The newest keeps each field that one may know.
+        if request.headers.get(_VERSION) not in HANDSHAKE_PROTOCOL_VERSIONS:
+            version = LATEST_HANDSHAKE_VERSION
         respond = _older
     elif version in HANDSHAKE_PROTOCOL_VERSIONS:
         respond = _streamable
@@ -71,25 +75,44 @@ async def _streamable(server: Server[Any], request: Request, version: str) -> Re
         return Response(status_code=202)
     answer = partial(session.answer, server, message, version)
     if message.method == "tools/call":
-        return event_stream(_as_events(answer), _PING)
+        return _Called(answer)
     response = _json(await answer(lambda notice: asyncio.sleep(0)), 200)
     if message.method == "initialize":
         response.headers[_SESSION] = secrets.token_hex(16)
     return response
 
 
-async def _as_events(answer: Callable[[Write], Awaitable[bytes | None]]) -> AsyncGenerator[bytes]:
-    """The stream cannot be resumed, so the request ends with it."""
-    ready: asyncio.Queue[bytes | None] = asyncio.Queue()
-    work = asyncio.ensure_future(answer(ready.put))
-    work.add_done_callback(lambda _: ready.put_nowait(None))
-    try:
-        while notice := await ready.get():
-            yield _event(notice)
-        if last := work.result():
+class _Called(Response):
+    """Plain JSON if that comes first and soon, and else a stream. The call ends with the stream."""
+
+    def __init__(self, answer: Callable[[Write], Awaitable[bytes | None]]) -> None:
+        super().__init__()
+        self._answer = answer
+        self._ready: asyncio.Queue[bytes | None] = asyncio.Queue()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        work = asyncio.ensure_future(self._answer(self._ready.put))
+        work.add_done_callback(lambda _: self._ready.put_nowait(None))
+        try:
+            first: bytes | None = b""
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_QUICK_S):
+                    first = await self._ready.get()
+            if first is None and (whole := work.result()):
+                await _json(whole, 200)(scope, receive, send)
+            else:
+                await event_stream(self._events(first, work), _PING)(scope, receive, send)
+        finally:
+            work.cancel()
+
+    async def _events(
+        self, notice: bytes | None, work: Awaitable[bytes | None]
+    ) -> AsyncGenerator[bytes]:
+        while notice is not None:
+            yield notice and _event(notice)
+            notice = await self._ready.get()
+        if last := await work:
             yield _event(last)
-    finally:
-        work.cancel()
 
 
 async def _older(server: Server[Any], request: Request, version: str) -> Response:
@@ -105,12 +128,10 @@ async def _older(server: Server[Any], request: Request, version: str) -> Respons
         raise NotFound("there is no such session; its stream has been closed")
 
     async def answer() -> None:
-        # Its messages do not state the version. The newest keeps each field that a client knows.
-        newest = HANDSHAKE_PROTOCOL_VERSIONS[-1]
         with suppress(Unavailable):
             if not message.is_request:
                 await session.hear(message)
-            elif last := await session.answer(server, message, newest, write):
+            elif last := await session.answer(server, message, version, write):
                 await write(last)
 
     return Response(status_code=202, background=BackgroundTask(answer))

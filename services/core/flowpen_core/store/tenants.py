@@ -57,6 +57,11 @@ class Tenants:
             tenant = self._snapshots[tenant_id] = await self.newest(tenant_id)
         return tenant
 
+    async def current(self, id_or_name: str) -> Tenant:
+        """As `get`, but it reads only the revision if that is the one in the cache."""
+        row = await self._db.read(lambda connection: _find(connection, id_or_name))
+        return await self.at(row.id, row.revision)
+
     async def newest(self, tenant_id: TenantId) -> Tenant:
         return await (self.server() if tenant_id == _SERVER else self.get(tenant_id))
 

@@ -390,6 +390,7 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("mcp_enabled", sa.Boolean(), nullable=False),
+        sa.Column("tool_name", TEXT, nullable=True),
         sa.Column("action_name", TEXT, nullable=True),
         sa.Column("action_description", TEXT, nullable=True),
         sa.Column("tags", sa.JSON(), nullable=False),
