@@ -207,6 +207,8 @@ class Flow(_Part, frozen=True):
     state: tuple[StateSpec, ...] = ()
     attachments: tuple[InputSpec, ...] = ()
     """Inputs for the files that go with a chat message. They are not parameters of it as a tool."""
+    reports: str = ""
+    """The node whose outputs are the run's, when one is run alone."""
 
     @property
     def all_inputs(self) -> tuple[InputSpec, ...]:

@@ -26,5 +26,8 @@ MAX_CALLED_FLOWS = 100
 
 MAX_FLOWS_PER_FILE = 500
 
+# In one batch of edits.
+MAX_OPERATIONS = 1_000
+
 # In one refusal.
 MAX_PROBLEMS = 100

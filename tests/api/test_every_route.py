@@ -39,6 +39,7 @@ ALLOWED = [
     (r"\w+ /v1/", ""),  # Only a key that names a flow.
     (r"\w+ /flows/|GET /(variables/|providers)$", "member admin"),
     (r"\w+ /projects", "member admin"),
+    (r"GET /components", "member admin"),
     (r"\w+ /knowledge", "member admin"),
     (r"\w+ /api/v2/files", "member admin"),
     (r"GET /all$|POST /(validate/code|custom_component)", "member admin"),
@@ -63,6 +64,7 @@ BODIES = {
     "POST /runs": {"flow_id": "{flow_id}"},
     "POST /tools/providers/{tool_provider}/call": {"tool": "a"},
     "POST /tools/providers/{tool_provider}/credentials": {"secret": {}},
+    "POST /flows/{flow_id}/edit": {"base_version": 1, "operations": []},
     "POST /flows/download/": ["{flow_id}"],
     "PATCH /tenants/{tenant_id}/users/{user_id}": {"role": "admin"},
 }
@@ -92,6 +94,8 @@ def furnish(admin):
         "flow_id": flow_id,
         "project_id": admin.post("/projects/", {"name": "a"})["id"],
         "version": "1",
+        "node": "ask",
+        "component": "none",
         "run_id": run_id,
         "form_token": f"{run_id}.0",
         "conversation_id": admin.post(f"/agents/{flow_id}/sessions?user_id=a")["data"]["id"],

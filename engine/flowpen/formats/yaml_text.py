@@ -88,6 +88,24 @@ for _start, _resolvers in _Loader.yaml_implicit_resolvers.items():
         _Dumper.add_implicit_resolver(_tag, _form, [_start])
 
 
+_Dumper.add_representer(
+    str,
+    lambda dumper, text: dumper.represent_scalar(
+        "tag:yaml.org,2002:str", text, style="|" if "\n" in text else None
+    ),
+)
+
+
+def has_comments(text: str) -> bool:
+    """Whether a `#` stands between the tokens, where writing the document again loses it."""
+    position = 0
+    for token in yaml.scan(text, _Loader) if "#" in text else ():
+        if "#" in text[position : token.start_mark.index]:
+            return True
+        position = max(position, token.end_mark.index)
+    return False
+
+
 def write_yaml(document: Any) -> str:
     return yaml.dump(document, Dumper=_Dumper, allow_unicode=True, sort_keys=False)
 

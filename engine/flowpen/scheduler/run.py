@@ -52,6 +52,8 @@ async def _execute(job: Job, host: Host, lifetime: Lifetime) -> Outcome:
                 return run.paused(run.journal)
         else:
             outputs = await run.run_frame(run.root)
+        if job.flow.reports:
+            outputs = dict(run.root.lookup(job.flow.reports))
         written = {name: _written(name, value) for name, value in outputs.items()}
         return Outcome(written, state=run.changed_state())
     except RunError as error:

@@ -17,6 +17,7 @@ from flowpen_api.routes import (
     dify_conversations,
     dify_run,
     documents,
+    editing,
     files,
     flows,
     health,
@@ -72,6 +73,7 @@ _ROUTES = (
     knowledge,
     documents,
     ragflow_agents,
+    editing,
 )
 
 

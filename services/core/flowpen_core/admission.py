@@ -30,20 +30,30 @@ class Admitted:
     flow: Flow
     tweaks: dict[str, Any]
     headers: dict[str, str]
+    only_node: str | None = None
 
 
-async def admit(core: Core, caller: Caller, flow_id: str, tweaks: dict[str, Any]) -> Admitted:
+async def admit(
+    core: Core,
+    caller: Caller,
+    flow_id: str,
+    tweaks: dict[str, Any],
+    *,
+    only_node: str | None = None,
+) -> Admitted:
     record = await core.flows.get(caller, flow_id)
     if tweaks:
         check_nesting(tweaks)
         if caller.role == "runner":
             file = await core.flows.files.get(caller.tenant, record.id, record.version)
             Forbidden.raise_for(file.source.locked_fields(tweaks))
-    prepared = await core.flows.files.prepared(caller.tenant, record.id, record.version, tweaks)
+    prepared = await core.flows.files.prepared(
+        caller.tenant, record.id, record.version, tweaks, only_node
+    )
     prepared = await core.callees.admit(caller.tenant, prepared, caller.flow_id)
     if prepared.programs:
         BadInput.raise_for(await core.programs.missing(caller.tenant, prepared))
-    return Admitted(record, prepared.flow, tweaks, passed_headers(caller, prepared))
+    return Admitted(record, prepared.flow, tweaks, passed_headers(caller, prepared), only_node)
 
 
 async def start_run(
@@ -75,6 +85,7 @@ async def start_run(
         user=user,
         is_turn=turn is not None,
         cites=cites,
+        only_node=admitted.only_node,
     )
     return await core.submissions.submit(
         Submission(

@@ -121,3 +121,5 @@ class RunRequest(Struct, omit_defaults=True):
     is_turn: bool = False
     """Whether a stored turn of a conversation waits for its answer."""
     cites: bool = False
+    only_node: str | None = None
+    """The node that runs alone, with inputs in place of the rest of its flow."""

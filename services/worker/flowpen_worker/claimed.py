@@ -127,7 +127,7 @@ async def _admitted(core: Core, claim: Claim) -> tuple[Tenant, PreparedFlow]:
         judged = errand.judged_for(tenant)
         return tenant, await core.callees.admit(judged, errand.admit(tenant), None, keep=False)
     prepared = await core.flows.files.prepared(
-        tenant, claim.flow_id, claim.flow_version, claim.private.tweaks
+        tenant, claim.flow_id, claim.flow_version, claim.private.tweaks, claim.request.only_node
     )
     return tenant, await core.callees.admit(tenant, prepared, claim.request.only_flow)
 

@@ -29,6 +29,11 @@ class RetryEntry(Struct, forbid_unknown_fields=True):
     delay_s: Annotated[float, doc("The pause before each.", ge=0, le=3600)] = 0.0
 
 
+class PositionEntry(Struct, forbid_unknown_fields=True):
+    x: float
+    y: float
+
+
 class NodeEntry(Struct, forbid_unknown_fields=True):
     use: Annotated[str, doc("The component.")]
     values: Annotated[dict[str, Any], doc("Its fields.")] = field(name="with", default={})
@@ -45,6 +50,8 @@ class NodeEntry(Struct, forbid_unknown_fields=True):
     entry: Annotated[str, doc("For `python`: the function or class to run.")] = ""
     nodes: Annotated[dict[_Name, "NodeEntry"] | None, doc("For `map` and `loop`: the body.")] = None
     outputs: Annotated[dict[str, Any], doc("For `map` and `loop`: what a round gives.")] = {}
+    title: Annotated[str, doc("What a canvas calls it.")] = ""
+    position: Annotated[PositionEntry | None, doc("Where a canvas draws it.")] = None
 
 
 class FlowFile(Struct, forbid_unknown_fields=True):

@@ -225,6 +225,7 @@ def _lower_node(node_id: str, entry: NodeEntry, given: _Given) -> Node:
         params,
         inputs,
         label=entry.use,
+        title=entry.title,
         code=code,
         body=_lower_graph(entry.nodes or {}, entry.outputs, given, node_id) if has_body else None,
         retry=Retry(entry.retry.times, entry.retry.delay_s) if entry.retry else None,

@@ -51,21 +51,29 @@ def _parse_text(text: str) -> Binding:
     return Template(tuple(parts))
 
 
-def _parts(text: str) -> Iterator[str | Binding]:
+def spans(text: str) -> Iterator[tuple[int, list[re.Match[str]]]]:
+    """Where each `{{ … }}` starts, with the terms in it. The last term ends where it does."""
     position = 0
     while (start := text.find("{{", position)) >= 0:
         # In `{{{ a.b }}}` the outer braces are text, as when a template writes JSON.
         while text.startswith("{{{", start):
             start += 1
-        yield text[position:start]
         terms = [_match_term(text, start + 2, start)]
         while terms[-1]["next"] == "??":
             terms.append(_match_term(text, terms[-1].end(), start))
         position = terms[-1].end()
+        yield start, terms
+
+
+def _parts(text: str) -> Iterator[str | Binding]:
+    position = 0
+    for start, terms in spans(text):
+        yield text[position:start]
+        position = terms[-1].end()
         if len(terms) > 1:
-            yield FirstOf(tuple(_term(term, optional=True) for term in terms))
+            yield FirstOf(tuple(term_of(term, optional=True) for term in terms))
         else:
-            only = _term(terms[0], optional=False)
+            only = term_of(terms[0], optional=False)
             yield only.value if isinstance(only, Const) and isinstance(only.value, str) else only
     yield text[position:]
 
@@ -80,7 +88,7 @@ def _match_term(text: str, position: int, start: int) -> re.Match[str]:
     )
 
 
-def _term(match: re.Match[str], *, optional: bool) -> Ref | Const:
+def term_of(match: re.Match[str], *, optional: bool) -> Ref | Const:
     if match["literal"]:
         return Const(json.loads(whole_characters(match["literal"])))
     steps = _STEP.findall(whole_characters(match["steps"]))

@@ -48,9 +48,13 @@ class FlowFile:
         weight = len(msgspec.json.encode(prepared.flow)) + sum(map(len, source.code.values()))
         return cls(source, prepared, weight, library.revision if source.named else None)
 
-    def tweaked(self, tweaks: dict[str, Any]) -> tuple[PreparedFlow, int]:
+    def tweaked(self, tweaks: dict[str, Any], only_node: str | None) -> tuple[PreparedFlow, int]:
         """With its weight."""
         flow, secrets = self.source.lower(tweaks), frozenset(self.source.secrets_in(tweaks))
+        if only_node is not None:
+            from flowpen.one_node import alone
+
+            flow = alone(flow, only_node, {node.id for node in self.source.nodes})
         code = {**self.prepared.code, **interpreters_in(flow)}
         return PreparedFlow(flow, code, secrets), len(msgspec.json.encode(flow))
 
@@ -123,18 +127,23 @@ class FlowFiles:
         return file
 
     async def prepared(
-        self, tenant: Tenant, flow_id: FlowId, version: int, tweaks: dict[str, Any]
+        self,
+        tenant: Tenant,
+        flow_id: FlowId,
+        version: int,
+        tweaks: dict[str, Any],
+        only_node: str | None = None,
     ) -> PreparedFlow:
         file = await self.get(tenant, flow_id, version)
-        if not tweaks:
+        if not tweaks and only_node is None:
             return file.prepared
         # Clients tend to send the same tweaks each time, and the worker asks again after the API.
-        encoded = msgspec.json.encode(tweaks)
+        encoded = msgspec.json.encode([tweaks, only_node])
         key = (flow_id, version, file.catalog_revision, hashlib.sha256(encoded).digest())
         if (prepared := self._tweaked.get(key)) is None:
             # One tweak can reach every node.
             is_quick = file.weight + len(encoded) * len(file.source.nodes) < _QUICK_BYTES
-            lower = partial(file.tweaked, tweaks)
+            lower = partial(file.tweaked, tweaks, only_node)
             prepared, weight = lower() if is_quick else await in_turn(tenant, lower)
             if weight < _CACHE_BYTES // 64:
                 self._tweaked[key] = prepared

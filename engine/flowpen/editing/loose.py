@@ -1,0 +1,76 @@
+"""Reads the parts of a file that no importer checks, and that may hold anything."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import msgspec
+
+from flowpen.editing.view import Position
+from flowpen.limits import MAX_BODY_DEPTH
+
+Entry = dict[str, Any]
+
+
+def mapping(value: Any, *path: str) -> Entry:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def mappings(value: Any) -> list[Entry]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
+def text(value: Any) -> str:
+    """Ids are numbers in quotes, and files that were written by hand leave the quotes out."""
+    return str(value) if type(value) in (str, int, float) else ""
+
+
+def texts(value: Any) -> list[str]:
+    given = value if isinstance(value, list) else [value]
+    return [each for each in given if isinstance(each, str) and each]
+
+
+def own_position(entry: Entry) -> Position | None:
+    saved = mapping(entry, "position")
+    try:
+        return msgspec.convert({"x": saved.get("x"), "y": saved.get("y")}, Position)
+    except msgspec.ValidationError:
+        return None
+
+
+def position_of(entry: Entry, entries: Mapping[str, Entry]) -> Position | None:
+    """On the canvas. Dify and RAGFlow measure a node in a loop from the loop's corner."""
+    if own := own_position(entry):
+        corner = _corner(entry, entries)
+        return Position(own.x + corner.x, own.y + corner.y)
+    return None
+
+
+def place(entry: Entry, to: Position, entries: Mapping[str, Entry]) -> None:
+    corner = _corner(entry, entries)
+    entry["position"] = {"x": to.x - corner.x, "y": to.y - corner.y}
+    if "positionAbsolute" in entry:
+        entry["positionAbsolute"] = {"x": to.x, "y": to.y}
+
+
+def _corner(entry: Entry, entries: Mapping[str, Entry]) -> Position:
+    corners = [found for each in _around(entry, entries) if (found := own_position(each))]
+    return Position(sum(each.x for each in corners), sum(each.y for each in corners))
+
+
+def _around(entry: Entry, entries: Mapping[str, Entry]) -> Iterator[Entry]:
+    for _ in range(MAX_BODY_DEPTH):
+        if not (entry := entries.get(text(entry.get("parentId")), {})):
+            return
+        yield entry
+
+
+def with_bodies(node_id: str, parents: Mapping[str, str | None]) -> set[str]:
+    """The node, and all that lie inside it."""
+    found = {node_id}
+    for _ in range(MAX_BODY_DEPTH):
+        if not (inner := {each for each, parent in parents.items() if parent in found} - found):
+            break
+        found |= inner
+    return found
