@@ -28,6 +28,7 @@ class Editor(ABC):
         self.document = document
         self.forms = forms
         self.remarks: list[Remark] = []
+        self.added: list[str] = []
         self._work = 0
 
     @abstractmethod

@@ -24,10 +24,9 @@ _TYPES = {str: "string", bool: "boolean", int: "number", float: "number"}
 _TYPES |= {list: "array", dict: "object"}
 
 
-@cache
-def schema_of(component: type[Component]) -> Schema:
+def inlined_schema(shape: type[msgspec.Struct]) -> Schema:
     """With every `$ref` replaced by what it names."""
-    whole = msgspec.json.schema(component)
+    whole = msgspec.json.schema(shape)
 
     def inline(part: Any, within: tuple[str, ...]) -> Any:
         if isinstance(part, list):
@@ -40,6 +39,12 @@ def schema_of(component: type[Component]) -> Schema:
         return inline(whole["$defs"][name], (*within, name)) | own
 
     schema: Schema = inline({"$ref": whole["$ref"]}, ())
+    return schema
+
+
+@cache
+def schema_of(component: type[Component]) -> Schema:
+    schema = inlined_schema(component)
     for name, each in schema["properties"].items():
         if each.get("type") == "string" and name in _LONG_TEXTS | {"code"}:
             each["format"] = "code" if name == "code" else "multiline"

@@ -40,6 +40,7 @@ class LangflowEditor(LangflowDrawing):
         entry["data"] = {"id": node_id, "type": change.type, "node": form}
         self.canvas["nodes"].append(entry)
         self.entries[node_id], self.groups[node_id] = entry, None
+        self.added.append(node_id)
         given: Any = {"fields": change.fields, "settings": change.settings, "code": change.code}
         self.configure(Configure(node_id, change.title, **given))
         if change.position:

@@ -59,6 +59,7 @@ class NativeEditor(NativeDrawing):
             entry |= {"code": _FIRST_CODE.get(change.type, "")} if component.has_code else {}
         _section(self._holder(change.parent), "nodes")[node_id] = entry
         self.entries[node_id], self.parents[node_id] = entry, change.parent
+        self.added.append(node_id)
         given = {"fields": change.fields, "settings": change.settings, "code": change.code}
         self.configure(Configure(node_id, change.title, **given))  # type: ignore[arg-type]
         if change.position:

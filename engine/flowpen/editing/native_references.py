@@ -8,8 +8,8 @@ from typing import Any
 
 from msgspec import UNSET
 
-from flowpen.flow import Ref
-from flowpen.formats.native.references import spans, term_of
+from flowpen.flow import Const, Ref
+from flowpen.formats.native.references import parse_value, spans, term_of
 
 Goes = Callable[[str, str | None], bool]
 """Given a node and its output, whether a reference to that is to be taken out."""
@@ -53,6 +53,10 @@ def without(value: Any, goes: Goes) -> Any:
         return items if items or not value else UNSET
     if not isinstance(value, str) or (rest := _text_without(value, goes)) == value:
         return value
+    with suppress(ValueError):
+        # What is left of `{{ a.text ?? "none" }}` is plain text.
+        if isinstance(left := parse_value(rest), Const) and "{{" not in str(left.value):
+            rest = left.value if isinstance(left.value, str) else rest
     return rest.rstrip() if rest.strip() else UNSET
 
 

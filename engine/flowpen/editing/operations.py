@@ -109,6 +109,13 @@ def read_operations(given: Sequence[Any]) -> list[Operation]:
     return [_read(each, number) for number, each in enumerate(given, 1)]
 
 
+def labels_in(operations: Sequence[Operation]) -> dict[str, Any]:
+    """What they say of the flow, which its record holds as well as its file."""
+    changes = (each.labels for each in operations if isinstance(each, SetFlow))
+    labels = {name: value for change in changes for name, value in change.items()}
+    return labels | ({"endpoint_name": None} if labels.get("endpoint_name") == "" else {})
+
+
 def _read(given: Any, number: int) -> Operation:
     name = str(given.get("op", "")) if isinstance(given, dict) else ""
     if name not in KINDS:

@@ -99,3 +99,5 @@ class FlowView(Struct, kw_only=True):
     needs: list[Need] = []
     problems: list[Remark] = []
     warnings: list[Remark] = []
+    added: list[str] = []
+    """The ids of the nodes that a batch added, in its order."""

@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any
 
 from flowpen import formats
-from flowpen.editing import EMPTY_FLOW, edited
+from flowpen.editing import Edited, edited, file_of_spec
 from flowpen.editing.drawing import draw, new_node, placed
-from flowpen.editing.operations import Operation, SetFlow, read_operations
+from flowpen.editing.operations import Operation, labels_in, read_operations
 from flowpen.editing.view import FlowView, NodeView, Remark
 from flowpen.errors import BadFlow, Conflict, NotFound, Problem
 from flowpen.flow import Flow, Graph
@@ -23,8 +23,8 @@ from flowpen_core.store.flows import FlowRecord
 from flowpen_core.tenant import Caller, Tenant
 
 _UNFINISHED = (
-    "nothing was saved, because the flow could not run after this; mend its problems in the same "
-    "batch, or send `allow_unfinished: true`"
+    "nothing was saved, because the flow could not run after this; mend these problems in the "
+    "same call, or send `allow_unfinished: true`"
 )
 
 
@@ -59,16 +59,23 @@ class Builder:
         return await self._drawn(tenant, cleaned.content, cleaned.secrets, vouches=is_admin)
 
     async def create(
-        self, given: Sequence[Any], *, content: bytes = EMPTY_FLOW, dry_run: bool = False
+        self,
+        given: Sequence[Any],
+        *,
+        spec: str | dict[str, Any] = "",
+        dry_run: bool = False,
+        allow_unfinished: bool = True,
     ) -> FlowView:
-        """`content` is a file in Flowpen's format."""
-        operations = read_operations(given)
-        content, _ = await self._edited(content, "flowpen", operations)
+        tenant = self.caller.tenant
+        start = await in_turn(tenant, partial(file_of_spec, spec, tenant.library))
+        change = await self._edited(start, "flowpen", read_operations(given))
         if dry_run:
-            return await self.preview(content)
-        draft = await self.core.flows.draft(self.caller, content, allow_unfinished=True)
+            return _after(change, await self.preview(change.content))
+        draft = await self.core.flows.draft(self.caller, change.content, allow_unfinished=True)
+        if not allow_unfinished:
+            _require_finished(draft)
         (flow,) = await self.core.flows.create(self.caller, [draft])
-        return await self._saved(flow, draft, [])
+        return _after(change, await self._saved(flow, draft))
 
     async def edit(
         self,
@@ -79,34 +86,24 @@ class Builder:
         dry_run: bool = False,
         allow_unfinished: bool = False,
     ) -> FlowView:
-        if base_version != flow.version:
-            cause = f"the flow is at version {flow.version}, not {base_version}"
-            raise Conflict(f"{cause}; read it again, and then repeat the changes that still apply")
+        require_version(flow, base_version)
         if not (operations := read_operations(given)):
             return await self.view(flow)
-        before = await self.core.flows.files.content(flow.id, flow.version)
-        content, remarks = await self._edited(before, flow.format, operations)
-        labels = {
-            name: value or None if name == "endpoint_name" else value
-            for each in operations
-            if isinstance(each, SetFlow)
-            for name, value in each.labels.items()
-        }
+        flows, labels = self.core.flows, labels_in(operations)
+        before = await flows.files.content(flow.id, flow.version)
+        change = await self._edited(before, flow.format, operations)
         if dry_run:
-            view = _labelled(await self.preview(content), flow, flow.version, labels)
-            view.warnings += remarks
-            return view
-        draft = await self.core.flows.draft(
-            self.caller, content, name=flow.name, allow_unfinished=True
+            view = await self.preview(change.content)
+            return _after(change, _labelled(view, flow, flow.version, labels))
+        draft = await flows.draft(
+            self.caller, change.content, name=flow.name, allow_unfinished=True
         )
         if draft.problems and not allow_unfinished and await self._is_in_use(flow):
-            BadFlow.raise_for([Problem("unfinished", _UNFINISHED), *draft.problems])
-        flow = await self.core.flows.update(self.caller, flow, labels, draft)
-        return await self._saved(flow, draft, remarks)
+            _require_finished(draft)
+        flow = await flows.update(self.caller, flow, labels, draft)
+        return _after(change, await self._saved(flow, draft))
 
-    async def _edited(
-        self, content: bytes, format: str, operations: Sequence[Operation]
-    ) -> tuple[bytes, list[Remark]]:
+    async def _edited(self, content: bytes, format: str, operations: Sequence[Operation]) -> Edited:
         work = partial(edited, content, format, operations, self._forms(format))
         return await in_turn(self.caller.tenant, work)
 
@@ -118,11 +115,11 @@ class Builder:
             return False
         return bool(file.source.nodes)
 
-    async def _saved(self, flow: FlowRecord, draft: Draft, remarks: list[Remark]) -> FlowView:
+    async def _saved(self, flow: FlowRecord, draft: Draft) -> FlowView:
         # Saving may have approved code and made variables.
         tenant = await self.core.tenants.newest(self.caller.tenant.id)
         view = await self._stored(tenant, flow, flow.version)
-        view.warnings += remarks + [
+        view.warnings += [
             Remark("secret_dropped", _dropped(name, view), field=name)
             for name in draft.dropped_secrets
         ]
@@ -175,6 +172,22 @@ class Builder:
             for name, form in forms.items()
             if format in form["metadata"]["formats"]
         }
+
+
+def require_version(flow: FlowRecord, base_version: int) -> None:
+    if base_version != flow.version:
+        cause = f"the flow is at version {flow.version}, not {base_version}"
+        raise Conflict(f"{cause}; read it again, and then repeat the changes that still apply")
+
+
+def _require_finished(draft: Draft) -> None:
+    if draft.problems:
+        BadFlow.raise_for([Problem("unfinished", _UNFINISHED), *draft.problems])
+
+
+def _after(change: Edited, view: FlowView) -> FlowView:
+    view.added, view.warnings = change.added, change.remarks + view.warnings
+    return view
 
 
 def _labelled(view: FlowView, flow: FlowRecord, version: int, labels: dict[str, Any]) -> FlowView:
