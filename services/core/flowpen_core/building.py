@@ -13,6 +13,7 @@ from flowpen.editing.view import FlowView, NodeView, Remark
 from flowpen.errors import BadFlow, Conflict, NotFound, Problem
 from flowpen.flow import Flow, Graph
 from flowpen.formats.embedded_secrets import without_secrets
+from flowpen.formats.envelopes import opened
 from flowpen.formats.langflow.forms import Form
 from flowpen.limits import MAX_PROBLEMS
 from flowpen.validation import choices, shown
@@ -54,7 +55,7 @@ class Builder:
         """Of a file that is not stored, as if this caller had saved it."""
         tenant = self.caller.tenant
         name_for = partial(self.core.variables.name_for, tenant.id)
-        cleaned = await in_turn(tenant, partial(without_secrets, content, name_for))
+        cleaned = await in_turn(tenant, lambda: without_secrets(opened(content).content, name_for))
         is_admin = self.caller.role == "admin"
         return await self._drawn(tenant, cleaned.content, cleaned.secrets, vouches=is_admin)
 
