@@ -15,6 +15,7 @@ from flowpen.errors import Problem, Refusal
 from flowpen.formats import NodeInfo
 from flowpen.formats.library import Library
 from flowpen.needs import Need
+from flowpen.on_lfx import install_command
 from flowpen.packages.missing import remedy_for
 from flowpen_cli import components, files, output, scripts
 from flowpen_core.errand import Perform
@@ -96,6 +97,9 @@ def _describe(need: Need) -> str:
         return describe(need.model)
     if need.kind == "package":
         return f"the module '{need.name}'; {remedy_for(need.name)}"
+    if need.kind == "lfx":
+        what = f"Langflow's {need.component}" if need.component else f"the code of '{need.node}'"
+        return f"lfx for {what}; the operator installs it with `{install_command(need.name)}`"
     text = f"the {need.kind} '{need.name}'" + (" (optional)" if need.optional else "")
     if need.kind == "knowledge" and need.title:
         return f"{text}, for the node '{need.title}'"

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from msgspec import Struct, structs
@@ -27,6 +27,7 @@ from flowpen_worker.assignment import Assignment, Stores
 from flowpen_worker.conversation import Conversation
 from flowpen_worker.egress import Guard, guard_for
 from flowpen_worker.executor import Executor
+from flowpen_worker.installer import Keep
 
 _REMEDIES = Remedies(
     model="set OPENAI_API_KEY, and OPENAI_BASE_URL for a server other than OpenAI's",
@@ -38,7 +39,8 @@ _REMEDIES = Remedies(
 class _Stores(Stores):
     """Holds the one environment that a command installs, and the files that its run saves."""
 
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
         self._parts: list[bytes] = []
         self._saved = SavedFiles()
 
@@ -50,7 +52,14 @@ class _Stores(Stores):
     async def keep(self, part: bytes) -> None:
         self._parts.append(part)
 
-    async def archive(self, run: Assignment, environment: Environment) -> AsyncGenerator[bytes]:
+    def archive(self, run: Assignment, environment: Environment) -> AsyncGenerator[bytes]:
+        if environment is not run.lfx:
+            return self._kept()
+        from flowpen_cli import stored_lfx
+
+        return stored_lfx.archive(self.settings, environment)
+
+    async def _kept(self) -> AsyncGenerator[bytes]:
         for part in self._parts:
             yield part
 
@@ -61,7 +70,7 @@ class LocalRunner:
     tenant: Tenant
     code_guard: Guard
     model_guard: Guard
-    stores: _Stores = field(default_factory=_Stores)
+    stores: _Stores
 
     @classmethod
     def create(
@@ -82,7 +91,7 @@ class LocalRunner:
         # The model's server is the user's own choice, but that opens it to no code in the flow.
         guard = Guard(allowed, remedy=remedy)
         model_guard = guard_for(providers[0].base_url, tenant.id) if providers else guard
-        return cls(executor, tenant, guard, model_guard)
+        return cls(executor, tenant, guard, model_guard, _Stores(settings))
 
     async def warm(self) -> None:
         await self.executor.pool.warm(self.tenant.id, self.tenant.quotas.for_sandbox())
@@ -93,15 +102,27 @@ class LocalRunner:
     def adopt(self, library: Library) -> None:
         self.tenant = replace(self.tenant, added=library)
 
+    async def find_lfx(self) -> None:
+        """This opens the database, so it is left to flows that need it."""
+        from flowpen_cli import stored_lfx
+
+        self.tenant = replace(self.tenant, lfx=await stored_lfx.installed(self.stores.settings))
+
     async def install(self, wanted: PackageList, emit: Callable[[Struct], None]) -> None:
         require_packages_allowed(self.tenant.policy)
-        prepared = building_errand(wanted, "local").admit(self.tenant)
-        errand = self._assignment(prepared, FlowId(""), "", {}, Conversation(), emit)
-        built = await self.executor.installer.install(errand, "local", self.stores.keep)
+        built = await self.build(building_errand(wanted, "local"), self.stores.keep, emit)
         self.tenant = replace(self.tenant, environments={OWN: built})
+
+    async def build(
+        self, errand: Errand, keep: Keep, emit: Callable[[Struct], None]
+    ) -> Environment:
+        run = self._assignment(errand.admit(self.tenant), FlowId(""), "", {}, Conversation(), emit)
+        return await self.executor.installer.install(run, errand.installs, keep)
 
     async def perform(self, errand: Errand) -> dict[str, Any]:
         """See `flowpen_core.errand.Perform`."""
+        if any(need.kind == "lfx" for need in errand.needs):
+            await self.find_lfx()
         prepared = errand.admit(self.tenant)
         run = await self.run(prepared, FlowId(""), "", {}, Conversation(), lambda event: None)
         if error := run.error or errand.oversize(run.outputs):

@@ -72,6 +72,11 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     image.add_argument("--base", metavar="IMAGE", help="one with Debian and Python 3.11 or later")
     image.add_argument("--network", metavar="NAME", help="Docker's network for the build")
 
+    lfx = command("lfx", "install the real lfx, which runs Langflow's long tail")
+    lfx.add_argument("action", choices=["show", "install", "remove"], nargs="?", default="show")
+    lfx.add_argument("packages", metavar="REQUIREMENT", nargs="*", help="a bundle or a package")
+    lfx.add_argument("--from", dest="source", metavar="VENV", help="take what this has installed")
+
     command("rotate-key", "encrypt the stored secrets with a new key")
     command("schema", "print the JSON Schema of a flow file")
     return parser, dict(commands.choices)

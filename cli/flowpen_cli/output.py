@@ -7,6 +7,7 @@ from typing import Any, TextIO
 import msgspec
 
 from flowpen.errors import FlowpenError
+from flowpen.events import Log
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
 
@@ -31,3 +32,8 @@ def print_error(error: FlowpenError, *, as_json: bool) -> None:
         print_json({"status": "failed", "error": error.problem, "problems": error.problems})
     else:
         note("\n".join(f"error: {problem}" for problem in error.problems))
+
+
+def log(event: msgspec.Struct) -> None:
+    if isinstance(event, Log):
+        note(f"[{event.node}] {event.message}" if event.node else event.message)

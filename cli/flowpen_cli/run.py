@@ -14,7 +14,7 @@ from msgspec import Struct
 from flowpen import formats
 from flowpen.chat import MACHINE
 from flowpen.errors import BadInput, RunError
-from flowpen.events import Log, Token
+from flowpen.events import Token
 from flowpen.flow import Flow
 from flowpen.formats.documents import text_of
 from flowpen.inputs import bind_inputs
@@ -88,7 +88,7 @@ async def _run(options: Namespace, path: str | None, content: bytes, text: str |
         warming = asyncio.gather(runner.warm(), return_exceptions=True)
         try:
             if requirements := getattr(options, "with"):
-                await runner.install(_requirements(requirements), _log)
+                await runner.install(_requirements(requirements), output.log)
             if files.is_script(path):
                 content = await scripts.file_built_by(content, runner.perform)
             source = await asyncio.to_thread(formats.load, content)
@@ -97,13 +97,15 @@ async def _run(options: Namespace, path: str | None, content: bytes, text: str |
                 source = formats.load(content, runner.tenant.library)
             prepared = await asyncio.to_thread(PreparedFlow.of, source)
             flow = prepared.flow
+            if prepared.uses_lfx:
+                await runner.find_lfx()
             runner.admit(prepared)
             inputs = bind_inputs(flow, text, _with_files(flow, named))
         finally:
             await warming
         flow_id = _id_of(os.fsencode(Path(path).resolve()) if path else content)
         session_id = options.session or new_id()
-        emit = _stream if options.format == "text" else _log
+        emit = _stream if options.format == "text" else output.log
         async with _conversation(settings, flow, flow_id, session_id, options) as conversation:
             return await runner.run(
                 prepared, flow_id, session_id, inputs, conversation, emit, answer
@@ -131,16 +133,11 @@ def _conversation(
     return stored_conversation(settings.made_folder(), flow_id, session_id)
 
 
-def _log(event: Struct) -> None:
-    if isinstance(event, Log):
-        output.note(f"[{event.node}] {event.message}" if event.node else event.message)
-
-
 def _stream(event: Struct) -> None:
     if isinstance(event, Token):
         output.write(event.text)
     else:
-        _log(event)
+        output.log(event)
 
 
 def _print(run: Run, format: str) -> None:

@@ -13,7 +13,7 @@ from flowpen.chat import USER
 from flowpen.component import Component, Context, doc
 from flowpen.files import File, loaded
 from flowpen.flow import Node
-from flowpen.llm import Answer, ChatRequest, ModelChoice, Turn
+from flowpen.llm import IN_RUN, Answer, ChatRequest, ModelChoice, Turn
 from flowpen.needs import Need, model_need
 from flowpen.validation import fields_of
 from flowpen.values import plain
@@ -82,7 +82,10 @@ async def ask(
         request = replace(
             request, messages=[await _with_files_read(context, turn) for turn in request.messages]
         )
-    answer = msgspec.convert(await context.host.call(request, on_part), Answer)
+    made = (
+        context.lifetime.cache.get(request.model.name) if request.model.provider == IN_RUN else None
+    )
+    answer = msgspec.convert(await (made or context.host).call(request, on_part), Answer)
     for name in answer.left_out:
         if (note := f"{name} left out of {context.node.id}") not in context.lifetime.cache:
             context.lifetime.cache[note] = True

@@ -22,6 +22,8 @@ TOOLS_PORT = "tools"
 
 RUN_CODE = "run_code"
 """The component whose code arrives as a value, while the flow runs."""
+LFX, LFX_CODE = "lfx", "lfx_code"
+"""The components that run one of Langflow's on the real lfx: a built-in, and a custom one."""
 
 
 class _Part(Struct, frozen=True, omit_defaults=True):
@@ -137,7 +139,10 @@ class Graph(_Part, frozen=True):
                 yield from node.body.walk()
 
     def has_code(self) -> bool:
-        return any(node.code is not None or node.component == RUN_CODE for node in self.walk())
+        """Whether it runs code that is not ours, and so needs a process of its own."""
+        return any(
+            node.code is not None or node.component in (RUN_CODE, LFX) for node in self.walk()
+        )
 
     def can_pause(self) -> bool:
         return any(node.component == "ask" for node in self.walk())

@@ -19,6 +19,11 @@ NO_TOOLS = "model_no_tools"
 NO_STOP = "model_no_stop"
 TOO_LONG = "model_context"
 
+IN_RUN = "$run"
+"""The provider of a model that a node of the run has made. Its name is a key of the run's cache."""
+MODEL_KEY = "#model"
+"""After the name of an output that is such a model, it names the output that has the key."""
+
 
 class ModelChoice(Struct, frozen=True, omit_defaults=True):
     """What a node says of its model. It selects a stored provider, and never carries a key."""

@@ -8,10 +8,10 @@ from msgspec import Struct, structs
 
 from flowpen import registry
 from flowpen.errors import Problem, RunError
-from flowpen.flow import VARIABLES, Flow
+from flowpen.flow import LFX, VARIABLES, Flow
 from flowpen.llm import ModelChoice
 
-NeedKind = Literal["model", "variable", "package", "program", "tool", "flow", "knowledge"]
+NeedKind = Literal["model", "variable", "package", "program", "tool", "flow", "knowledge", "lfx"]
 
 
 class Need(Struct, frozen=True, omit_defaults=True):
@@ -20,7 +20,7 @@ class Need(Struct, frozen=True, omit_defaults=True):
     node: str | None
     model: ModelChoice | None = None
     enters_code: bool = False
-    """Whether custom code is given the secret."""
+    """Whether custom code, or lfx, is given the secret."""
     optional: bool = False
     credential: str = ""
     """Which of a tool provider's credentials, if not the default."""
@@ -32,6 +32,8 @@ class Need(Struct, frozen=True, omit_defaults=True):
     """Of a flow, if not the newest."""
     title: str = ""
     """Of its node, since some files name a thing only by a long id."""
+    component: str = ""
+    """The built-in that lfx must have."""
 
 
 def model_need(choice: ModelChoice, node_id: str, *, for_chat: bool = True) -> Need:
@@ -71,7 +73,7 @@ def needs_of(flow: Flow, installed: Collection[str]) -> list[Need]:
             "variable",
             ref.output,
             user.id if user else None,
-            enters_code=bool(user and user.code),
+            enters_code=bool(user and (user.code or user.component == LFX)),
             optional=ref.optional,
         )
         for user, ref in flow.graph.refs()

@@ -34,6 +34,9 @@ class Limits(Struct, frozen=True):
     shared_processes: int = 2048
     """The same room, for processes and threads."""
 
+    lfx: str = ""
+    """The digest of the lfx set, for a sandbox whose parent is to load it."""
+
     @property
     def total_memory_mb(self) -> int:
         return self.memory_mb + self.disk_mb + self.packages_mb + self.shared_memory_mb

@@ -24,6 +24,10 @@ EXIT_GRACE_S = 0.1
 """A run that has finished exits by itself. After this long it is killed."""
 KILL_TIMEOUT_S = 10.0
 """A parent that has not cleared a run away by then is harmed."""
+LFX_KILL_TIMEOUT_S = 120.0
+"""That one may be importing a large bundle."""
+_PRELOADS_AT_ONCE = 40
+_MAX_PRELOADS = 2_000
 
 LOST = Problem("sandbox_lost", "the tenant's sandbox stopped while the flow was running")
 
@@ -94,14 +98,22 @@ class Sandbox:
 
     def _preload(self, job: Job) -> None:
         named = {name for names in (*job.flow.packages.values(), job.libraries) for name in names}
-        if new := (named & PRELOADABLE) - self._preloaded:
+        if self._limits.lfx:
+            # Its parent also takes the names of the set's modules, so many at a time.
+            new = set(sorted(set(job.libraries) - self._preloaded)[:_PRELOADS_AT_ONCE])
+            if len(self._preloaded) > _MAX_PRELOADS:
+                return
+        else:
+            new = (named & PRELOADABLE) - self._preloaded
+        if new:
             self._preloaded |= new
             self._mux.send(Preload(sorted(new)))
 
     def _kill(self, channel: Channel) -> asyncio.Future[Problem | None]:
         channel.close()
         if not channel.ended.done():
-            watchdog = asyncio.get_running_loop().call_later(KILL_TIMEOUT_S, self._mux.abort, LOST)
+            patience_s = LFX_KILL_TIMEOUT_S if self._limits.lfx else KILL_TIMEOUT_S
+            watchdog = asyncio.get_running_loop().call_later(patience_s, self._mux.abort, LOST)
             channel.ended.add_done_callback(lambda _: watchdog.cancel())
         return channel.ended
 

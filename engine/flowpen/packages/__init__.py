@@ -33,6 +33,8 @@ class Contents(Struct, frozen=True):
     """What custom code can import from it."""
     libraries: _Names = ()
     """The modules of the sandbox's own that it builds on."""
+    components: _Names = ()
+    """In the lfx set, the classes of the built-ins that can be loaded."""
 
 
 class KeepPart(Struct, tag="keep"):

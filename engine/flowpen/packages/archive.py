@@ -1,4 +1,4 @@
-"""Packs an environment, and unpacks one. Both happen only in a sandbox."""
+"""Packs an environment, and unpacks one. Only a sandbox unpacks."""
 
 import asyncio
 import gzip
@@ -6,8 +6,9 @@ import io
 import os
 import shutil
 import tarfile
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from flowpen.errors import RunError
 from flowpen.host import Host
@@ -15,36 +16,57 @@ from flowpen.packages import PART_BYTES, KeepPart
 
 MAX_FILES = 200_000
 _PAGE = 4096
+_BUFFER = 64 * 1024
+
+Files = Iterable[tuple[str, Path | bytes]]
+"""Each with its name in the archive."""
 
 
 async def send_archive(host: Host, folder: Path) -> int:
     """Gives the room that it takes once it is unpacked."""
-    parts = io.BufferedWriter(_Parts(host), PART_BYTES)
-    return await asyncio.to_thread(pack, folder, parts)
+    return await send_files(host, _files_in(folder))
+
+
+async def send_files(host: Host, files: Files) -> int:
+    return await asyncio.to_thread(pack_files, files, io.BufferedWriter(_Parts(host), PART_BYTES))
 
 
 def pack(folder: Path, target: io.BufferedIOBase) -> int:
+    return pack_files(_files_in(folder), target)
+
+
+def pack_files(files: Files, target: IO[bytes] | io.BufferedIOBase) -> int:
     """The same files give the same bytes."""
-    paths = sorted(path for path in folder.rglob("*") if path.is_symlink() or path.is_file())
-    if len(paths) > MAX_FILES:
-        raise RunError(f"the packages have more than {MAX_FILES:,} files", code="install_failed")
     room = 0
     with (
-        gzip.GzipFile("", "wb", 3, target, mtime=0) as zipped,
-        tarfile.open(fileobj=zipped, mode="w|") as archive,
+        gzip.GzipFile("", "wb", 1, target, mtime=0) as zipped,
+        tarfile.open(fileobj=zipped, mode="w|", bufsize=_BUFFER) as archive,
     ):
-        for path in paths:
-            entry, status = tarfile.TarInfo(str(path.relative_to(folder))), path.lstat()
-            room += -(-status.st_size // _PAGE) * _PAGE
-            if path.is_symlink():
-                entry.type, entry.linkname = tarfile.SYMTYPE, str(path.readlink())
+        for number, (name, source) in enumerate(files):
+            if number == MAX_FILES:
+                message = f"the packages have more than {MAX_FILES:,} files"
+                raise RunError(message, code="install_failed")
+            entry = tarfile.TarInfo(name)
+            if isinstance(source, bytes):
+                entry.size, entry.mode = len(source), 0o444
+                archive.addfile(entry, io.BytesIO(source))
+            elif source.is_symlink():
+                entry.type, entry.linkname = tarfile.SYMTYPE, str(source.readlink())
                 archive.addfile(entry)
-                continue
-            entry.size, entry.mode = status.st_size, 0o555 if status.st_mode & 0o100 else 0o444
-            with path.open("rb") as content:
-                archive.addfile(entry, content)
+            else:
+                status = source.stat()
+                entry.size, entry.mode = status.st_size, 0o555 if status.st_mode & 0o100 else 0o444
+                with source.open("rb") as content:
+                    archive.addfile(entry, content)
+            room += -(-(entry.size or len(entry.linkname)) // _PAGE) * _PAGE
     target.flush()
     return room
+
+
+def _files_in(folder: Path) -> Files:
+    for path in sorted(folder.rglob("*")):
+        if path.is_symlink() or path.is_file():
+            yield str(path.relative_to(folder)), path
 
 
 def unpack(source: io.BufferedIOBase, target: str) -> None:

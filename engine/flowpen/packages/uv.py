@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 from collections import deque
 from collections.abc import Iterable
 from importlib import metadata
@@ -46,6 +47,15 @@ class VirtualEnvironment:
 
     def pins(self) -> list[str]:
         return [f"{each.name}=={each.version}" for each in self.distributions()]
+
+    async def lock(self, requirements: Iterable[str], preferred: Iterable[str]) -> list[str]:
+        """A pin for all that these need, which is the preferred one wherever that will do."""
+        wanted, locked = Path("wanted.txt"), Path("locked.txt")
+        wanted.write_text("\n".join(requirements))
+        locked.write_text("\n".join(preferred))
+        plain = ("--quiet", "--no-header", "--no-annotate", "--python", sys.executable)
+        await self._run("uv", "pip", "compile", *plain, wanted, "--output-file", locked)
+        return locked.read_text().splitlines()
 
     async def install(
         self, python: str, requirements: Iterable[str], constraints: Iterable[str] = ()

@@ -11,6 +11,7 @@ import select
 import signal
 import socket
 from collections import deque
+from collections.abc import Iterable
 from contextlib import suppress
 from importlib import import_module
 from time import monotonic, sleep
@@ -19,7 +20,7 @@ from typing import NoReturn
 import msgspec
 
 from flowpen.errors import Problem
-from flowpen_sandbox.guest import census, kernel, landlock, rehearsal, runner, scratch
+from flowpen_sandbox.guest import census, kernel, landlock, rehearsal, runner, scratch, with_lfx
 from flowpen_sandbox.guest.orders import MAX_PACKET, ORDERS, End, Ended, Fork, Forked, Order, Watch
 from flowpen_sandbox.guest.wire import Wire
 from flowpen_sandbox.libraries import PRELOADABLE
@@ -85,12 +86,13 @@ class Parent:
             self._watched.add(order.pid)
         elif isinstance(order, End):
             self._end(order.pid)
+        elif self._limits.lfx:
+            with with_lfx.somewhere_to_write():
+                with suppress(Exception):  # The run that needs it will say so.
+                    with_lfx.load(self._limits.lfx, order.modules)
+                await _preload(set(order.modules) - {with_lfx.OUR_MCP})
         else:
-            for name in PRELOADABLE.intersection(order.modules):
-                with suppress(ImportError):  # The run that needs it will say so.
-                    import_module(name)
-            await rehearsal.follow_preloads()
-            gc.freeze()
+            await _preload(order.modules)
 
     async def _fork(self) -> None:
         token = os.urandom(8).hex()
@@ -98,7 +100,8 @@ class Parent:
         ruleset = landlock.ruleset_for(folder) if landlock.IN_FORCE else None
         ours, theirs = _socket.socketpair()
         try:
-            pid = kernel.fork()
+            # lfx's libraries may have threads, and count on Python's own care at a fork.
+            pid = os.fork() if self._limits.lfx else kernel.fork()
         except OSError:  # The sandbox is full until some run ends.
             scratch.remove(token)
             sleep(WATCH_EVERY_S[0])
@@ -167,6 +170,14 @@ class Parent:
                     _kill(member.pid)
             for pid in strays:
                 os.waitpid(pid, 0)
+
+
+async def _preload(modules: Iterable[str]) -> None:
+    for name in PRELOADABLE.intersection(modules):
+        with suppress(ImportError):  # The run that needs it will say so.
+            import_module(name)
+    await rehearsal.follow_preloads()
+    gc.freeze()
 
 
 def _kill(pid: int) -> None:

@@ -6,6 +6,7 @@ fills the caches that every fork then inherits.
 """
 
 import sys
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +18,7 @@ from flowpen_sandbox.frames import encode
 from flowpen_sandbox.guest.wire import WORK
 from flowpen_sandbox.messages import Finished, Work
 
+_THREADS_END_S = 0.2
 _AGENTS = "flowpen.agents.warm_up"
 _CODE = """
 class Sample:
@@ -42,7 +44,12 @@ _jobs = {False: encode(Work(SAMPLE_JOB)), True: _job_ending_in(Node("code", "pyt
 
 async def follow_preloads() -> None:
     """Once a tenant uses Langflow's SDK, its code is most likely written for that."""
-    if sdk := sys.modules.get("flowpen.compat.warm_up"):
+    if lfx := sys.modules.get("flowpen.on_lfx.warm_up"):
+        _jobs[True] = _job_ending_in(lfx.SAMPLE_NODE)
+        for _ in range(10):
+            await rehearse(with_code=True)
+        _outwait_threads()
+    elif sdk := sys.modules.get("flowpen.compat.warm_up"):
         _jobs[True] = _job_ending_in(sdk.SAMPLE_NODE)
         for _ in range(10):  # The interpreter specialises code that has run a few times.
             await rehearse(with_code=True)
@@ -53,6 +60,12 @@ async def follow_preloads() -> None:
             await rehearse(with_code=False)
     if pandas := sys.modules.get("pandas"):
         _use_tables(pandas)
+
+
+def _outwait_threads() -> None:
+    """Those of a rehearsal end with it, and none should hold a lock when the parent forks."""
+    for thread in set(threading.enumerate()) - {threading.current_thread()}:
+        thread.join(_THREADS_END_S)
 
 
 def _use_tables(pandas: Any) -> None:

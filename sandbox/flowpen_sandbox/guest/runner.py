@@ -11,7 +11,15 @@ from typing import NoReturn
 
 from flowpen.host import Job, Outcome
 from flowpen.scheduler import execute
-from flowpen_sandbox.guest import SCRATCH_DESCRIPTOR, kernel, landlock, network, printing, scratch
+from flowpen_sandbox.guest import (
+    SCRATCH_DESCRIPTOR,
+    kernel,
+    landlock,
+    network,
+    printing,
+    scratch,
+    with_lfx,
+)
 from flowpen_sandbox.guest.activation import activate
 from flowpen_sandbox.guest.orders import Fork
 from flowpen_sandbox.guest.rehearsal import rehearse
@@ -92,6 +100,8 @@ async def _run(job: Job, token: str, wire: Wire, inherited_kb: int) -> bool:
     limits, pid = wire.limits, os.getpid()
     if has_code := job.has_code():
         scratch.renew(token, was_guarded=landlock.IN_FORCE)
+    if limits.lfx:
+        with_lfx.choose_mcp(job)
     problem = activate(job.packages) if job.packages else None
     outcome = Outcome(error=problem) if problem else await execute(job, wire)
     if os.getpid() != pid:

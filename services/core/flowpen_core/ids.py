@@ -32,3 +32,7 @@ def now() -> datetime:
 
 def leg_of(run_id: RunId, resumes: int) -> Leg:
     return Leg(f"{run_id}+{resumes}" if resumes else run_id)
+
+
+SERVER_TENANT = TenantId("00000000-0000-0000-0000-000000000000")
+"""The server's own errands run as this one, so that they share a sandbox with nobody's code."""

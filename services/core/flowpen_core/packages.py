@@ -37,11 +37,15 @@ class PackageList(Struct, frozen=True):
 
     def arguments(self) -> dict[str, object]:
         """For `flowpen.packages.building:build`."""
-        return {"requirements": self.requirements, "programs": self.programs, "own": _versions()}
+        return {
+            "requirements": self.requirements,
+            "programs": self.programs,
+            "own": library_versions(),
+        }
 
 
 @cache
-def _versions() -> dict[str, str]:
+def library_versions() -> dict[str, str]:
     """Of the sandbox's libraries, which are the same as this process's."""
     from importlib import metadata
 

@@ -16,7 +16,7 @@ from flowpen.host import Callee, callee_key
 from flowpen.needs import Need, needs_of
 from flowpen.packages.missing import remedy_for
 from flowpen.tools.grants import grant_key
-from flowpen_core import policy, providers
+from flowpen_core import lfx_needs, policy, providers
 from flowpen_core.ids import FlowId
 from flowpen_core.knowledge.base import Base, clash
 from flowpen_core.policy import CodeUse
@@ -54,10 +54,15 @@ def code_in(source: Source) -> dict[CodeUse, str]:
 
 def interpreters_in(flow: Flow) -> dict[CodeUse, str]:
     """Any part of a flow can decide what such a node runs, so an approval covers the whole flow."""
-    if not (nodes := [node.id for node in flow.graph.walk() if node.component == RUN_CODE]):
+    nodes = [
+        node.id
+        for node in flow.graph.walk()
+        if node.component == RUN_CODE or lfx_needs.executes_code(node)
+    ]
+    if not nodes:
         return {}
     whole = msgspec.json.format(msgspec.json.encode(flow)).decode()
-    text = f"Runs whatever Python this flow gives to its `{RUN_CODE}` nodes:\n\n{whole}"
+    text = f"Runs whatever Python this flow gives to {', '.join(nodes)}:\n\n{whole}"
     return dict.fromkeys((CodeUse(node, digest_of(text)) for node in nodes), text)
 
 
@@ -91,7 +96,18 @@ class PreparedFlow:
 
     @cached_property
     def needs(self) -> list[Need]:
-        return [*needs_of(self.flow, GUEST_MODULES), *self.also_needs]
+        needs = [*needs_of(self.flow, GUEST_MODULES), *self.also_needs]
+        brought = lfx_needs.IN_EVERY_SET if any(need.kind == "lfx" for need in needs) else ()
+        return [need for need in needs if need.kind != "package" or need.name not in brought]
+
+    @cached_property
+    def uses_lfx(self) -> bool:
+        return any(need.kind == "lfx" for need in self.needs)
+
+    @cached_property
+    def lfx_preloads(self) -> tuple[str, ...]:
+        flows = (self.flow, *(each.flow for each in self.callees.values()))
+        return ("lfx", *(name for flow in flows for name in lfx_needs.preloads_of(flow)))
 
     @cached_property
     def libraries(self) -> frozenset[str]:
@@ -170,6 +186,8 @@ class PreparedFlow:
             ):
                 if found.fault:
                     yield Problem("invalid_subflow", found.fault, need.node)
+            elif need.kind == "package" and self.uses_lfx and need.name in tenant.lfx_modules:
+                continue
             elif not need.optional and (message := _lack(need, tenant, remedies)):
                 yield Problem(f"missing_{need.kind}", message, need.node)
         for node, names in self.searches.items():
@@ -209,6 +227,8 @@ def _lack(need: Need, tenant: Tenant, remedies: Remedies) -> str | None:
             return f"needs the variable '{need.name}'; {remedies.variable}"
         case "package" if need.name not in tenant.modules:
             return f"imports '{need.name}', which the sandbox lacks; {remedy_for(need.name)}"
+        case "lfx":
+            return lfx_needs.lack_of(need, tenant.lfx)
         case "flow":
             return f"needs the flow '{need.name}'; {remedies.stored.format(path='flows/')}"
         case "knowledge":

@@ -69,6 +69,8 @@ class Settings(Struct, frozen=True):
     egress_allow: str = ""
     max_sandboxes: Annotated[int, Meta(ge=1)] = 100
     """About 2 GB when all are warm and idle."""
+    max_lfx_sandboxes: Annotated[int, Meta(ge=1)] = 8
+    """Beside those, for tenants that use lfx. Each takes about 700 MB."""
     sandbox_idle_s: Annotated[float, Meta(gt=0)] = 600.0
     """Longer than the pause between two turns of a conversation."""
     max_runs: Annotated[int, Meta(ge=1)] = 512

@@ -60,6 +60,8 @@ class Tenant:
     """By the kind and name of a need."""
     environments: dict[str, Environment] = field(default_factory=dict)
     """Its own under `OWN`, and each plugin's under that one's id."""
+    lfx: Environment | None = None
+    """The operator's set, which all tenants share."""
     approved_code: frozenset[str] = frozenset()
     added: Library | None = NOTHING_ADDED
     """The operator's components. None while the catalog is not ready."""
@@ -81,6 +83,10 @@ class Tenant:
     def modules(self) -> tuple[str, ...]:
         """What its custom code can import, apart from what every sandbox has."""
         return self.packages.contents.modules if self.packages else ()
+
+    @property
+    def lfx_modules(self) -> tuple[str, ...]:
+        return self.lfx.contents.modules if self.lfx else ()
 
     def own_name(self, kind: str, name: str) -> str:
         """What the tenant calls the thing that a flow needs."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from flowpen.errors import Problem, RunError
 from flowpen.host import Job, Request
@@ -20,6 +20,7 @@ from flowpen_core.prepared import PreparedFlow
 from flowpen_core.tenant import Caller, Tenant
 from flowpen_core.tool_providers import Credential, Granted
 from flowpen_sandbox.environments import Archive
+from flowpen_sandbox.limits import MB, Limits
 from flowpen_sandbox.sandbox import Sandbox
 from flowpen_worker.conversation import Conversation
 from flowpen_worker.egress import Guard
@@ -121,6 +122,18 @@ class Assignment:
         runs_command = any(each.runs_code() and not each.has_environment for each in providers)
         return packages if self.prepared.code or self.prepared.calls_code or runs_command else None
 
+    @cached_property
+    def lfx(self) -> Environment | None:
+        return self.tenant.lfx if self.prepared.uses_lfx else None
+
+    def limits(self) -> Limits:
+        """The lfx set is the operator's, and takes none of the room for the tenant's packages."""
+        limits = self.tenant.quotas.for_sandbox()
+        if not self.lfx:
+            return limits
+        room_mb = limits.packages_mb + self.lfx.contents.unpacked_bytes // MB + 1
+        return structs.replace(limits, packages_mb=room_mb, lfx=self.lfx.digest)
+
     def archives(self) -> list[Archive]:
         """The environments that its sandbox must hold."""
         plugins = (self.tenant.environments.get(each.provider.id) for each in self.grants.values())
@@ -128,7 +141,7 @@ class Assignment:
             Archive(
                 each.digest, each.contents.unpacked_bytes, partial(self.stores.archive, self, each)
             )
-            for each in (self.packages, *plugins)
+            for each in (self.lfx, self.packages, *plugins)
             if each
         ]
 
@@ -160,6 +173,7 @@ class Assignment:
             callees=self.prepared.callees,
             libraries=(
                 *self.prepared.libraries,
+                *(self.prepared.lfx_preloads if self.lfx else ()),
                 *(self.packages.contents.libraries if self.packages else ()),
                 *(name for each in providers for name in each.libraries),
             ),

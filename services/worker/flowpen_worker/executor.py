@@ -23,14 +23,17 @@ class Executor:
     models: ModelClient
     fetcher: Fetcher
     installer: Installer
+    lfx_pool: SandboxPool
+    """A tenant's runs on lfx have a second sandbox, so that its others stay light."""
 
     async def execute(self, run: Assignment) -> Result:
         job, broker = run.job(), Broker(run, self.models, self.fetcher)
-        limits = run.tenant.quotas.for_sandbox()
-        held = nullcontext(run.sandbox) if run.sandbox else self.pool.held(run.tenant.id, limits)
+        limits, pool = run.limits(), self.lfx_pool if run.lfx else self.pool
+        given = None if run.lfx else run.sandbox
+        held = nullcontext(given) if given else pool.held(run.tenant.id, limits)
         try:
             async with run.interrupt.scope(), held as sandbox:
-                archives = run.archives() if run.tenant.environments else ()
+                archives = run.archives() if run.tenant.environments or run.lfx else ()
                 async with sandbox.environments.loaded(archives) if archives else nullcontext():
                     outcome = await sandbox.execute(job, broker, limits, run.code_guard.dial)
         except TimeoutError:
@@ -45,8 +48,10 @@ class Executor:
 @asynccontextmanager
 async def open_executor(settings: Settings) -> AsyncIterator[Executor]:
     backend = choose_backend(settings.sandbox_options)
-    pool = SandboxPool(
-        backend, max_sandboxes=settings.max_sandboxes, idle_s=settings.sandbox_idle_s
+    pool, lfx_pool = (
+        SandboxPool(backend, max_sandboxes=most, idle_s=settings.sandbox_idle_s)
+        for most in (settings.max_sandboxes, settings.max_lfx_sandboxes)
     )
-    async with pool, ModelClient() as models, Fetcher() as fetcher:
-        yield Executor(pool, models, fetcher, Installer(pool, fetcher, settings.package_index))
+    async with pool, lfx_pool, ModelClient() as models, Fetcher() as fetcher:
+        installer = Installer(pool, fetcher, settings.package_index)
+        yield Executor(pool, models, fetcher, installer, lfx_pool)

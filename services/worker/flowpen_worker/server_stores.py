@@ -16,6 +16,7 @@ from flowpen.knowledge.requests import Hit, Search
 from flowpen.tools.grants import Authorize, ReadContent, TakeTurn, UseStorage
 from flowpen_core.core import Core
 from flowpen_core.credentials import OAuth, Secret
+from flowpen_core.ids import SERVER_TENANT
 from flowpen_core.packages import Environment
 from flowpen_core.tool_providers import EVERY_TOOL, Credential, Granted, ToolProvider
 from flowpen_core.turns import Turns
@@ -75,7 +76,8 @@ class ServerStores(Stores):
         return hits
 
     def archive(self, run: Assignment, environment: Environment) -> AsyncGenerator[bytes]:
-        return self.core.environments.archive(run.tenant.id, environment.id)
+        owner = SERVER_TENANT if environment is run.lfx else run.tenant.id
+        return self.core.environments.archive(owner, environment.id)
 
     async def secret_of(self, run: Assignment, credential: Credential, refused: str) -> Secret:
         secret = self._renewed.get(credential.id, credential.secret)

@@ -7,13 +7,13 @@ from flowpen.formats.langflow.resolution import Resolved
 from flowpen.formats.langflow.settings import MISSING_EDGE, Settings
 from flowpen.formats.langflow.tool_schema import METADATA
 from flowpen.formats.langflow.tools_metadata import edits_of, own_name
-from flowpen.tools.spec import ToolMode
+from flowpen.tools.spec import ToolEdit, ToolMode
 
 
 def lower_custom(node: Settings, custom: Resolved) -> Node:
     saved = custom.saved
     names = [name for name in node.fields if name != METADATA]
-    values = {name: binding for name in names if (binding := _value(node, name))}
+    values = {name: binding for name in names if (binding := value_of(node, name))}
     if custom.sdk == "flowpen":
         return _written_for_flowpen(node, custom, values)
     if custom.tool_method:
@@ -28,7 +28,8 @@ def lower_custom(node: Settings, custom: Resolved) -> Node:
     return replace(lowered, code=custom.code)
 
 
-def _as_tools(node: Settings, custom: Resolved, values: dict[str, Binding]) -> Node:
+def tool_edits(node: Settings, values: dict[str, Binding]) -> dict[str, ToolEdit]:
+    """What its author changed of its tools. Refuses a node that no call could run."""
     is_marked = any(field.tool_mode for field in node.fields.values())
     for name, field in node.fields.items():
         is_fillable = field.tool_mode or not (is_marked or field.password or field.type == "other")
@@ -36,7 +37,11 @@ def _as_tools(node: Settings, custom: Resolved, values: dict[str, Binding]) -> N
         if field.required and field.show and is_empty and not is_fillable:
             node.refuse(name, "is required, and a model cannot fill it", code=MISSING_EDGE)
     edits = edits_of(node)
-    edits = {own_name(tag): edit for tag, edit in edits.items()} | edits
+    return {own_name(tag): edit for tag, edit in edits.items()} | edits
+
+
+def _as_tools(node: Settings, custom: Resolved, values: dict[str, Binding]) -> Node:
+    edits = tool_edits(node, values)
     lowered = node.node(
         "langflow_component",
         title=custom.saved.title,
@@ -66,7 +71,7 @@ def _written_for_flowpen(node: Settings, custom: Resolved, values: dict[str, Bin
     return replace(lowered, code=custom.code, tool_mode=mode)
 
 
-def _value(node: Settings, name: str) -> Binding | None:
+def value_of(node: Settings, name: str) -> Binding | None:
     if name == "session_id" and name not in node.links and node.fields[name].show:
         return Ref(RUN, "session_id")
     field, binding = node.fields[name], node.value(name)

@@ -35,6 +35,7 @@ class Field(Struct, frozen=True):
     required: Any = False
     info: Any = None
     options: Any = None
+    model_type: Any = None
     proxy: Proxy | None = None
 
 
@@ -42,6 +43,7 @@ class Output(Struct, frozen=True):
     name: str
     method: str | None = None
     proxy: Proxy | None = None
+    types: Any = None
 
 
 class Canvas(Struct):

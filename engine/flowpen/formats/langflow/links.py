@@ -20,6 +20,7 @@ class Link(Struct, frozen=True):
     """Whether the source repeats a body, and the target is in it."""
     returns: bool = False
     """Whether the target repeats a body, and this is what a round gives it."""
+    from_lfx: bool = False
 
 
 def successors(links: Iterable[Link]) -> defaultdict[str, list[str]]:

@@ -74,7 +74,7 @@ class Lowering:
             if not node.problems
         }
         self._pass_files()
-        for node_id in sorted(self._settings, key=lambda each: nodes[each].role == "agent"):
+        for node_id in sorted(self._settings, key=lambda each: nodes[each].takes_models):
             self._lowered[node_id] = self._lower(node_id)
         self._outputs: dict[Scope, dict[str, Binding]] = defaultdict(dict)
 
@@ -111,6 +111,10 @@ class Lowering:
 
     def _lower(self, node_id: str) -> Node:
         node, settings = self._nodes[node_id], self._settings[node_id]
+        if node.on_lfx:
+            from flowpen.formats.langflow.lfx_node import lower_on_lfx
+
+            return lower_on_lfx(settings, node)
         if not node.builtin:
             return lower_custom(settings, node)
         if node.tool_method:

@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
@@ -18,11 +18,16 @@ from flowpen.formats.langflow.mapping import Builtin
 from flowpen.formats.langflow.tool_schema import TOOLKIT_METHOD
 from flowpen.formats.library import Sdk
 from flowpen.formats.source import NodeInfo
+from flowpen.on_lfx import builtins as long_tail
 
 if TYPE_CHECKING:
     from flowpen.formats.langflow.custom_code import CustomCode
 
 _ITEM = "item"
+_PASS_TO_NATIVE = (
+    *("Message", "Text", "str", "Data", "JSON", "DataFrame", "Table"),
+    *("Tool", "BaseTool", "StructuredTool", "LanguageModel"),
+)
 _DECLARED_METHOD = re.compile(r"""method["']?\s*+[=:]\s*+["'](\w++)""")
 
 
@@ -58,9 +63,25 @@ class Resolved(Struct):
         return self.builtin.role if self.builtin else None
 
     @property
+    def on_lfx(self) -> bool:
+        return self.info.runs_as == "lfx"
+
+    @property
+    def takes_models(self) -> bool:
+        """Such nodes are lowered after those whose settings they take over."""
+        return self.role == "agent" or self.on_lfx
+
+    @property
+    def code_fields(self) -> Collection[str]:
+        if self.builtin:
+            return self.builtin.code_fields
+        return long_tail.CODE_FIELDS if self.class_name in long_tail.RUN_CODE else ()
+
+    @property
     def branches(self) -> bool:
         sign = "routes" if self.sdk == "flowpen" else ".stop("
-        return self.role == "router" or (sign in (self.code or "") and not self.tool_method)
+        source = self.known.source if self.known and self.on_lfx else self.code or ""
+        return self.role == "router" or (sign in source and not self.tool_method)
 
     def gives_tools(self, method: str | None) -> bool:
         return self.builtin.gives_tools(method) if self.builtin else method == TOOLKIT_METHOD
@@ -93,11 +114,13 @@ class _CodeReader:
         return self._read[code]
 
 
-def resolve_all(saved: dict[str, SavedNode], edges: Iterable[SavedEdge]) -> dict[str, Resolved]:
+def resolve_all(saved: dict[str, SavedNode], edges: Sequence[SavedEdge]) -> dict[str, Resolved]:
     reader, used = _CodeReader(), defaultdict(set)
     for edge in edges:
         used[edge.source].add(edge.output)
     nodes = {node_id: _resolve(node, reader, used[node_id]) for node_id, node in saved.items()}
+    if any(node.on_lfx for node in nodes.values()):
+        _follow_onto_lfx(nodes, edges, used)
     if not any(node.role == "chat output" for node in nodes.values()):
         for node in nodes.values():
             if node.role == "text output":
@@ -110,7 +133,7 @@ def _resolve(saved: SavedNode, reader: _CodeReader, used: Collection[str | None]
     try:
         code = take_code(saved)
         known = recognise(code) if code else None
-        custom = normalised(code) if code and not known else None
+        custom = normalised(code) if code and (not known or _is_discontinued(known)) else None
         node = (
             _built_in(saved, known)
             if custom is None
@@ -134,20 +157,64 @@ def _built_in(saved: SavedNode, known: KnownCode | None) -> Resolved:
     if not known:
         message = f"unknown component '{saved.type}', and the node has no code"
         raise BadFlow(message, code="unknown_component", node=saved.id)
-    return _needs_lfx(saved, f"Langflow's {known.class_name} has no native version yet")
+    if long_tail.needs_server(known.class_name):
+        message = (
+            f"Langflow's {known.class_name} needs Langflow's server, and has no native version"
+        )
+        raise BadFlow(message, code="unsupported_component", node=saved.id)
+    return _installed_copy(saved, known)
+
+
+def _installed_copy(saved: SavedNode, known: KnownCode) -> Resolved:
+    info, name = NodeInfo(saved.id, saved.type, "lfx"), long_tail.todays_name(known.class_name)
+    return Resolved(saved, info, known=known, class_name=name)
+
+
+def _has_copy(known: KnownCode) -> bool:
+    return long_tail.bundle_of(long_tail.todays_name(known.class_name)) is not None
+
+
+def _is_discontinued(known: KnownCode) -> bool:
+    """Only the file still has such a built-in's code, so that runs as any custom code would."""
+    name = known.class_name
+    return name not in NATIVE and not long_tail.needs_server(name) and not _has_copy(known)
 
 
 def _custom(saved: SavedNode, custom: "CustomCode") -> Resolved:
-    if custom.runs_as == "lfx":
-        return _needs_lfx(saved, f"its code needs lfx, which cannot be used yet: {custom.reason}")
-    info = NodeInfo(saved.id, saved.type, "custom")
-    class_name = custom.choose_class(saved.class_name, saved.type)
+    info = NodeInfo(saved.id, saved.type, custom.runs_as)
+    wishes = (saved.class_name, saved.type)
+    class_name = custom.choose_class(*wishes) if custom.classes else saved.class_name
     return Resolved(saved, info, packages=custom.packages, sdk=custom.sdk, class_name=class_name)
 
 
-def _needs_lfx(saved: SavedNode, reason: str) -> Resolved:
-    problem = Problem("unsupported_component", reason, saved.id)
-    return Resolved(saved, NodeInfo(saved.id, saved.type, "lfx"), problems=[problem])
+def _follow_onto_lfx(
+    nodes: dict[str, Resolved], edges: Sequence[SavedEdge], used: Mapping[str, Collection[Any]]
+) -> None:
+    """A native node runs there too if an object that only lfx has must pass between the two."""
+    around = defaultdict(list)
+    for edge in edges:
+        if edge.source in nodes and edge.target in nodes:
+            around[edge.source].append((edge, edge.target))
+            around[edge.target].append((edge, edge.source))
+    waiting = [node_id for node_id, node in nodes.items() if node.on_lfx]
+    for node_id in waiting:
+        for edge, other_id in around[node_id]:
+            other = nodes[other_id]
+            known = other.known if other.builtin and other.builtin.may_be_tool else None
+            is_free = known and _has_copy(known) and not long_tail.needs_server(known.class_name)
+            if known and is_free and _is_foreign(edge, nodes[edge.source]):
+                nodes[other_id] = moved = _installed_copy(other.saved, known)
+                moved.problems = list(_choose_tools(moved, used[other_id]))
+                waiting.append(other_id)
+
+
+def _is_foreign(edge: SavedEdge, source: Resolved) -> bool:
+    if not (output := source.saved.outputs.get(edge.output or "")):
+        return False
+    if not source.on_lfx:
+        return source.port(output.name) is None
+    types = output.types if isinstance(output.types, list) else []
+    return bool(types) and not any(kind in _PASS_TO_NATIVE for kind in types)
 
 
 def _output_problems(node: Resolved) -> Iterator[Problem]:
@@ -194,7 +261,8 @@ def link_of(edge: SavedEdge, nodes: dict[str, Resolved]) -> Link | None:
         message = f"has no field '{edge.field}', to which '{edge.source}' is connected"
         raise BadFlow(message, code="dangling_edge", node=edge.target)
     enters = source.role == "loop" and port == _ITEM
-    return Link(edge.source, port, edge.target, _ITEM if returns else edge.field, enters, returns)
+    field = _ITEM if returns else edge.field
+    return Link(edge.source, port, edge.target, field, enters, returns, source.on_lfx)
 
 
 def _port(edge: SavedEdge, source: Resolved) -> str:

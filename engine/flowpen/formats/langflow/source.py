@@ -40,9 +40,7 @@ class LangflowSource(Source):
         ]
         self._chat = Part(drawing, resolved, Span())
         self._executed = {
-            (name, field)
-            for name, node in resolved.items()
-            for field in (node.builtin.code_fields if node.builtin else ())
+            (name, field) for name, node in resolved.items() for field in node.code_fields
         }
 
     def webhook_call(self, body: str) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -2,7 +2,7 @@
 
 import fcntl
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, nullcontext
 from pathlib import Path
 
 from flowpen.errors import Unavailable
@@ -15,11 +15,14 @@ DATABASE_FILE = "flowpen.db"
 
 
 @asynccontextmanager
-async def open_database(settings: Settings) -> AsyncIterator[Database]:
+async def open_database(
+    settings: Settings, *, beside_server: bool = False
+) -> AsyncIterator[Database]:
+    """`beside_server` is for a command that touches no run."""
     settings.check_for_serving()
     if not settings.database_url:
         folder = settings.made_folder()
-        with _sole_use_of(folder):
+        with nullcontext() if beside_server else _sole_use_of(folder):
             async with upgraded(SqliteDatabase(folder / DATABASE_FILE)) as db:
                 yield db
         return

@@ -14,13 +14,14 @@ from flowpen_core.catalog.scan import INSPECTION_TIMEOUT_S
 from flowpen_core.db import tables
 from flowpen_core.db.database import Database, take_turns
 from flowpen_core.db.tables import audit_log, custom_code, tenants
-from flowpen_core.ids import TenantId, new_id, now
+from flowpen_core.ids import SERVER_TENANT, TenantId, new_id, now
 from flowpen_core.knowledge import bases
 from flowpen_core.policy import Policy
 from flowpen_core.providers import Provider
 from flowpen_core.quotas import Quotas
 from flowpen_core.store import bindings, environments, loans, server_state, tool_providers
 from flowpen_core.store.changes import Change, as_struct, audit, change, owned_rows
+from flowpen_core.store.lfx_set import LfxCache
 from flowpen_core.store.libraries import LibraryCache
 from flowpen_core.store.projects import add_default_project
 from flowpen_core.tenant import Actor, Tenant, Variable
@@ -28,10 +29,8 @@ from flowpen_core.vault import Vault
 
 _CACHED_TENANTS = 2_000
 
-# The server's own errands run as this tenant, so that they share a sandbox with nobody's code.
-_SERVER = TenantId("00000000-0000-0000-0000-000000000000")
 _SERVERS_QUOTAS = Quotas(run_timeout_s=INSPECTION_TIMEOUT_S)
-_IS_REAL = tenants.c.id != _SERVER
+_IS_REAL = tenants.c.id != SERVER_TENANT
 
 
 class TenantRecord(Struct):
@@ -49,6 +48,7 @@ class Tenants:
         self._ceiling = ceiling
         self._snapshots: LRUCache[TenantId, Tenant] = LRUCache(_CACHED_TENANTS)
         self._libraries = LibraryCache()
+        self._lfx = LfxCache()
 
     async def at(self, tenant_id: TenantId, revision: int) -> Tenant:
         """The tenant as of this revision, or a later one."""
@@ -63,18 +63,12 @@ class Tenants:
         return await self.at(row.id, row.revision)
 
     async def newest(self, tenant_id: TenantId) -> Tenant:
-        return await (self.server() if tenant_id == _SERVER else self.get(tenant_id))
+        return await (self.server() if tenant_id == SERVER_TENANT else self.get(tenant_id))
 
     async def server(self) -> Tenant:
         """No caller can list it, name it or have a key to it."""
-
-        def write(connection: Connection) -> int:
-            revision = connection.scalar(select(tenants.c.revision).filter_by(id=_SERVER))
-            if revision is None:
-                _insert(connection, TenantRecord(_SERVER, "", False, 0, now()))
-            return revision or 0
-
-        return Tenant(_SERVER, "", await self._db.write(write), quotas=_SERVERS_QUOTAS)
+        revision = await self._db.write(add_server_tenant)
+        return Tenant(SERVER_TENANT, "", revision, quotas=_SERVERS_QUOTAS)
 
     async def get(self, id_or_name: str) -> Tenant:
         return await self._db.read(lambda connection: self._load(connection, id_or_name))
@@ -205,9 +199,18 @@ class Tenants:
             knowledge=bases.snapshot(connection, row.id),
             bindings=bindings.snapshot(connection, row.id),
             environments=environments.snapshot(connection, row.id),
+            lfx=self._lfx.current(connection),
             approved_code=frozenset(connection.scalars(approved)),
             added=self._libraries.current(connection),
         )
+
+
+def add_server_tenant(connection: Connection) -> int:
+    """Unless it is there. Gives its revision."""
+    revision = connection.scalar(select(tenants.c.revision).filter_by(id=SERVER_TENANT))
+    if revision is None:
+        _insert(connection, TenantRecord(SERVER_TENANT, "", False, 0, now()))
+    return revision or 0
 
 
 def add_tenant(connection: Connection, actor: Actor, name: str) -> TenantRecord:

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from flowpen.flow import Const, Node
+from flowpen.flow import Const, Node, Ref
 from flowpen.formats.langflow.builtins import vendors
 from flowpen.formats.langflow.builtins.vendors import Values
 from flowpen.formats.langflow.links import MODEL
 from flowpen.formats.langflow.mapping import Builtin, Listing, builtin
 from flowpen.formats.langflow.settings import Settings
+from flowpen.llm import IN_RUN, MODEL_KEY
 
 _OUTPUTS: dict[str, str | None] = {"text_response": "text", "build_model": MODEL}
 _LISTED = {
@@ -136,5 +137,7 @@ def _connected(node: Settings, name: str) -> Values:
             for value in values.values():
                 node.budget.spend(value, node.id)
             return {key: value for key, value in values.items() if key not in _OF_ONE_QUESTION}
+    if (link := node.links[name][-1]).from_lfx:
+        return {"provider": IN_RUN, "model": Ref(link.source, link.port + MODEL_KEY)}
     node.refuse(name, "takes only the model output of one of Langflow's own model nodes")
     return {}

@@ -1,0 +1,72 @@
+"""What we know of Langflow's built-ins without lfx: who ships each, and which need care."""
+
+from functools import cache
+from pathlib import Path
+
+BUNDLES = Path(__file__).with_name("bundles.txt")
+"""Each line is a class and the requirement that brings it. `scripts/lfx_pins.py` makes it."""
+
+RUN_CODE = frozenset(
+    {
+        # Python from a field, or from a model.
+        *("CSVAgentComponent", "CodeActAgentSmolagentsComponent", "CugaComponent"),
+        *("LambdaFilterComponent", "LLMMathChainComponent", "OpenDsStarAgentComponent"),
+        *("PoliciesComponent", "PythonCodeStructuredTool", "PythonFunctionComponent"),
+        *("PythonREPLComponent", "PythonREPLToolComponent", "ALTKAgentComponent"),
+        *("CrewAIAgentComponent", "SequentialTaskAgentComponent"),
+        # A method or a command that a field names, or variables that steer programs.
+        *("RunnableExecComponent", "MCPStdio", "MCPToolsComponent", "Dotenv"),
+        # Objects from a file or a hub, whose loading can execute code.
+        *("FaissVectorStoreComponent", "LangChainHubPromptComponent"),
+    }
+)
+"""Policy counts these as custom code."""
+CODE_FIELDS = frozenset(
+    {
+        *("allow_dangerous_code", "command", "dotenv_file_content", "filter_instruction"),
+        *("function_code", "global_imports", "python_code", "tool_code"),
+    }
+)
+"""No tweak changes these in one of those."""
+
+NEED_SERVER = frozenset(
+    {
+        # They drive the graph.
+        *("FlowToolComponent", "ListFlowsComponent", "MergeFlowsComponent", "SubFlowComponent"),
+        *("RunFlowComponent", "ListenComponent", "NotifyComponent", "LoopComponent", "HumanInput"),
+        # They use Langflow's database or its disk.
+        *("KBIngestionComponent", "KBRetrievalComponent", "KnowledgeBaseComponent"),
+        *("KnowledgeComponent", "KnowledgeIngestionComponent", "KnowledgeRetrievalComponent"),
+        *("MemoryBaseComponent", "LocalDBComponent", "SaveToFileComponent", "WebhookComponent"),
+    }
+)
+
+_RENAMED = {
+    "AstraGraphVectorStoreComponent": "AstraDBGraphVectorStoreComponent",
+    "AstraVectorStoreComponent": "AstraDBVectorStoreComponent",
+    "AstraVectorize": "AstraVectorizeComponent",
+    "ExtractKeyFromDataComponent": "ExtractDataKeyComponent",
+    "LLMRouterComponent": "LLMSelectorComponent",
+    "PassComponent": "PassMessageComponent",
+    "SQLExecutorComponent": "SQLComponent",
+    "StoreMessageComponent": "MessageStoreComponent",
+    "UUIDGeneratorComponent": "IDGeneratorComponent",
+}
+
+
+def todays_name(class_name: str) -> str:
+    return _RENAMED.get(class_name, class_name)
+
+
+def needs_server(class_name: str) -> bool:
+    return class_name in NEED_SERVER or class_name.endswith("TriggerComponent")
+
+
+def bundle_of(class_name: str) -> str | None:
+    """Empty for one that every set has. None if neither lfx nor an official bundle still has it."""
+    return _bundles().get(class_name)
+
+
+@cache
+def _bundles() -> dict[str, str]:
+    return dict(line.partition(" ")[::2] for line in BUNDLES.read_text().splitlines())

@@ -1,0 +1,161 @@
+"""Runs one node on lfx: makes its component, gives it its inputs and collects its outputs."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from langchain_core.language_models import BaseLanguageModel
+from lfx.custom.custom_component.component import Component
+from lfx.custom.eval import eval_custom_component_code
+from lfx.schema.message import Message
+
+from flowpen import tenant_code
+from flowpen.compat.langchain_tools import spec_of
+from flowpen.compat.streams import finish_text
+from flowpen.compat.vertex import current_call, current_vertex
+from flowpen.component import Context, Outputs
+from flowpen.errors import RunError
+from flowpen.files import File, bytes_of
+from flowpen.flow import Fields
+from flowpen.llm import MODEL_KEY
+from flowpen.on_lfx import installed, tools
+from flowpen.on_lfx.boundary import from_engine, to_engine
+from flowpen.on_lfx.given_models import GivenModel
+from flowpen.on_lfx.lane import Lane
+from flowpen.on_lfx.lent_models import lent_model
+from flowpen.on_lfx.vertex import Events, Vertex
+from flowpen.tools.spec import Offer
+from flowpen.tools.tool import Call
+
+if TYPE_CHECKING:
+    from flowpen.components.lfx import Lfx
+
+T = TypeVar("T")
+
+_CALL = "tool:"
+"""Starts the name of the output that a call asks for. The rest is a tool's name."""
+_AS_TOOLS = {"component_as_tool": "to_toolkit"}
+
+
+async def run_node(node: "Lfx", context: Context) -> Outputs:
+    if called := next((name for name in context.wanted if name.startswith(_CALL)), ""):
+        return await _with_component(node, context, _AS_TOOLS, partial(_call, called))
+    return await _with_component(node, context, node.methods, _compute)
+
+
+async def offers_of(node: "Lfx", context: Context) -> tuple[Offer, ...]:
+    offers = await _with_component(node, context, _AS_TOOLS, _offers)
+    return tuple([offer for offer in offers if offer.spec.name in node.only] or offers)
+
+
+async def _with_component(
+    node: "Lfx",
+    context: Context,
+    methods: Mapping[str, str | None],
+    use: Callable[[Any, Vertex], Awaitable[T]],
+) -> T:
+    vertex = Vertex(context, methods, node.title, await Lane.of(context))
+    paths = {name: await _on_disk(context, files) for name, files in node.files.items()}
+
+    async def work() -> T:
+        current_vertex.set(vertex)
+        if isinstance(context.host, Call):
+            current_call.set(context.host)
+        return await use(_component(node, vertex, paths), vertex)
+
+    try:
+        return await vertex.lane.run(work())
+    finally:
+        vertex.send_messages()
+
+
+async def _on_disk(context: Context, files: File | list[File]) -> str | list[str]:
+    """Components read files by path. These are in the run's own folder."""
+    if isinstance(files, list):
+        return [str(await _on_disk(context, file)) for file in files]
+    path = Path(mkdtemp(), Path(files.name).name.strip(".") or "file")
+    path.write_bytes(await bytes_of(context.host, files))
+    return str(path)
+
+
+def _component(node: "Lfx", vertex: Vertex, paths: dict[str, Any]) -> Any:
+    if source := vertex.context.node.code:
+        kind = eval_custom_component_code(source, node.entry or None)
+    else:
+        kind = installed.builtin_class(node.entry)
+        source = installed.source_of(kind)
+        _fit_to_installed(node, kind, vertex)
+    given = vertex.context.node.inputs.get("values")
+    bindings = given.fields if isinstance(given, Fields) else {}
+    params = {name: from_engine(value, bindings.get(name)) for name, value in node.values.items()}
+    params |= paths | {name: lent_model(each, vertex) for name, each in node.models.items()}
+    identity = {"_id": vertex.id, "_user_id": vertex.graph.user_id, "_code": source}
+    component = kind(_vertex=vertex, _parameters=params, **identity)
+    if isinstance(component, Component):
+        component.set_event_manager(Events(vertex))
+        component.set_attributes(params)
+        vertex.secrets.update(component._secret_values)
+        component._pre_run_setup_if_needed()
+    return component
+
+
+def _fit_to_installed(node: "Lfx", kind: Any, vertex: Vertex) -> None:
+    """The node may be of an older release, and its file chooses the methods that it names."""
+    inputs = {each.name for each in getattr(kind, "inputs", ())}
+    for name in node.changed:
+        if name not in inputs and not installed.mentions(kind, name):
+            message = (
+                f"the installed {node.entry} has no field '{name}'; update the node in Langflow"
+            )
+            raise RunError(message, code="unsupported_setting")
+    by_name = {each.name: each.method for each in kind.outputs} | _AS_TOOLS
+    for output in vertex.outputs:
+        name, method = output["name"], output["method"]
+        if method not in installed.methods_of(kind) or not hasattr(kind, method or ""):
+            if name not in by_name:
+                message = f"the installed {node.entry} has no output '{name}' that calls '{method}'"
+                raise RunError(message, code="unsupported_setting")
+            output["method"] = by_name[name]
+
+
+async def _compute(component: Any, vertex: Vertex) -> Outputs:
+    """The class's outputs go first and in its order, as later ones may rely on earlier ones."""
+    names = [str(each["name"]) for each in vertex.outputs]
+    if isinstance(component, Component):
+        declared, results = [each.name for each in component.outputs if each.name in names], {}
+        for name in dict.fromkeys([*declared, *names]):
+            component.set_current_output(name)
+            results[name] = await component.resolve_output(name)
+    else:
+        built = await tenant_code.call(partial(component.build, **component._parameters))
+        results = dict.fromkeys(names, built)
+    outputs = {}
+    for name, result in results.items():
+        if name in vertex.stopped:
+            continue
+        if isinstance(result, Message):
+            await finish_text(result, partial(vertex.context.stream, name))
+        elif isinstance(result, BaseLanguageModel):
+            model = GivenModel(result, vertex)
+            outputs[name + MODEL_KEY] = key = f"model {id(model)}"
+            vertex.context.lifetime.cache[key] = model
+        outputs[name] = to_engine(result)
+    return outputs
+
+
+async def _offers(component: Any, vertex: Vertex) -> list[Offer]:
+    found = await _tools(component)
+    return [Offer(spec_of(tool), _CALL + name) for name, tool in found.items()]
+
+
+async def _call(output: str, component: Any, vertex: Vertex) -> Outputs:
+    tool = (await _tools(component))[output.removeprefix(_CALL)]
+    return {output: to_engine(await tools.call_of(tool, vertex.context.arguments))}
+
+
+async def _tools(component: Any) -> dict[str, Any]:
+    if not isinstance(component, Component):
+        raise RunError("a class with a `build` method cannot be a tool", code="invalid_code")
+    return {tool.name: tool for tool in await component.to_toolkit()}

@@ -1,0 +1,56 @@
+"""Loads lfx in a sandbox's parent, with no tenant data, so that forks start quickly."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from importlib import import_module
+
+from flowpen.flow import LFX_CODE, Fields, Node, Ref
+from flowpen.on_lfx import installed, runner  # noqa: F401
+from flowpen.on_lfx.vertex import keep_history_with_the_run
+
+_CODE = """
+from lfx.custom import Component
+from lfx.io import MessageTextInput, Output
+from lfx.schema import Message
+
+class Sample(Component):
+    inputs = [MessageTextInput(name="text", display_name="Text")]
+    outputs = [Output(name="message", method="shout")]
+
+    def shout(self) -> Message:
+        return Message(text=f"{self.text.upper()}!")
+"""
+SAMPLE_NODE = Node(
+    "sample",
+    LFX_CODE,
+    {"methods": {"message": "shout"}},
+    {"values": Fields({"text": Ref("say", "message")})},
+    code=_CODE,
+)
+"""Follows the scheduler's sample flow in a rehearsal."""
+
+# lfx leaves these to their first use, which most components reach.
+_USUAL = ("lfx.base.tools.component_tool", "lfx.base.models.unified_models", "lfx.io.schema")
+
+
+def preload(names: Iterable[str]) -> None:
+    """Each is a built-in's class, or a module. Only the set's own modules are imported."""
+    for name in names:
+        place = installed.index().get(name)
+        for module in filter(_is_in_set, (place.module, *place.imports) if place else (name,)):
+            with suppress(Exception, SystemExit):  # The run that needs it will say so.
+                import_module(module)
+        with suppress(Exception):
+            if place:
+                installed.methods_of(kind := installed.builtin_class(name))
+                kind(_code=installed.source_of(kind))
+
+
+def _is_in_set(module: str) -> bool:
+    parts = module.split(".")
+    is_public = all(part.isidentifier() and not part.startswith("_") for part in parts)
+    return is_public and (installed.SITE / parts[0]).is_dir()
+
+
+keep_history_with_the_run()
+preload(_USUAL)
