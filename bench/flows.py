@@ -78,6 +78,21 @@ LIBRARIES = _custom(
     "import pandas\nimport requests\n",
     "pandas.Series([requests.utils.unquote(self.text)]).str.upper()[0]",
 )
+# Both need lfx: the first is a built-in with no native version, the second uses its internals.
+LFX_BUILTIN = Case(
+    "lfx-builtin",
+    lambda flow: [
+        flow.add("TextOperations", operation=[{"name": "Case Conversion"}], case_type="uppercase")
+    ],
+    str.upper,
+    "text_input",
+)
+LFX_CUSTOM = _custom(
+    "lfx-custom",
+    "from lfx.utils.util import unescape_string\n",
+    "unescape_string(self.text).upper()",
+)
+ON_LFX = (LFX_BUILTIN, LFX_CUSTOM)
 _DOUBLED = " ".join(str(2**power) for power in range(1, TOOL_CALLS + 1))
 AGENT = Case("agent", _agent, lambda question: f"{question}: {_DOUBLED}", "input_value")
-CASES = (THREE_NODES, CUSTOM, LIBRARIES, FIFTY_NODES)
+CASES = (THREE_NODES, CUSTOM, LIBRARIES, FIFTY_NODES, *ON_LFX)

@@ -85,6 +85,8 @@ MEASURES = (
     _latency(flows.FIFTY_NODES, "50 nodes", langflow=100, lfx=50),
     _throughput(langflow=25, lfx=6),
     _latency(flows.LIBRARIES, "pandas and requests", langflow=None, lfx=2),
+    _latency(flows.LFX_BUILTIN, "a built-in on lfx", lfx=1),
+    _latency(flows.LFX_CUSTOM, "a custom component on lfx", lfx=1),
     Measure(
         "agent", "an agent's turn, 5 tool calls", "ms", agent_measures.turn_ms, {"langflow": 15}
     ),

@@ -1,6 +1,7 @@
 """The systems under comparison. To add one, subclass `System`, and list it in `measures`."""
 
 import secrets
+import subprocess
 import sys
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -8,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from bench.flows import Case
+from bench.flows import ON_LFX, Case
 from bench.load import Target
-from bench.peers import LANGFLOW, LFX
+from bench.peers import LANGFLOW, LFX, clean_environment
 from bench.server import System
 
 SECRET = secrets.token_urlsafe(32)
@@ -44,6 +45,7 @@ class LangflowApi(System):
 class Flowpen(LangflowApi):
     name = "flowpen"
     program = str(Path(sys.executable).with_name("flowpen"))
+    _has_lfx = False
 
     def serve_command(self, cases: Sequence[Case]) -> list[str]:
         return [self.program, "serve", "--port", str(self.port)]
@@ -57,6 +59,15 @@ class Flowpen(LangflowApi):
         tenant = self.request("POST", "/api/v1/tenants", SECRET, json={"name": name})
         path, body = f"/api/v1/tenants/{tenant['id']}/keys", {"name": "bench", "role": "admin"}
         return self.request("POST", path, SECRET, json=body)["api_key"]
+
+    def deploy(self, case: Case, key: str = "") -> Target:
+        if case in ON_LFX and not self._has_lfx:
+            # The very files that the peer runs on.
+            command = [self.program, "lfx", "install", "--from", str(LFX.folder)]
+            environment = clean_environment(self.home) | self.settings()
+            subprocess.run(command, env=environment, check=True, stdout=subprocess.DEVNULL)
+            self._has_lfx = True
+        return super().deploy(case, key)
 
     def key_with_model(self, address: str) -> str:
         key = self.new_key()

@@ -21,7 +21,7 @@ class Lfx(Component):
         dict[str, str | None], doc("The outputs to give, each with its method.")
     ] = {}
     values: Annotated[dict[str, Any], doc("The values of the component's inputs.")] = {}
-    files: Annotated[dict[str, File | list[File]], doc("The inputs that take files' paths.")] = {}
+    files: Annotated[dict[str, list[File]], doc("The inputs that take files' paths.")] = {}
     models: Annotated[
         dict[str, dict[str, Any]], doc("The inputs that take one of the tenant's models.")
     ] = {}

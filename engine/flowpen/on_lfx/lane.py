@@ -64,12 +64,8 @@ def _serve(loop: asyncio.AbstractEventLoop) -> None:
     asyncio.set_event_loop(loop)
     while True:
         with suppress(SystemExit, KeyboardInterrupt):  # Whoever awaits the task gets these.
-            return _run_and_close(loop)
-
-
-def _run_and_close(loop: asyncio.AbstractEventLoop) -> None:
-    loop.run_forever()
-    loop.close()
+            loop.run_forever()
+            return loop.close()
 
 
 def _submitted(work: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop) -> Future[T]:

@@ -57,7 +57,9 @@ async def _with_component(
     use: Callable[[Any, Vertex], Awaitable[T]],
 ) -> T:
     vertex = Vertex(context, methods, node.title, await Lane.of(context))
-    paths = {name: await _on_disk(context, files) for name, files in node.files.items()}
+    paths = {
+        name: [await _on_disk(context, f) for f in files] for name, files in node.files.items()
+    }
 
     async def work() -> T:
         current_vertex.set(vertex)
@@ -71,16 +73,14 @@ async def _with_component(
         vertex.send_messages()
 
 
-async def _on_disk(context: Context, files: File | list[File]) -> str | list[str]:
-    """Components read files by path. These are in the run's own folder."""
-    if isinstance(files, list):
-        return [str(await _on_disk(context, file)) for file in files]
-    path = Path(mkdtemp(), Path(files.name).name.strip(".") or "file")
-    path.write_bytes(await bytes_of(context.host, files))
+async def _on_disk(context: Context, file: File) -> str:
+    """Components read files by path. This one is in the run's own folder."""
+    path = Path(mkdtemp(), Path(file.name).name.strip(".") or "file")
+    path.write_bytes(await bytes_of(context.host, file))
     return str(path)
 
 
-def _component(node: "Lfx", vertex: Vertex, paths: dict[str, Any]) -> Any:
+def _component(node: "Lfx", vertex: Vertex, paths: dict[str, list[str]]) -> Any:
     if source := vertex.context.node.code:
         kind = eval_custom_component_code(source, node.entry or None)
     else:
@@ -90,7 +90,9 @@ def _component(node: "Lfx", vertex: Vertex, paths: dict[str, Any]) -> Any:
     given = vertex.context.node.inputs.get("values")
     bindings = given.fields if isinstance(given, Fields) else {}
     params = {name: from_engine(value, bindings.get(name)) for name, value in node.values.items()}
-    params |= paths | {name: lent_model(each, vertex) for name, each in node.models.items()}
+    lists = {each.name for each in getattr(kind, "inputs", ()) if getattr(each, "is_list", False)}
+    params |= {name: each if name in lists else each[0] for name, each in paths.items() if each}
+    params |= {name: lent_model(each, vertex) for name, each in node.models.items()}
     identity = {"_id": vertex.id, "_user_id": vertex.graph.user_id, "_code": source}
     component = kind(_vertex=vertex, _parameters=params, **identity)
     if isinstance(component, Component):

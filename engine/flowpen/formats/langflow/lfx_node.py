@@ -10,6 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from flowpen.flow import LFX, LFX_CODE, Binding, Const, Fields, Node
+from flowpen.formats.langflow.builtins.files import files_in
 from flowpen.formats.langflow.custom_node import tool_edits, value_of
 from flowpen.formats.langflow.known_code import KnownCode
 from flowpen.formats.langflow.links import MODEL
@@ -27,10 +28,15 @@ _UNKNOWN = object()
 def lower_on_lfx(node: Settings, resolved: Resolved) -> Node:
     saved, models = resolved.saved, dict(_models(node))
     selects = any(node.fields[name].type == "model" for name in models)
-    skipped = {METADATA, *models, *(_BESIDE_A_MODEL if selects else ())}
+    files = {
+        name: files_in(node, name, f"{node.id}.{name}", name)
+        for name, field in node.fields.items()
+        if field.type == "file" and field.show and name not in node.links
+    }
+    skipped = {METADATA, *models, *files, *(_BESIDE_A_MODEL if selects else ())}
     names = [name for name in node.fields if name not in skipped]
     values = {name: binding for name in names if (binding := value_of(node, name))}
-    edits = tool_edits(node, values) if resolved.tool_method else {}
+    edits = tool_edits(node, values | files | models) if resolved.tool_method else {}
     methods = {name: each.method for name, each in saved.outputs.items() if name in node.ports}
     lowered = node.node(
         LFX_CODE if resolved.code else LFX,
@@ -38,6 +44,7 @@ def lower_on_lfx(node: Settings, resolved: Resolved) -> Node:
         title=saved.title,
         methods={} if resolved.tool_method else methods,
         values=Fields(values),
+        files=Fields(files),
         models=Fields(models),
         changed=list(_changed(node, values)),
         only=list(edits),
