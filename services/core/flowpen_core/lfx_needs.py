@@ -35,7 +35,7 @@ def lack_of(need: Need, installed: Environment | None) -> str | None:
 
 def executes_code(node: Node) -> bool:
     """Whether it is a built-in that runs what its fields or a model give it."""
-    return node.component == LFX and node.params.get("entry") in RUN_CODE
+    return node.component == LFX and str(node.params.get("entry")) in RUN_CODE
 
 
 def preloads_of(flow: Flow) -> list[str]:

@@ -28,20 +28,20 @@ def lower_custom(node: Settings, custom: Resolved) -> Node:
     return replace(lowered, code=custom.code)
 
 
-def tool_edits(node: Settings, values: dict[str, Binding]) -> dict[str, ToolEdit]:
-    """What its author changed of its tools. Refuses a node that no call could run."""
+def tool_edits(node: Settings) -> dict[str, ToolEdit]:
+    """What its author changed of its tools."""
+    edits = edits_of(node)
+    return {own_name(tag): edit for tag, edit in edits.items()} | edits
+
+
+def _as_tools(node: Settings, custom: Resolved, values: dict[str, Binding]) -> Node:
     is_marked = any(field.tool_mode for field in node.fields.values())
     for name, field in node.fields.items():
         is_fillable = field.tool_mode or not (is_marked or field.password or field.type == "other")
         is_empty = values.get(name) in (None, Const(""), Const([]))
         if field.required and field.show and is_empty and not is_fillable:
             node.refuse(name, "is required, and a model cannot fill it", code=MISSING_EDGE)
-    edits = edits_of(node)
-    return {own_name(tag): edit for tag, edit in edits.items()} | edits
-
-
-def _as_tools(node: Settings, custom: Resolved, values: dict[str, Binding]) -> Node:
-    edits = tool_edits(node, values)
+    edits = tool_edits(node)
     lowered = node.node(
         "langflow_component",
         title=custom.saved.title,

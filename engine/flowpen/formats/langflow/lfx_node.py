@@ -36,7 +36,7 @@ def lower_on_lfx(node: Settings, resolved: Resolved) -> Node:
     skipped = {METADATA, *models, *files, *(_BESIDE_A_MODEL if selects else ())}
     names = [name for name in node.fields if name not in skipped]
     values = {name: binding for name in names if (binding := value_of(node, name))}
-    edits = tool_edits(node, values | files | models) if resolved.tool_method else {}
+    edits = tool_edits(node) if resolved.tool_method else {}
     methods = {name: each.method for name, each in saved.outputs.items() if name in node.ports}
     lowered = node.node(
         LFX_CODE if resolved.code else LFX,

@@ -114,7 +114,7 @@ class NativeSource(Source):
         code = node.code or ""
         if node.component == "function" and node.params.get("language") == "javascript":
             return ()
-        if self._entries[node.id].use == langflow_node.USE:
+        if self._entries[node.id].use in langflow_node.WITH_CODE:
             if code not in self._langflow_code:
                 self._langflow_code[code] = langflow_node.Code(code, node.id)
             return self._langflow_code[code].packages_for(node)
@@ -130,7 +130,7 @@ def _walk(entries: dict[str, NodeEntry]) -> Iterator[tuple[str, NodeEntry]]:
 
 
 def _calls(entry: NodeEntry) -> str:
-    if entry.use != langflow_node.USE:
+    if entry.use not in langflow_node.WITH_CODE:
         return entry.entry
     return repr([entry.values.get(name) for name in langflow_node.CHOOSE_CALLS])
 
@@ -200,7 +200,7 @@ def _lower_node(node_id: str, entry: NodeEntry, given: _Given) -> Node:
     bindings |= {name: Const(value) for name, value in tweaked.items()}
     if entry.use == "python":
         bindings = {"values": Fields(bindings), "entry": Const(entry.entry)}
-    elif entry.use == langflow_node.USE:
+    elif entry.use in langflow_node.USES:
         langflow_node.check_calls(node_id, bindings, tweaked)
     elif node := given.added.get(node_id):
         used = given.used.get(node_id, set()) - {ERROR_PORT if entry.on_error != "fail" else ""}

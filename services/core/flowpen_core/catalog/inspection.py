@@ -36,7 +36,7 @@ def runnable_code(source: str) -> CustomCode:
     """What parsing tells of the code. Raises `BadFlow` if it cannot run here."""
     custom = read_custom_code(source, NODE)
     if custom.runs_as == "lfx":
-        message = f"its code needs lfx, which cannot be used yet: {custom.reason}"
+        message = f"its code runs on lfx, and so only as a node of a flow: {custom.reason}"
         raise BadFlow(message, code="unsupported_component", node=NODE)
     return custom
 

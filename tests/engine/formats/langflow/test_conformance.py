@@ -50,7 +50,7 @@ async def test_it_runs_or_is_refused_by_name(path):
     except BadFlow as refusal:
         named = {problem.node for problem in refusal.problems}
         assert named <= {node.id for node in source.nodes}
-        assert named >= {node.id for node in source.nodes if node.runs_as in ("lfx", "unsupported")}
+        assert named >= {node.id for node in source.nodes if node.runs_as == "unsupported"}
         assert all(problem.code.startswith("unsupported_") for problem in refusal.problems) or any(
             problem.code == "invalid_code" for problem in refusal.problems
         ), refusal

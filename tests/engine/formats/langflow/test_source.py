@@ -164,7 +164,7 @@ def test_only_the_code_says_what_a_node_is():
 
 def test_every_problem_is_named_at_once_and_the_nodes_are_still_listed():
     flow = greeting()
-    flow.add("SQLComponent", id="agent")
+    flow.add("ScheduleTrigger", id="agent")
     flow.add("LoopComponent", id="tool").body["outputs"] = [{"name": "t", "method": "to_toolkit"}]
     flow.add("CalculatorComponent", id="method").output()["method"] = "_eval_expr"
     flow.add("CalculatorComponent", id="syntax").set(code="class (:")
@@ -186,7 +186,7 @@ def test_every_problem_is_named_at_once_and_the_nodes_are_still_listed():
     }
     runs_as = {node.id: node.runs_as for node in load(export).nodes}
     assert [runs_as[name] for name in ("agent", "nameless", "in")] == [
-        "lfx",
+        "unsupported",
         "unsupported",
         "native",
     ]
