@@ -36,6 +36,7 @@ ALLOWED = [
     (r"\w+ /agents", "runner member admin"),
     (r"\w+ /mcp(/project/{project_id})?/(streamable|sse)", "runner member admin"),
     (r"\w+ /mcp/project", "member admin"),
+    (r"\w+ (/v1)?/responses|\w+ /v1/(models|chat/)", "runner member admin"),
     (r"\w+ /v1/", ""),  # Only a key that names a flow.
     (r"\w+ /flows/|GET /(variables/|providers)$", "member admin"),
     (r"\w+ /projects", "member admin"),
@@ -56,6 +57,8 @@ ALLOWED = [
 
 # Bodies that pass validation, so that a request gets as far as looking its ids up.
 BODIES = {
+    "POST /v1/chat/completions": {"model": "{flow_id}", "messages": [{"role": "user"}]},
+    "POST /v1/responses": {"model": "{flow_id}", "input": "a"},
     "PATCH /mcp/project/{project_id}": {"settings": []},
     "POST /agents/chat/completions": {"agent_id": "{flow_id}"},
     "POST /v1/conversations/{conversation_id}/name": {"user": "a", "name": "a"},
@@ -97,6 +100,7 @@ def furnish(admin):
         "node": "ask",
         "component": "none",
         "run_id": run_id,
+        "response_id": f"resp_{run_id}",
         "form_token": f"{run_id}.0",
         "conversation_id": admin.post(f"/agents/{flow_id}/sessions?user_id=a")["data"]["id"],
         "file_id": admin.add_file("a.txt", b"a")["id"],

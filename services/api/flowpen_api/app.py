@@ -28,6 +28,7 @@ from flowpen_api.routes import (
     mcp,
     messages,
     oidc,
+    openai_api,
     packages,
     policy,
     projects,
@@ -94,7 +95,9 @@ def create_app(core: Core, sandboxes: Sandboxes | None = None) -> FastAPI:
     for module in _ROUTES:
         app.include_router(module.router, prefix=_PREFIX)
         if module is runs:
-            app.include_router(dify_run.router, prefix="/v1")
+            for router in dify_run.router, openai_api.router, openai_api.responses_router:
+                app.include_router(router, prefix="/v1")
+            app.include_router(openai_api.responses_router, prefix=_PREFIX)
     for module in dify_app, dify_conversations:
         app.include_router(module.router, prefix="/v1")
     app.include_router(oidc.router)

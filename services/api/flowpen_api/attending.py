@@ -16,13 +16,18 @@ async def attended(core: Core, starting: Awaitable[Run]) -> AsyncIterator[Run]:
     try:
         yield await asyncio.shield(started)
     except (asyncio.CancelledError, GeneratorExit):
-        await asyncio.shield(_cancel(core, started))
+        await abandon(core, started)
         raise
 
 
-async def _cancel(core: Core, started: Awaitable[Run]) -> None:
-    with suppress(FlowpenError):
-        await core.runs.cancel((await started).id)
+async def abandon(core: Core, run: Run | Awaitable[Run]) -> None:
+    """It goes on even if the task that awaits it is cancelled."""
+
+    async def cancel() -> None:
+        with suppress(FlowpenError):
+            await core.runs.cancel((run if isinstance(run, Run) else await run).id)
+
+    await asyncio.shield(cancel())
 
 
 def problem_of(run: Run) -> Problem:

@@ -1,6 +1,6 @@
 """Turns every error into one shape: `detail` as Langflow's clients read it, and `problems`.
 
-Dify's and RAGFlow's paths answer in the shapes of those tools.
+OpenAI's, Dify's and RAGFlow's paths answer in the shapes of those tools.
 """
 
 import math
@@ -46,7 +46,16 @@ _DIFY_CODES = {
     429: "too_many_requests",
     500: "internal_server_error",
 }
+_OPENAI_PATHS = ("/v1/models", "/v1/chat/", "/v1/responses", "/api/v1/responses")
+_OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 _RAGFLOW_CODES = {400: 101, 401: 109, 403: 109, 404: 102, 409: 102, 413: 101, 422: 101}
+
+
+def in_openais_shape(status: int, problems: list[Problem]) -> dict[str, Any]:
+    first, kind = problems[0], "server_error" if status >= 500 else "invalid_request_error"
+    error = {"message": "; ".join(map(str, problems)), "type": _OPENAI_TYPES.get(status, kind)}
+    parameter = first.message.partition(":")[0] if first.code == "unsupported_parameter" else None
+    return {"error": {**error, "param": parameter, "code": first.code}}
 
 
 def in_difys_shape(status: int, problems: list[Problem]) -> dict[str, Any]:
@@ -71,7 +80,10 @@ class _Failure(Json):
         self._problems = problems
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"].startswith("/v1/"):
+        if scope["path"].startswith(_OPENAI_PATHS):
+            self.status_code = 400 if self.status_code == 422 else self.status_code
+            self.body = self.render(in_openais_shape(self.status_code, self._problems))
+        elif scope["path"].startswith("/v1/"):
             body = in_difys_shape(self.status_code, self._problems)
             self.status_code, self.body = body["status"], self.render(body)
         elif scope["path"].startswith("/api/v1/agents"):

@@ -8,6 +8,7 @@ from flowpen.errors import BadInput, Conflict, Forbidden
 from flowpen.files import UNKNOWN_TYPE, File, media_type_of
 from flowpen.flow import Flow, InputSpec
 from flowpen.formats.documents import check_nesting
+from flowpen.host import ChatMessage
 from flowpen.inputs import bind_inputs, bind_reply, cast
 from flowpen_core.core import Core
 from flowpen_core.ids import new_id
@@ -69,6 +70,8 @@ async def start_run(
     turn: NewTurn | None = None,
     user: str = "",
     cites: bool = False,
+    history: Sequence[ChatMessage] = (),
+    instructions: str = "",
 ) -> Run:
     bound = bind_inputs(admitted.flow, text, inputs)
     files = await look_up_files(core, caller, bound, admitted.flow.inputs)
@@ -85,6 +88,8 @@ async def start_run(
         user=user,
         is_turn=turn is not None,
         cites=cites,
+        history=list(history),
+        instructions=instructions,
         only_node=admitted.only_node,
     )
     return await core.submissions.submit(

@@ -121,5 +121,9 @@ class RunRequest(Struct, omit_defaults=True):
     is_turn: bool = False
     """Whether a stored turn of a conversation waits for its answer."""
     cites: bool = False
+    history: list[ChatMessage] = []
+    """The start of its conversation, which its caller keeps."""
+    instructions: str = ""
+    """Its caller's, for the models that it asks."""
     only_node: str | None = None
     """The node that runs alone, with inputs in place of the rest of its flow."""

@@ -9,7 +9,7 @@ from flowpen.errors import Problem
 from flowpen.events import Token
 from flowpen.host import ChatMessage, HistoryRequest, Notice, Outcome, Request
 from flowpen.knowledge.requests import Search
-from flowpen.llm import ModelRequest
+from flowpen.llm import ChatRequest, ModelRequest
 from flowpen.tools.grants import Fetch
 from flowpen_core.run import Result
 from flowpen_worker.assignment import Assignment
@@ -39,6 +39,8 @@ class Broker:
 
     async def call(self, request: Request, on_part: Callable[[Any], None]) -> Any:
         run = self._run
+        if isinstance(request, ChatRequest):
+            request = run.conversation.instructed(request)
         if isinstance(request, ModelRequest):
             return await self._models.serve(request, on_part)
         match request:

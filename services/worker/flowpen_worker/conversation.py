@@ -3,7 +3,10 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from msgspec.structs import replace
+
 from flowpen.host import ChatMessage, HistoryRequest
+from flowpen.llm import ChatRequest, Turn
 from flowpen_core.ids import now
 
 LoadHistory = Callable[[HistoryRequest], Awaitable[list[ChatMessage]]]
@@ -17,6 +20,25 @@ class Conversation:
         self.changed_state: dict[str, Any] = {}
         self._load = load
         self._new_session = new_session
+        self._brought: list[ChatMessage] = []
+        self._instructions = ""
+
+    def begin_with(self, session_id: str, history: list[ChatMessage], instructions: str) -> None:
+        """What the run's caller brought along. None of it joins the stored history."""
+        self._brought = [replace(message, session_id=session_id) for message in history]
+        self._instructions = instructions
+
+    def instructed(self, request: ChatRequest) -> ChatRequest:
+        """They are the caller's words, so they go in a user's turn and not among the author's."""
+        if not self._instructions or request.schema:
+            return request
+        turns = list(request.messages)
+        first = next((at for at, turn in enumerate(turns) if turn.role == "user"), len(turns))
+        if first == len(turns):
+            turns.append(Turn("user", ""))
+        content = "\n\n".join(filter(None, (self._instructions, turns[first].content)))
+        turns[first] = replace(turns[first], content=content)
+        return replace(request, messages=turns)
 
     def add(self, message: ChatMessage) -> None:
         message.timestamp = f"{now():%Y-%m-%d %H:%M:%S} UTC"
@@ -26,4 +48,5 @@ class Conversation:
         own = list(filter(request.matches, self.said)) if request.include_this_run else []
         has_past = request.session_id != self._new_session
         earlier = await self._load(request) if self._load and has_past else []
-        return (earlier + own)[-request.limit :] if request.limit else []
+        brought = list(filter(request.matches, self._brought))
+        return (brought + earlier + own)[-request.limit :] if request.limit else []

@@ -1,0 +1,215 @@
+"""The stock `openai` client, given only a base URL and a key. Its strict mode checks each shape."""
+
+import base64
+from contextlib import ExitStack
+
+import openai
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from flowpen.errors import BadInput
+from flowpen_api.openai_api.messages import talk_in
+from tests.api.protocols.test_mcp import APPROVAL, FORM
+from tests.support import oracle
+from tests.support.model_server import Failure, Gate, Reply
+from tests.support.servers import until
+from tests.support.service import ENDLESS, EXAMPLES, HELLO, PATIENCE_S
+
+ASSISTANT = EXAMPLES / "05-assistant.yaml"
+PICTURE = "data:image/png;base64," + base64.b64encode(b"\x89PNG\r\n\x1a\n").decode()
+
+
+@pytest.fixture
+def client_of(service):
+    def client(caller, api=0, path="/v1"):
+        return clients.enter_context(
+            openai.OpenAI(
+                base_url=service.apis[api].address + path,
+                api_key=caller.key,
+                timeout=PATIENCE_S,
+                http_client=openai.DefaultHttpxClient(trust_env=False),
+                _strict_response_validation=True,
+            )
+        )
+
+    with ExitStack() as clients:
+        yield client
+
+
+def said(text, role="user"):
+    return {"role": role, "content": text}
+
+
+def turns(model):
+    return [(each["role"], each["content"]) for each in model.requests[-1].body["messages"]]
+
+
+def test_the_models_are_the_flows_that_the_key_may_run(admin, client_of):
+    hello, other = admin.add("name: Say hello" + HELLO), admin.add(ASSISTANT)
+    limited = client_of(admin.colleague("runner", flow_id=hello))
+
+    assert {each.id for each in client_of(admin).models.list()} == {hello, other}
+    assert [(each.id, each.name) for each in limited.models.list()] == [(hello, "Say hello")]
+    assert limited.models.retrieve("say_hello").id == hello
+    for name in other, "assistant", "gpt-4o":
+        with pytest.raises(openai.NotFoundError) as refusal:
+            limited.chat.completions.create(model=name, messages=[said("hi")])
+        assert refusal.value.code == "model_not_found" and (
+            name == other or other not in str(refusal)
+        )
+    with pytest.raises(openai.AuthenticationError, match="the key is not valid"):
+        limited.with_options(api_key="wrong").models.list()
+
+
+def test_a_chat_brings_its_history_and_its_instructions(admin, model, client_of):
+    admin.use_model(model)
+    admin.add(ASSISTANT)
+    chat = client_of(admin.colleague("runner"), api=-1).chat.completions
+    question = said([{"type": "text", "text": "And in"}, {"type": "text", "text": "Peru?"}])
+    messages = [said("Be brief.", "system"), said("Norway?"), said("Oslo", "assistant"), question]
+    model.script(Reply("It is Lima"), Reply("It is Lima"))
+
+    raw = chat.with_raw_response.create(model="assistant", messages=messages, temperature=0, n=1)
+    whole, asked = raw.parse(), turns(model)
+    usage = {"include_usage": True}
+    with chat.stream(model="assistant", messages=messages, stream_options=usage) as stream:
+        streamed = stream.get_final_completion()
+
+    assert asked == turns(model)
+    assert asked == [
+        ("system", "Answer in a few plain sentences."),
+        ("user", "Be brief.\n\nNorway?"),
+        ("assistant", "Oslo"),
+        ("user", "And in\nPeru?"),
+    ]
+    for answer in whole, streamed:
+        (choice,) = answer.choices
+        assert (choice.message.content, choice.finish_reason) == ("It is Lima", "stop")
+        assert answer.usage.total_tokens == answer.usage.prompt_tokens + 3 > 3
+    assert raw.headers["x-ignored-parameters"] == "temperature"
+
+
+def test_an_image_reaches_the_model_of_a_langflow_flow(admin, model, client_of):
+    admin.use_model(model)
+    flow_id, client = admin.add(oracle.starter("Basic Prompting")), client_of(admin)
+    in_chat = {"type": "image_url", "image_url": {"url": PICTURE}}
+    in_response = {"type": "input_image", "image_url": PICTURE, "detail": "auto"}
+
+    client.chat.completions.create(model=flow_id, messages=[said("What is it?"), said([in_chat])])
+    client.responses.create(model=flow_id, input=[said("What is it?"), said([in_response])])
+
+    assert [PICTURE in str(request.body) for request in model.requests] == [True, True]
+    with pytest.raises(openai.BadRequestError, match="no input that takes"):
+        client.chat.completions.create(model=admin.add(HELLO), messages=[said([in_chat])])
+
+
+def test_a_flow_with_a_form_takes_inputs_and_is_heard_by_its_outputs(admin, client_of):
+    chat, form = client_of(admin).chat.completions, admin.add(FORM)
+    told = admin.add(
+        "inputs: {instructions: {}}" + HELLO.replace("You said", "{{ inputs.instructions }}")
+    )
+    order = {"model": form, "messages": [said("")], "extra_body": {"inputs": {"count": 2}}}
+
+    pieces = [chunk.choices[0].delta.content for chunk in chat.create(**order, stream=True)]
+    echo = chat.create(model=told, messages=[said("Echo", "developer"), said("hi")])
+
+    assert (pieces, chat.create(**order).outputs) == (["", '{"price":5.0}', None], {"price": 5})
+    assert echo.choices[0].message.content == "Echo: hi"
+
+
+def test_responses_go_on_from_the_previous_one_at_any_api(admin, model, client_of):
+    admin.use_model(model)
+    flow_id, runner = admin.add(ASSISTANT), admin.colleague("runner")
+    here, there = client_of(runner).responses, client_of(runner, -1, "/api/v1").responses
+    model.script(Reply("Two"), Reply("Three it is"))
+
+    start = [said("Zero"), said([{"type": "output_text", "text": "Go on"}], "assistant"), said("1")]
+    first = here.create(model=flow_id, input=start, instructions="Count.")
+    with there.stream(model=flow_id, input="2", previous_response_id=first.id) as stream:
+        events, second = list(stream), stream.get_final_response()
+
+    assert [text for _, text in turns(model)[1:]] == ["Zero", "Go on", "1", "Two", "2"]
+    assert (first.output_text, second.output_text) == ("Two", "Three it is")
+    assert [event.sequence_number for event in events] == list(range(len(events)))
+    assert "".join(each.delta for each in events if hasattr(each, "delta")) == "Three it is"
+    assert (second.usage.output_tokens, here.retrieve(second.id).status) == (3, "completed")
+    with pytest.raises(openai.BadRequestError, match="cannot branch"):
+        here.create(model=flow_id, input="3", previous_response_id=first.id)
+    with pytest.raises(openai.NotFoundError):
+        strangers = client_of(admin.colleague("runner")).responses
+        strangers.create(model=flow_id, input="3", previous_response_id=second.id)
+    assert there.create(model=flow_id, input="a", previous_response_id="mine").session_id == "mine"
+
+
+def test_tokens_come_as_they_are_written_and_hanging_up_cancels_the_run(admin, model, client_of):
+    admin.use_model(model)
+    flow_id, client = admin.add(ASSISTANT), client_of(admin)
+    model.script(Reply("One two", gate=(gate := Gate())))
+
+    with client.chat.completions.create(model=flow_id, messages=[said("a")], stream=True) as stream:
+        assert next(filter(None, (each.choices[0].delta.content for each in stream))) == "One "
+    until(lambda: admin.get("/runs?status=cancelled"))
+    gate.release()
+
+    waiting = client.responses.create(model=admin.add(ENDLESS), input="a", background=True)
+    assert waiting.status == "queued"
+    assert client_of(admin, -1).responses.cancel(waiting.id).status == "cancelled"
+
+
+def test_a_run_that_fails_or_pauses_is_an_error_and_is_not_tried_again(admin, model, client_of):
+    admin.use_model(model)
+    client, ask = client_of(admin), {"model": admin.add(ASSISTANT), "messages": [said("a")]}
+    model.script(*[Failure(400, "No such thing.")] * 3)
+
+    with pytest.raises(openai.InternalServerError, match="No such thing"):
+        client.chat.completions.create(**ask)
+    with pytest.raises(openai.APIError, match="No such thing"):
+        list(client.chat.completions.create(**ask, stream=True))
+    *_, last = client.responses.create(model=ask["model"], input="a", stream=True)
+    with pytest.raises(openai.ConflictError, match="How many") as paused:
+        client.responses.create(model=admin.add(APPROVAL), input="a")
+
+    assert last.type == "response.failed" and "No such thing" in last.response.error.message
+    assert len(admin.get("/runs")) == 4
+    run_id = paused.value.response.headers["x-run-id"]
+    admin.post(f"/runs/{run_id}/resume", {"inputs": {"count": 2}, "action": "buy"})
+    assert until(lambda: client.responses.retrieve(f"resp_{run_id}").output_text) == "buy 2"
+
+
+def test_what_a_flow_cannot_honour_is_refused_by_name(admin, client_of):
+    ask, chat = {"model": admin.add(HELLO), "messages": [said("a")]}, client_of(admin).chat
+    for name, value in (
+        ("n", 2),
+        ("tools", [{"type": "function", "function": {"name": "f"}}]),
+        ("response_format", {"type": "json_object"}),
+        ("stop", "\n"),
+        ("messages", [said("a"), {"role": "tool", "content": "b", "tool_call_id": "1"}]),
+        ("never_heard_of", 1),
+    ):
+        with pytest.raises(openai.BadRequestError) as refusal:
+            chat.completions.create(**ask, extra_body={name: value})
+        assert (refusal.value.param, refusal.value.code) == (name, "unsupported_parameter")
+    with pytest.raises(openai.BadRequestError, match="last message must be the user's"):
+        chat.completions.create(**ask | {"messages": [said("a", "assistant")]})
+    assert admin.get("/runs") == []
+
+
+_WORDS = (
+    "role content type text user assistant image_url input_audio file file_data data url data:,"
+)
+_WORD = st.sampled_from(_WORDS.split())
+_VALUE = st.recursive(
+    _WORD | st.none() | st.integers(),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(_WORD, inner, max_size=3),
+    max_leaves=6,
+)
+_PART = st.builds(lambda kind, rest: rest | {"type": kind}, _WORD, st.dictionaries(_WORD, _VALUE))
+
+
+@given(role=st.just("user") | _VALUE, content=st.lists(_PART, max_size=2) | _VALUE)
+def test_any_message_is_read_or_refused(role, content):
+    try:
+        assert isinstance(talk_in([said(content, role)], "messages").question, str)
+    except BadInput as refusal:
+        assert str(refusal).startswith("messages: ")
