@@ -6,7 +6,7 @@ import json
 import time
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import httptools
@@ -26,6 +26,13 @@ class Target:
     path: str
     api_key: str
     reply_in: Callable[[Any], str]
+    headers: dict[str, str] = field(default_factory=dict)
+
+    def body(self, arguments: dict[str, str]) -> Any:
+        return arguments
+
+    def reply(self, body: bytes) -> str:
+        return self.reply_in(json.loads(body))
 
 
 @dataclass(frozen=True)
@@ -62,11 +69,12 @@ async def _call(
     # A new question defeats any cache, and a new session keeps chat history from growing.
     session_id = str(uuid.uuid4())
     question = f"question {session_id}"
-    body = json.dumps({"input_value": question, "session_id": session_id})
+    body = json.dumps(target.body({"input_value": question, "session_id": session_id}))
+    headers = "".join(f"{name}: {value}\r\n" for name, value in target.headers.items())
     request = (
         f"POST {target.path} HTTP/1.1\r\nHost: 127.0.0.1:{target.port}\r\n"
         f"x-api-key: {target.api_key}\r\nContent-Type: application/json\r\n"
-        f"Content-Length: {len(body)}\r\n\r\n{body}"
+        f"{headers}Content-Length: {len(body)}\r\n\r\n{body}"
     ).encode()
     response = _Response()
     parser = httptools.HttpResponseParser(response)
@@ -79,7 +87,7 @@ async def _call(
     duration = time.perf_counter() - start
     if (status := parser.get_status_code()) != 200:
         raise RuntimeError(f"{target.case.name} answered {status}: {response.body[:500]!r}")
-    target.case.check(question, target.reply_in(json.loads(response.body)))
+    target.case.check(question, target.reply(response.body))
     return duration
 
 

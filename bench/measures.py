@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from bench import agent_measures, dify_measures, flows, scaled_measures
+from bench import agent_measures, dify_measures, flows, mcp_measures, scaled_measures
 from bench.dify_measures import Graphon
 from bench.flows import Case
 from bench.scaled import ScaledOut
@@ -93,6 +93,7 @@ MEASURES = (
     Measure(
         "token", "a streamed token's delay", "ms", agent_measures.token_delay_ms, {"langflow": 2}
     ),
+    Measure("mcp", "3 nodes, called over MCP", "ms", mcp_measures.call_ms, {"langflow": 10}),
     Measure("dify-chain", "Dify, 50 templates", "ms", dify_measures.chain_ms, {"graphon": 2}),
     *map(_items, (100, 1_000, 10_000)),
     _crowded("crowded", flows.THREE_NODES, "3 nodes"),
