@@ -24,11 +24,14 @@ from flowpen.flow import (
     Ref,
     Template,
 )
+from flowpen.formats import Source, Tweaks
 from flowpen.validation import choices, shown, validate
 
 
-def alone(flow: Flow, node_id: str, authors: Collection[str]) -> Flow:
-    """`authors` are the ids of the file's own nodes, as opposed to steps that lowering added."""
+def alone(source: Source, node_id: str, tweaks: Tweaks) -> Flow:
+    flow, authors = source.lower(tweaks), {node.id for node in source.nodes}
+    if all(node.id != node_id for node in flow.graph.walk()):
+        flow = source.lower({**tweaks, **source.reaching(node_id)})
     nodes = {node.id: node for node in flow.graph.walk()}
     if node_id not in nodes:
         cause = "the flow never runs" if node_id in authors else "there is no node"
@@ -53,6 +56,8 @@ def alone(flow: Flow, node_id: str, authors: Collection[str]) -> Flow:
 
 
 class _Cut:
+    """`authors` are the ids of the file's own nodes, as opposed to steps that lowering added."""
+
     def __init__(
         self, flow: Flow, nodes: dict[str, Node], authors: Collection[str], node_id: str
     ) -> None:

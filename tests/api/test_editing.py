@@ -10,6 +10,18 @@ GREETER = [
     connect("ask", "say.text"),
 ]
 CODE = "def main(word): return {'loud': word.upper()}"
+SHOUT = """
+from lfx.custom import Component
+from lfx.io import MessageTextInput, Output
+from lfx.schema.message import Message
+
+class Shout(Component):
+    inputs = [MessageTextInput(name="word")]
+    outputs = [Output(name="loud", method="shout")]
+
+    def shout(self) -> Message:
+        return Message(text=self.word.upper())
+"""
 
 
 def edit(client, flow, *operations, expect=200, **how):
@@ -110,6 +122,19 @@ def test_a_key_typed_into_a_langflow_node_is_never_shown_or_stored_in_the_file(a
 
     assert "sk-typed-in" not in str([draft, saved, admin.get(f"/flows/{flow['flow_id']}/export")])
     assert [each["code"] for each in saved["warnings"]] == ["secret_dropped"]
+
+
+def test_a_langflow_nodes_form_follows_its_code(admin):
+    flow_id = admin.add(b'{"nodes": [], "edges": []}')
+    flow = admin.get(f"/flows/{flow_id}/graph")
+    custom = add("CustomComponent", "shout", code=SHOUT, fields={"word": "hi"})
+
+    flow = edit(admin, flow, custom, add("ChatOutput", "say"), connect("shout", "say.input_value"))
+    assert admin.run(flow["flow_id"])["text"] == "HI"
+
+    flow = edit(admin, flow, configure("shout") | {"code": SHOUT.replace("word", "phrase")})
+    assert [each["name"] for each in flow["nodes"][0]["fields"]] == ["phrase"]
+    assert flow["warnings"][0]["code"] == "value_lost"
 
 
 def test_a_file_is_drawn_without_being_stored_and_components_are_listed_by_format(admin):

@@ -40,7 +40,7 @@ ALLOWED = [
     (r"\w+ /v1/", ""),  # Only a key that names a flow.
     (r"\w+ /flows/|GET /(variables/|providers)$", "member admin"),
     (r"\w+ /projects", "member admin"),
-    (r"GET /components", "member admin"),
+    (r"GET /components|\w+ /mcp/builder", "member admin"),
     (r"\w+ /knowledge", "member admin"),
     (r"\w+ /api/v2/files", "member admin"),
     (r"GET /all$|POST /(validate/code|custom_component)", "member admin"),

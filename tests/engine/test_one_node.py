@@ -32,7 +32,7 @@ FLOW = File(
 
 
 def only(file, node):
-    return alone(file.flow, node, file.nodes)
+    return alone(file.source, node, {})
 
 
 async def outputs(file, node, **inputs):
@@ -60,11 +60,15 @@ async def test_a_node_of_each_imported_format_runs_alone():
     export = oracle.export()
     greet = langflow.prompt(export, "Hello, {name}.", name=export.add("ChatInput", id="ask"))
     langflow.reply(export, greet)
+    stray = langflow.prompt(
+        export, "Bye, {name}.", name=export.add("Prompt Template", template="x")
+    )
     app = DifyApp().template("a", "x").template("b", "{{ it }}!", it="a.output").end(b="b.output")
     parts = ragflow.canvas(a=ragflow.says("x", "b"), b=ragflow.says("{a@content}?"))
 
     for content, node, said in (
         (export.to_bytes(), greet.id, "Hello, Ada."),
+        (export.to_bytes(), stray.id, "Bye, Ada."),
         (app.file(), "b", "Ada!"),
         (json.dumps(parts).encode(), "b", "Ada?"),
     ):

@@ -66,7 +66,7 @@ class File:
 
     def edit(self, *operations):
         format = self.source.format
-        change = edited(self.content, format, read_operations(operations), _forms(format))
+        change = edited(self.content, format, read_operations(operations), _forms(format), {})
         return File(change.content, change.remarks)
 
     def refusal(self, *operations):

@@ -43,7 +43,11 @@ def file_of_spec(spec: str | dict[str, Any], library: Library) -> bytes:
 
 
 def edited(
-    content: bytes, format: str, operations: Sequence[Operation], forms: Mapping[str, Form]
+    content: bytes,
+    format: str,
+    operations: Sequence[Operation],
+    forms: Mapping[str, Form],
+    described: Mapping[str, Form],
 ) -> Edited:
     """`content` is a file that loads."""
     document: Any = formats.parse(content)
@@ -51,6 +55,7 @@ def edited(
         # What a YAML alias repeats is one object, and an edit must change only one place.
         document = json.loads(json.dumps(document))
     editor = EDITORS[format](document, forms)
+    editor.described = described
     editor.apply(operations)
     check_nesting(document)
     if was_json:

@@ -23,6 +23,9 @@ class Editor(ABC):
     entries: dict[str, Any]
     """By id, what the file holds of each node."""
 
+    described: Mapping[str, Form] = {}
+    """By source, the node that a sandbox found it to define."""
+
     def __init__(self, document: dict[str, Any], forms: Mapping[str, Form]) -> None:
         """`forms` is the catalog of this format, by type."""
         self.document = document

@@ -15,7 +15,7 @@ from flowpen.editing.loose import Entry, mapping, place, texts, with_bodies
 from flowpen.editing.operations import Add, Configure, Connect, Disconnect, Move, Refused, Remove
 from flowpen.editing.view import Remark
 from flowpen.errors import BadFlow
-from flowpen.formats.langflow import export
+from flowpen.formats.langflow import export, forms
 from flowpen.formats.langflow.export import SavedEdge
 from flowpen.formats.langflow.forms import Form
 from flowpen.formats.langflow.known_code import recognise
@@ -23,12 +23,16 @@ from flowpen.limits import MAX_ID_LENGTH
 
 _BYTES_PER_WORK = 12
 _WORK_PER_EDGE = 8
-_FORM_KEPT = "its fields and outputs stay as they were, whatever the new code declares"
+_CUSTOM = "CustomComponent"
+_FORM_KEPT = "its fields and outputs were not read anew from its code, and stay as they were"
 
 
 class LangflowEditor(LangflowDrawing):
     def add(self, change: Add) -> None:
-        require(change.type, self.forms, "there is no component")
+        if change.type != _CUSTOM:
+            require(change.type, self.forms, "there is no component")
+        elif not change.code:
+            raise Refused(f"a {_CUSTOM} needs its `code`")
         if change.parent is not None:
             raise Refused("in Langflow a loop's body is what its edges reach; leave `parent` out")
         node_id = change.id or free_name(f"{change.type}-1", self.entries, mark="")
@@ -48,6 +52,8 @@ class LangflowEditor(LangflowDrawing):
 
     def _new_form(self, kind: str) -> Form:
         """The catalog has no source of Langflow's, but another node of the file may."""
+        if kind == _CUSTOM:
+            return forms.with_code(forms.node("Custom Component", [], []), "")
         listed = self.forms[kind]
         for node_id, entry in self.entries.items():
             twin = self.form(node_id)
@@ -59,6 +65,8 @@ class LangflowEditor(LangflowDrawing):
 
     def configure(self, change: Configure) -> None:
         form = self._readable(change.node)
+        if change.code is not None:
+            self._set_code(change.node, change.code)
         listed = self.forms.get(export.type_of(self.entries[change.node]), {})
         defaults = {
             name: mapping(listed, "template", name).get("value", "") for name in change.unset
@@ -79,8 +87,6 @@ class LangflowEditor(LangflowDrawing):
             self._mark_editable(change.node, set(texts(value)))
         if change.title is not None:
             form["display_name"] = change.title
-        if change.code is not None:
-            self._set_code(change.node, change.code)
 
     def _mark_editable(self, node_id: str, names: set[str]) -> None:
         fields = saved_fields(self.form(node_id))
@@ -94,8 +100,21 @@ class LangflowEditor(LangflowDrawing):
         form = self.form(node_id)
         if not (saved := mapping(form, "template", export.CODE)) or self.groups[node_id]:
             raise Refused("it has no code that can be changed here", node=node_id)
-        saved["value"], form["edited"] = code, True
-        self.remarks.append(Remark("form_kept", _FORM_KEPT, node_id))
+        if code not in self.described or form.get("tool_mode"):
+            saved["value"], form["edited"] = code, True
+            self.remarks.append(Remark("form_kept", _FORM_KEPT, node_id))
+            return
+        self.spend(len(code) // _BYTES_PER_WORK)
+        new = forms.carry_over(deepcopy(self.described[code]), form)
+        for name, old in saved_fields(form).items():
+            kept = mapping(new, "template", name)
+            if old.get("api_editable") and kept:
+                kept["api_editable"] = True
+            if old.get("value") and old["value"] != kept.get("value"):
+                message = f"its new code has no field '{name}' of that type, so that value is gone"
+                self.remarks.append(Remark("value_lost", message, node_id))
+        title = saved.get("value") and form.get("display_name")
+        form.update(new, display_name=title or new["display_name"])
 
     def remove(self, change: Remove) -> None:
         entry = self._on_top(change.node)

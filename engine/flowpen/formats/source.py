@@ -65,6 +65,10 @@ class Source(ABC):
             if isinstance(value, str | int):
                 yield from (str(value), str(value).replace("\\n", "\n"))
 
+    def reaching(self, node_id: str) -> Tweaks:
+        """The tweaks that make a run include a node that it would leave out, if there are any."""
+        return {}
+
     def _passwords(self, tweaks: Tweaks) -> Iterable[Any]:
         return ()
 

@@ -12,6 +12,7 @@ from flowpen_api.access import RequireKey
 from flowpen_api.doorway import Doorway
 from flowpen_api.routes import (
     bindings,
+    builder,
     catalog,
     dify_app,
     dify_conversations,
@@ -75,6 +76,7 @@ _ROUTES = (
     documents,
     ragflow_agents,
     editing,
+    builder,
 )
 
 

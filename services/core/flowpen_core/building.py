@@ -1,6 +1,7 @@
 """Draws, edits and creates flows for a caller. The HTTP API and the builder's tools share this."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,21 +9,23 @@ from typing import Any
 from flowpen import formats
 from flowpen.editing import Edited, edited, file_of_spec
 from flowpen.editing.drawing import draw, new_node, placed
-from flowpen.editing.operations import Operation, labels_in, read_operations
+from flowpen.editing.operations import Add, Configure, Operation, labels_in, read_operations
 from flowpen.editing.view import FlowView, NodeView, Remark
-from flowpen.errors import BadFlow, Conflict, NotFound, Problem
+from flowpen.errors import BadFlow, BadInput, Conflict, Forbidden, NotFound, Problem, RunError
 from flowpen.flow import Flow, Graph
 from flowpen.formats.embedded_secrets import without_secrets
 from flowpen.formats.envelopes import opened
 from flowpen.formats.langflow.forms import Form
 from flowpen.limits import MAX_PROBLEMS
 from flowpen.validation import choices, shown
+from flowpen_core.catalog.editing import describe
 from flowpen_core.core import Core
 from flowpen_core.prepared import PreparedFlow, code_in
 from flowpen_core.store.flow_files import Draft, in_turn
 from flowpen_core.store.flows import FlowRecord
 from flowpen_core.tenant import Caller, Tenant
 
+_MOST_DESCRIBED = 10
 _UNFINISHED = (
     "nothing was saved, because the flow could not run after this; mend these problems in the "
     "same call, or send `allow_unfinished: true`"
@@ -105,8 +108,19 @@ class Builder:
         return _after(change, await self._saved(flow, draft))
 
     async def _edited(self, content: bytes, format: str, operations: Sequence[Operation]) -> Edited:
-        work = partial(edited, content, format, operations, self._forms(format))
+        described = await self._described(operations) if format == "langflow" else {}
+        work = partial(edited, content, format, operations, self._forms(format), described)
         return await in_turn(self.caller.tenant, work)
+
+    async def _described(self, operations: Sequence[Operation]) -> dict[str, Form]:
+        """A Langflow node holds the form that its code declares, which only a sandbox can read."""
+        given = (each.code for each in operations if isinstance(each, Add | Configure))
+        described = {}
+        for code in list(dict.fromkeys(filter(None, given)))[-_MOST_DESCRIBED:]:
+            # Saving says what is wrong with it, and puts it up for approval if it needs that.
+            with suppress(BadFlow, BadInput, Forbidden, RunError):
+                described[code] = (await describe(self.core, self.caller, code, None)).form
+        return described
 
     async def _is_in_use(self, flow: FlowRecord) -> bool:
         """Whether callers may be running its newest version."""

@@ -90,6 +90,9 @@ class LangflowSource(Source):
         BadFlow.raise_for(dict.fromkeys(problems))
         return lowering.flow()
 
+    def reaching(self, node_id: str) -> Tweaks:
+        return {STOP: node_id} if node_id in self._resolved else {}
+
     def _locked(self, tweaks: Tweaks) -> Iterator[tuple[str, str]]:
         span = span_in(tweaks, self._resolved)
         if span.stop or span.start not in ("", *self.webhooks):

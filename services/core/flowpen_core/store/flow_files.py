@@ -17,6 +17,7 @@ from flowpen import formats
 from flowpen.errors import NotFound, Problem
 from flowpen.formats import Source
 from flowpen.formats.library import Library
+from flowpen.one_node import alone
 from flowpen_core.db.database import Database, T
 from flowpen_core.db.tables import flow_versions
 from flowpen_core.ids import FlowId
@@ -50,11 +51,9 @@ class FlowFile:
 
     def tweaked(self, tweaks: dict[str, Any], only_node: str | None) -> tuple[PreparedFlow, int]:
         """With its weight."""
-        flow, secrets = self.source.lower(tweaks), frozenset(self.source.secrets_in(tweaks))
-        if only_node is not None:
-            from flowpen.one_node import alone
-
-            flow = alone(flow, only_node, {node.id for node in self.source.nodes})
+        source = self.source
+        flow = source.lower(tweaks) if only_node is None else alone(source, only_node, tweaks)
+        secrets = frozenset(source.secrets_in(tweaks))
         code = {**self.prepared.code, **interpreters_in(flow)}
         return PreparedFlow(flow, code, secrets), len(msgspec.json.encode(flow))
 
