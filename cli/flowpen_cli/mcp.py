@@ -51,8 +51,8 @@ class _Relay:
                 on_list_tools=self._list_tools,
                 on_call_tool=self._call_tool,
             )
-            async with stdio_server() as streams:
-                await server.run(*streams, server.create_initialization_options())
+            async with stdio_server() as (reader, writer):
+                await server.run(reader, writer, server.create_initialization_options())
 
     async def _check_key(self) -> None:
         """The SDK's errors do not say why a server refused."""

@@ -94,7 +94,8 @@ def _find_bodies(nodes: Mapping[str, NodeView], flow: Flow) -> None:
 def _declared_inputs(editor: Editor) -> Iterable[InputSpec]:
     for name, entry in editor.declared("inputs").items():
         given = {key: each for key, each in mapping(entry).items() if each is not None}
-        yield InputSpec(name, **{"required": "default" not in given} | given)
+        given.setdefault("required", "default" not in given)
+        yield InputSpec(name, **given)
 
 
 def _own_node(node_id: str, nodes: Mapping[str, NodeView]) -> NodeView | None:

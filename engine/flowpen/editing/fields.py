@@ -17,7 +17,8 @@ _SECRET_NAME = re.compile(
 )
 # The three formats whose values can name a variable.
 _VARIABLE = re.compile(
-    r"\{\{\s*+vars\.([\w-]++)\s*+\}\}|\{\{#vars\.(\w++)#\}\}|\{secret\.([^{}]++)\}"
+    r'\{\{\s*+vars(?:\.([\w-]++)|\["([^"\\]++)"\])\s*+\}\}'
+    r"|\{\{#vars\.(\w++)#\}\}|\{secret\.([^{}]++)\}"
 )
 _LONG_TEXTS = {"text", "prompt", "system", "template", "instructions", "message", "body", "sql"}
 _TYPES = {str: "string", bool: "boolean", int: "number", float: "number"}

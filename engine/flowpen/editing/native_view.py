@@ -69,8 +69,8 @@ class NativeDrawing(Editor):
                 field.connectable, field.is_set = True, False
         declared = {field.name: field for field in view.fields}
         for name, value in values.items():
-            if field := declared.get(name):
-                field.value, field.is_set = value, True
+            if name in declared:
+                declared[name].value, declared[name].is_set = value, True
             else:
                 view.fields.append(field_of_value(name, value, connectable=True))
         if entry.get("tool_mode"):

@@ -86,6 +86,8 @@ async def test_errors_say_what_would_be_valid_and_a_colleagues_edit_is_never_ove
         me = Assistant(client)
         misspelt = ECHO.replace("ask.message", "ask.text")
         assert "choose from: message" in await me.error("create_flow", name="Echo", spec=misspelt)
+        misspelt = ECHO.replace("use:", "type:")
+        assert "it takes: use, with" in await me.error("create_flow", name="Echo", spec=misspelt)
         await me.ask("create_flow", name="Echo", spec=ECHO)
         mine = {"flow_id": me.flow_id, "base_version": 1}
 

@@ -1,6 +1,6 @@
 """The shape of a flow file."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Struct, field
@@ -75,7 +75,16 @@ def read_file(document: dict[str, Any]) -> FlowFile:
     except msgspec.ValidationError as error:
         _blame(document.get("nodes"), NodeEntry, "node")
         _blame(document.get("inputs"), InputEntry, "input")
-        raise BadFlow(explain(error)) from None
+        raise BadFlow(_explained(error, FlowFile)) from None
+
+
+def _explained(error: Exception, shape: type[Struct]) -> str:
+    said = explain(error)
+    if said.startswith("Object contains unknown field"):
+        return f"{said}; it takes: {', '.join(shape.__struct_encode_fields__)}"
+    if said.startswith("type: Invalid enum value"):
+        return f"{said}; choose from: {', '.join(get_args(ValueType))}"
+    return said
 
 
 def _without_empty(entry: Any) -> Any:
@@ -89,7 +98,7 @@ def _without_empty(entry: Any) -> Any:
     return kept
 
 
-def _blame(entries: Any, shape: type, kind: str) -> None:
+def _blame(entries: Any, shape: type[Struct], kind: str) -> None:
     """Raise for the entry at fault, whose key msgspec leaves out of its message."""
     for name, entry in entries.items() if isinstance(entries, dict) else ():
         try:
@@ -101,6 +110,6 @@ def _blame(entries: Any, shape: type, kind: str) -> None:
             msgspec.convert(entry, shape)
         except msgspec.ValidationError as error:
             if shape is not NodeEntry:
-                raise BadFlow(f"{kind} '{name}': {explain(error)}") from None
+                raise BadFlow(f"{kind} '{name}': {_explained(error, shape)}") from None
             _blame(entry.get("nodes") if isinstance(entry, dict) else None, shape, kind)
-            raise BadFlow(explain(error), node=name) from None
+            raise BadFlow(_explained(error, shape), node=name) from None

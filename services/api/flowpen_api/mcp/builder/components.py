@@ -20,7 +20,8 @@ async def search_components(
     offset: Offset = 0,
 ) -> dict[str, Any]:
     """Lists the components that a node can use, those with most of the words first."""
-    every, words = builder(call).components(format), query.casefold().split()
+    every = builder(call).components(format)
+    words = [word for word in query.casefold().split() if len(word) > 2]
 
     def score(component: dict[str, str]) -> int:
         name, about = component["type"].casefold(), component["description"].casefold()
