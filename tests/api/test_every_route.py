@@ -11,6 +11,7 @@ OPEN = {
     "GET /health",
     "GET /.well-known/oauth-protected-resource{path}",
     "GET /health/ready",
+    "GET /health_check",
     "POST /api/v1/login",
     *(f"{method} /api/v1/session" for method in ("GET", "POST", "DELETE")),
     "POST /api/v1/invitations/accept",
@@ -33,6 +34,11 @@ ALLOWED = [
         r"\w+ /(run/|runs|logout|password|flows/{flow_id}/messages)|GET /flows/$",
         "runner member admin",
     ),
+    (r"\w+ /(build|webhook|files|monitor/messages|api/v2/workflows)", "runner member admin"),
+    (r"GET /(version|config|users/whoami)", "runner member admin"),
+    (r"\w+ /(api_key|monitor/builds)", "member admin"),
+    (r"GET ~/flows|POST ~/flows/{flow_id}/", "runner member admin"),
+    (r"\w+ ~/flows", "member admin"),
     (r"\w+ /agents", "runner member admin"),
     (r"\w+ /mcp(/project/{project_id})?/(streamable|sse)", "runner member admin"),
     (r"\w+ /mcp/project", "member admin"),
@@ -68,6 +74,13 @@ BODIES = {
     "POST /tools/providers/{tool_provider}/call": {"tool": "a"},
     "POST /tools/providers/{tool_provider}/credentials": {"secret": {}},
     "POST /flows/{flow_id}/edit": {"base_version": 1, "operations": []},
+    "POST /api/v2/workflows": {"flow_id": "{flow_id}"},
+    "POST /api/v2/workflows/stop": {"job_id": "{run_id}"},
+    "POST /api/v2/workflows/{run_id}/resume": {"request_id": "a"},
+    "POST /api/v2/files/batch/": ["{file_id}"],
+    "DELETE /api/v2/files/batch/": ["{file_id}"],
+    "POST ~/flows/{flow_id}/run": {"input_value": "a"},
+    "POST ~/flows/{flow_id}/stream": {"input_value": "a"},
     "POST /flows/download/": ["{flow_id}"],
     "PATCH /tenants/{tenant_id}/users/{user_id}": {"role": "admin"},
 }
@@ -81,7 +94,9 @@ def routes(service):
 
 @pytest.fixture(scope="module")
 def guarded(routes):
-    return [route.replace(" /api/v1", " ") for route in routes if route not in OPEN]
+    """`~` marks the routes of `lfx serve`, which repeat some of our paths at the root."""
+    closed = (route for route in routes if route not in OPEN)
+    return [route.replace(" /flows", " ~/flows").replace(" /api/v1", " ") for route in closed]
 
 
 def furnish(admin):
@@ -104,6 +119,8 @@ def furnish(admin):
         "form_token": f"{run_id}.0",
         "conversation_id": admin.post(f"/agents/{flow_id}/sessions?user_id=a")["data"]["id"],
         "file_id": admin.add_file("a.txt", b"a")["id"],
+        "file_name": "a.txt",
+        "session_id": "s",
         "key_id": admin.colleague("runner").key_id,
         "user_id": admin.post(f"{base}/users", {"email": "a@example.com", "role": "member"})["id"],
         "tool_provider": admin.post("/tools/providers", TOOLS)["id"],
@@ -118,14 +135,14 @@ def furnish(admin):
 
 def call(client, route, ids):
     method, path = route.format(**ids).split()
-    if path.startswith(("/metrics", "/api/", "/v1/")):
-        path = client.service.address + path
+    if path.startswith(("/metrics", "/api/", "/v1/", "~")):
+        path = client.service.address + path.removeprefix("~")
     body = BODIES.get(route, {})
     if method in ("PUT", "POST") and route.endswith("{flow_id}"):
         body = {"flowpen": 1, "nodes": {}}
     text = re.sub(r"{(\w+)}", lambda name: ids[name[1]], str(body).replace("'", '"'))
     headers = {"x-api-key": client.key, "content-type": "application/json"}
-    query = {"session_id": "s", "user": "a"}
+    query = {"session_id": "s", "user": "a", "name": "a"}
     return client.service.http.request(method, path, content=text, headers=headers, params=query)
 
 
@@ -162,7 +179,9 @@ def test_another_tenants_ids_are_not_found(service, admin, guarded):
             continue  # No tenant owns them.
         if route == "PUT /projects/{project_id}":
             continue  # It makes a project of the caller's own.
-        if route.endswith(("/stop", "/agents/{flow_id}/upload")):
+        if route.endswith("/session/{session_id}"):
+            continue  # Every tenant may have a session of that name.
+        if route.endswith(("}/stop", "/agents/{flow_id}/upload", "/upload/{flow_id}")):
             continue  # Dify's answer is always the same, and an upload needs a form.
         if "{" in route or route in BODIES:
             caller = with_app if " /v1/" in route else stranger

@@ -6,6 +6,7 @@ import zipfile
 import pytest
 
 from flowpen_core.store.files import MAX_UPLOAD_BYTES
+from tests.support.langflow_flows import unzipped
 
 
 @pytest.fixture
@@ -92,3 +93,32 @@ def test_files_go_into_the_export_and_are_deleted_with_the_tenant(service, admin
         assert archive.read(f"files/{file['id']}") == b"ours"
         assert json.loads(archive.read("files.jsonl"))["name"] == "notes.txt"
     assert (stored(admin.tenant_id), stored(other.tenant_id)) == ([], [kept["id"]])
+
+
+def test_files_are_renamed_read_as_text_and_handled_together(admin):
+    ids = [admin.add_file("a.txt", content)["id"] for content in ("één".encode(), b"\xff")]
+
+    archive = admin.request("POST", f"{admin.files}/batch/", ids).content
+    renamed = admin.request("PUT", f"{admin.files}/{ids[0]}?name=notes").json()
+
+    assert unzipped(archive) == {"a.txt": "één".encode(), f"{ids[1]} a.txt": b"\xff"}
+    assert renamed["path"] == f"{ids[0]}/notes.txt"
+    assert admin.get(f"{admin.files}/{ids[0]}?return_content=true") == "één"
+    admin.get(f"{admin.files}/{ids[1]}?return_content=true", expect=422)
+    admin.request("DELETE", f"{admin.files}/batch/", ids)
+    assert admin.get(admin.files) == []
+
+
+def test_a_flows_files_are_kept_apart_by_runner_and_go_with_the_flow(admin):
+    flow_id = admin.add("nodes: {}")
+    one, other = admin.colleague("runner"), admin.colleague("runner")
+
+    path = one.post(f"/files/upload/{flow_id}", files={"file": ("a.txt", b"mine")})["file_path"]
+
+    (name,) = one.get(f"/files/list/{flow_id}")["files"]
+    for place in path, f"{flow_id}/{name}":
+        assert one.request("GET", f"/files/download/{place}").content == b"mine"
+        other.get(f"/files/download/{place}", expect=404)
+        other.request("DELETE", f"/files/delete/{place}", expect=404)
+    admin.request("DELETE", f"/flows/{flow_id}")
+    assert admin.get(admin.files) == []

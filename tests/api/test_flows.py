@@ -7,6 +7,7 @@ import pytest
 from flowpen.limits import MAX_FILE_BYTES
 from tests.support import oracle
 from tests.support.flows import flow_file
+from tests.support.langflow_flows import echo, unzipped
 from tests.support.service import EXAMPLES, HELLO
 
 
@@ -115,3 +116,33 @@ def test_a_flows_code_is_limited_in_all_with_each_source_counted_once(admin):
 
     admin.post("/flows/", flow("aaaaa"))
     assert "2,000,000 characters" in admin.post("/flows/", flow("abcde"), expect=413)["detail"]
+
+
+def test_a_locked_or_stale_flow_takes_no_new_version(admin):
+    path, data = f"/flows/{admin.post('/flows/', saying('one'))['id']}", {"data": saying("two")}
+    admin.patch(path, {"locked": True})
+
+    assert admin.patch(path, data, expect=409)["problems"][0]["code"] == "locked"
+    assert admin.patch(path, data | {"locked": False, "base_version": 1})["version"] == 2
+    admin.patch(path, data | {"base_version": 1}, expect=409)
+
+
+def test_each_example_can_be_stored_as_it_is_listed(admin):
+    examples = admin.get("/flows/basic_examples/")
+
+    stored = admin.post("/flows/batch/", {"flows": examples})
+
+    assert len(stored) == len(list(EXAMPLES.glob("*.yaml")))
+    assert admin.run("hello", "hi")["text"] == "You said: hi"
+
+
+def test_a_download_runs_on_lfx_however_the_flow_came_in(admin):
+    graph, changed = echo()["data"], echo(template="Changed: {said}")["data"]
+    ids = [admin.post("/flows/", graph)["id"], admin.post("/flows/", echo())["id"]]
+    admin.patch(f"/flows/{ids[1]}", {"name": "Renamed", "data": changed})
+
+    files = unzipped(admin.request("POST", "/flows/download/", ids).content)
+
+    answers = {name: oracle.run(file, "hi").text for name, file in files.items()}
+    assert answers == {"Untitled.json": "Heard: hi", "Renamed.json": "Changed: hi"}
+    assert json.loads(files["Renamed.json"])["name"] == "Renamed"

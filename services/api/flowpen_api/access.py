@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Depends
-from starlette.datastructures import Headers
+from starlette.datastructures import Headers, QueryParams
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -27,6 +27,7 @@ OPEN_PATHS = frozenset(
         OAUTH_CALLBACK,
         "/health",
         "/health/ready",
+        "/health_check",
         "/api/v1/login",
         "/api/v1/session",
         "/api/v1/invitations/accept",
@@ -47,7 +48,9 @@ class RequireKey:
         if scope["type"] != "lifespan" and not _is_open(scope["path"]):
             try:
                 headers = Headers(scope=scope)
-                if not (token := _token(headers)) and (ticket := cookies.ticket_in(headers)):
+                if not (token := _token(headers) or _in_query(scope)) and (
+                    ticket := cookies.ticket_in(headers)
+                ):
                     cookies.require_own_page(scope["method"], headers)
                     token, headers = self._core.browsers.token_in(ticket), _without_cookies(headers)
                 scope["user"] = actor = await self._identify(scope["path"], token)
@@ -100,6 +103,13 @@ def _without_cookies(headers: Headers) -> Headers:
 def _token(headers: Headers) -> str:
     scheme, _, bearer = headers.get("authorization", "").partition(" ")
     return (headers.get("x-api-key") or (bearer if scheme.lower() == "bearer" else "")).strip()
+
+
+def _in_query(scope: Scope) -> str:
+    """Many senders of webhooks take only a URL. Elsewhere keys stay out of URLs."""
+    if not scope["path"].startswith("/api/v1/webhook/"):
+        return ""
+    return QueryParams(scope["query_string"]).get("x-api-key", "")
 
 
 async def _core(request: Request) -> Core:

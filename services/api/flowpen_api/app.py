@@ -20,12 +20,18 @@ from flowpen_api.routes import (
     documents,
     editing,
     files,
+    flow_files,
     flows,
     health,
     keys,
     knowledge,
+    langflow_build,
+    langflow_monitor,
     langflow_run,
+    langflow_server,
+    langflow_workflows,
     lending,
+    lfx_serve,
     mcp,
     messages,
     oidc,
@@ -77,14 +83,23 @@ _ROUTES = (
     ragflow_agents,
     editing,
     builder,
+    langflow_build,
+    langflow_monitor,
+    langflow_server,
+    flow_files,
+)
+_ELSEWHERE = (
+    *((module, "/v1") for module in (dify_app, dify_conversations)),
+    *((module, "/api/v2") for module in (langflow_workflows, files)),
+    *((module, "") for module in (oidc, lfx_serve)),
 )
 
 
 class _App(FastAPI):
     def build_middleware_stack(self) -> ASGIApp:
         slashed = [
-            (method, _PREFIX + route.path)
-            for module in _ROUTES
+            (method, prefix + route.path)
+            for module, prefix in (*((each, _PREFIX) for each in _ROUTES), *_ELSEWHERE)
             for route in module.router.routes
             if isinstance(route, APIRoute) and route.path.endswith("/")
             for method in route.methods or ()
@@ -100,10 +115,8 @@ def create_app(core: Core, sandboxes: Sandboxes | None = None) -> FastAPI:
             for router in dify_run.router, openai_api.router, openai_api.responses_router:
                 app.include_router(router, prefix="/v1")
             app.include_router(openai_api.responses_router, prefix=_PREFIX)
-    for module in dify_app, dify_conversations:
-        app.include_router(module.router, prefix="/v1")
-    app.include_router(oidc.router)
-    app.include_router(files.router, prefix="/api/v2")
+    for module, prefix in _ELSEWHERE:
+        app.include_router(module.router, prefix=prefix)
     console_files.install(app)
     return app
 

@@ -11,8 +11,8 @@ from flowpen_core.store.submissions import Once
 _MAX_LENGTH = 255
 
 
-async def once_of(request: Request) -> Once | None:
-    if (key := request.headers.get("idempotency-key")) is None:
+async def once_of(request: Request, in_body: str | None = None) -> Once | None:
+    if (key := request.headers.get("idempotency-key", in_body)) is None:
         return None
     if not 0 < len(key) <= _MAX_LENGTH:
         raise BadInput(f"an Idempotency-Key has 1 to {_MAX_LENGTH} characters")

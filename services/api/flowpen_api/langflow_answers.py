@@ -32,9 +32,16 @@ def chosen_outputs(flow: Flow, output_type: str, component: str | None) -> list[
     return [spec for spec in spoken if spec.kind in _KINDS[output_type]] or spoken
 
 
+def values_of(run: Run) -> dict[str, Any]:
+    """By the names of the specs that `chosen_outputs` gives."""
+    return {_WHOLE_REPLY.name: run.text, **run.outputs}
+
+
 def run_answer(flow: Flow, run: Run, specs: list[OutputSpec], text: str | None) -> dict[str, Any]:
-    values = {_WHOLE_REPLY.name: run.text, **run.outputs}
-    results = [_result(flow, run, spec, values[spec.name]) for spec in specs if spec.name in values]
+    values = values_of(run)
+    results = [
+        result_of(flow, run, spec, values[spec.name]) for spec in specs if spec.name in values
+    ]
     inputs = {} if text is None else {"input_value": text}
     return {"session_id": run.session_id, "outputs": [{"inputs": inputs, "outputs": results}]}
 
@@ -58,9 +65,13 @@ def message_of(run: Run, text: str, sender: str = MACHINE, name: str = "AI") -> 
     return {"text_key": "text", "data": fields, "default_value": "", **fields}
 
 
-def _result(flow: Flow, run: Run, spec: OutputSpec, value: Any) -> dict[str, Any]:
+def kind_of(value: Any) -> str:
+    return "text" if isinstance(value, str) else "array" if isinstance(value, list) else "object"
+
+
+def result_of(flow: Flow, run: Run, spec: OutputSpec, value: Any) -> dict[str, Any]:
     port = {"chat": "message", "text": "text", "value": "result"}[spec.kind]
-    kind = "text" if isinstance(value, str) else "array" if isinstance(value, list) else "object"
+    kind = kind_of(value)
     result: dict[str, Any] = {
         "results": {port: value},
         "artifacts": {port: {"repr": value, "raw": value, "type": kind}},

@@ -11,12 +11,15 @@ _HEADERS = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
 
 
 def event_stream(
-    chunks: AsyncGenerator[bytes], ping: bytes, headers: Mapping[str, str] | None = None
+    chunks: AsyncGenerator[bytes],
+    ping: bytes,
+    headers: Mapping[str, str] | None = None,
+    media_type: str = "text/event-stream",
 ) -> StreamingResponse:
     """Each chunk holds all the events that were ready, so that a burst costs one write."""
     return StreamingResponse(
         _kept_alive(chunks, ping),
-        media_type="text/event-stream",
+        media_type=media_type,
         headers={**_HEADERS, **(headers or {})},
     )
 

@@ -16,8 +16,12 @@ _INERT = {"X-Content-Type-Options": "nosniff", "Content-Security-Policy": "sandb
 
 
 def name_of(file: UploadFile) -> str:
+    return checked_name(file.filename or "")
+
+
+def checked_name(given: str) -> str:
     """Only a label, but clients save downloads under it."""
-    name = re.split(r"[/\\]", file.filename or "")[-1]
+    name = re.split(r"[/\\]", given)[-1]
     if not (name.strip(". ") and re.fullmatch(r"[^\x00-\x1f\x7f\ud800-\udfff]{1,255}", name)):
         raise BadInput("a file needs a name of 1 to 255 characters, with no control characters")
     return name

@@ -1,7 +1,7 @@
 """The one way in for a run, whichever API it came through."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from flowpen.errors import BadInput, Conflict, Forbidden
@@ -11,6 +11,7 @@ from flowpen.formats.documents import check_nesting
 from flowpen.host import ChatMessage
 from flowpen.inputs import bind_inputs, bind_reply, cast
 from flowpen_core.core import Core
+from flowpen_core.given_variables import given_variables, with_variables
 from flowpen_core.ids import new_id
 from flowpen_core.monitoring import tracing
 from flowpen_core.passed_headers import passed_headers
@@ -32,6 +33,7 @@ class Admitted:
     tweaks: dict[str, Any]
     headers: dict[str, str]
     only_node: str | None = None
+    variables: dict[str, str] = field(default_factory=dict, repr=False)
 
 
 async def admit(
@@ -39,9 +41,11 @@ async def admit(
     caller: Caller,
     flow_id: str,
     tweaks: dict[str, Any],
+    variables: Mapping[str, str] | None = None,
     *,
     only_node: str | None = None,
 ) -> Admitted:
+    """`variables` stand in for the tenant's in this run, as do those in the caller's headers."""
     record = await core.flows.get(caller, flow_id)
     if tweaks:
         check_nesting(tweaks)
@@ -51,10 +55,15 @@ async def admit(
     prepared = await core.flows.files.prepared(
         caller.tenant, record.id, record.version, tweaks, only_node
     )
-    prepared = await core.callees.admit(caller.tenant, prepared, caller.flow_id)
+    given = {}
+    if named := (await core.callees.link(caller.tenant, prepared)).variable_names:
+        given = given_variables(caller, named, variables or {})
+    tenant = with_variables(caller.tenant, given)
+    prepared = await core.callees.admit(tenant, prepared, caller.flow_id)
     if prepared.programs:
         BadInput.raise_for(await core.programs.missing(caller.tenant, prepared))
-    return Admitted(record, prepared.flow, tweaks, passed_headers(caller, prepared), only_node)
+    headers = passed_headers(caller, prepared)
+    return Admitted(record, prepared.flow, tweaks, headers, only_node, given)
 
 
 async def start_run(
@@ -72,6 +81,7 @@ async def start_run(
     cites: bool = False,
     history: Sequence[ChatMessage] = (),
     instructions: str = "",
+    span: dict[str, str] | None = None,
 ) -> Run:
     bound = bind_inputs(admitted.flow, text, inputs)
     files = await look_up_files(core, caller, bound, admitted.flow.inputs)
@@ -91,6 +101,7 @@ async def start_run(
         history=list(history),
         instructions=instructions,
         only_node=admitted.only_node,
+        span=span or {},
     )
     return await core.submissions.submit(
         Submission(
@@ -99,7 +110,7 @@ async def start_run(
             flow=admitted.record,
             owner=caller.owner,
             session_id=session_id or new_id(),
-            private=Private(admitted.tweaks, admitted.headers),
+            private=Private(admitted.tweaks, admitted.headers, admitted.variables),
             once=once,
             webhook=webhook,
             turn=turn,

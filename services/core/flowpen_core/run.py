@@ -127,3 +127,5 @@ class RunRequest(Struct, omit_defaults=True):
     """Its caller's, for the models that it asks."""
     only_node: str | None = None
     """The node that runs alone, with inputs in place of the rest of its flow."""
+    span: dict[str, str] = {}
+    """The tweaks that chose a part of the flow. Unlike the others, they outlast the run."""

@@ -11,6 +11,7 @@ from flowpen.host import ChatMessage, HistoryRequest
 from flowpen.pauses import Resume
 from flowpen_core.chores import patiently
 from flowpen_core.core import Core
+from flowpen_core.given_variables import with_variables
 from flowpen_core.monitoring import codes, tracing
 from flowpen_core.prepared import PreparedFlow
 from flowpen_core.run import INTERNAL_ERROR, SOURCES, Leavings, Result, RunStarted
@@ -130,6 +131,7 @@ async def _admitted(core: Core, claim: Claim) -> tuple[Tenant, PreparedFlow]:
     prepared = await core.flows.files.prepared(
         tenant, claim.flow_id, claim.flow_version, claim.private.tweaks, claim.request.only_node
     )
+    tenant = with_variables(tenant, claim.private.variables)
     return tenant, await core.callees.admit(tenant, prepared, claim.request.only_flow)
 
 

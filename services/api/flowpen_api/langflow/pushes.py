@@ -3,11 +3,13 @@
 import re
 import zlib
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from flowpen.errors import Conflict, NotFound
+from flowpen.formats.envelopes import opened
 from flowpen_core.core import Core
-from flowpen_core.store.flow_files import Draft
+from flowpen_core.store.flow_files import Draft, in_turn
 from flowpen_core.store.flow_labels import as_uuid
 from flowpen_core.store.flows import FlowRecord
 from flowpen_core.tenant import Caller
@@ -49,6 +51,10 @@ async def push(
     draft = replace(draft.labelled(is_pushed=True), original_id=flow_id)
     (flow,) = await core.flows.create(caller, [draft])
     return flow, draft, True
+
+
+async def asks_to_replace(caller: Caller, content: bytes) -> bool:
+    return (await in_turn(caller.tenant, partial(opened, content))).fields.get("replace") is True
 
 
 def _changes(flow: FlowRecord, labels: dict[str, Any]) -> dict[str, Any]:

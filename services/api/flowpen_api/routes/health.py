@@ -21,6 +21,12 @@ async def readiness(core: TheCore) -> Json:
     return Json({"status": "ok"})
 
 
+@router.get("/health_check")
+async def langflows_readiness(core: TheCore) -> Json:
+    await readiness(core)
+    return Json({"status": "ok", "chat": "ok", "db": "ok"})
+
+
 @router.get("/metrics")
 async def read_metrics(core: TheCore, operator: Operator, request: Request) -> Response:
     """For Prometheus. FLOWPEN_METRICS_KEY opens it too."""

@@ -1,35 +1,25 @@
-"""Langflow's way to run a flow, as a thin layer over ours."""
+"""Langflow's way to run a flow, and its webhook, as thin layers over ours."""
 
-import asyncio
-from collections.abc import AsyncGenerator, Callable
-from contextlib import suppress
 from typing import Any, Literal
 
 import msgspec
 from fastapi import APIRouter, Request, Response
-from pydantic import ConfigDict
 
-from flowpen.chat import USER
-from flowpen.errors import BadInput, FlowpenError
-from flowpen.flow import Flow
-from flowpen.inputs import inputs_of_kind, text_takers
+from flowpen.errors import BadInput
 from flowpen_api.access import Runner, TheCore
 from flowpen_api.following import STILL_QUEUED
 from flowpen_api.idempotency import once_of
-from flowpen_api.langflow_answers import chosen_outputs, message_of, run_answer
-from flowpen_api.shapes import Body, Json, OptionalName
+from flowpen_api.langflow.runs import Lenient, cancelling, inputs_for, run_stream
+from flowpen_api.langflow_answers import chosen_outputs, run_answer
+from flowpen_api.shapes import Json, OptionalName
 from flowpen_api.streams import event_stream
 from flowpen_core.admission import admit, start_run
-from flowpen_core.core import Core
 from flowpen_core.run import Run
 
 router = APIRouter(tags=["langflow"])
 
 
-class LangflowRun(Body):
-    # Langflow ignores fields that it does not know, and its clients send some.
-    model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
-
+class LangflowRun(Lenient):
     input_value: str | None = None
     input_type: Literal["chat", "text", "any"] | None = None
     output_type: Literal["chat", "text", "any", "debug"] | None = None
@@ -52,7 +42,7 @@ async def run_flow(
     body = body or LangflowRun()
     admitted = await admit(core, caller, flow_id, body.tweaks or {})
     specs = chosen_outputs(admitted.flow, body.output_type or "chat", body.output_component)
-    text, inputs = _inputs(admitted.flow, body, is_langflow=admitted.record.format == "langflow")
+    text, inputs = inputs_for(admitted, body.input_value, body.input_type, body.inputs)
     once = await once_of(request)
     run = await start_run(core, caller, admitted, text, inputs, body.session_id, once=once)
     headers = {"X-Run-Id": run.id}
@@ -61,7 +51,8 @@ async def run_flow(
         return run_answer(admitted.flow, ended, specs, body.input_value)
 
     if stream or body.stream:
-        return event_stream(_stream(core, run, body.input_value, answer), b"\n", headers)
+        chunks = run_stream(core, run, body.input_value, answer)
+        return event_stream(cancelling(core, run, chunks), b"\n", headers)
     run = await core.runs.wait(run)
     if run.status == "succeeded":
         return Json(answer(run), headers=headers)
@@ -74,52 +65,20 @@ async def run_flow(
     return Json({"detail": detail, "problems": [problem]}, status, headers)
 
 
-def _inputs(flow: Flow, body: LangflowRun, is_langflow: bool) -> tuple[str | None, dict[str, Any]]:
-    """The run's text and named inputs. `input_type` says which inputs take the text."""
-    named = body.inputs or {}
-    if body.input_value is None or not is_langflow:
-        return (body.input_value if text_takers(flow) else None), named
-    kinds = ["chat", "text"] if body.input_type == "any" else [body.input_type or "chat"]
-    takers = inputs_of_kind(flow, kinds)
-    for spec in takers:
-        tweak = (body.tweaks or {}).get(spec.name) or (body.tweaks or {}).get(spec.title)
-        if isinstance(tweak, dict) and "input_value" in tweak:
-            raise BadInput(
-                "has a tweak of input_value, and the request has one too", node=spec.name
-            )
-    return None, {**{spec.name: body.input_value for spec in takers}, **named}
+@router.post("/webhook/{flow_id}", status_code=202)
+async def call_webhook(core: TheCore, caller: Runner, flow_id: str, request: Request) -> Json:
+    """The body, whatever it holds, goes to the flow's Webhook node, or is the run's text."""
+    from flowpen.formats.langflow.source import LangflowSource
 
-
-async def _stream(
-    core: Core, run: Run, text: str | None, answer: Callable[[Run], Any]
-) -> AsyncGenerator[bytes]:
-    """Bare JSON objects between blank lines, with no `data:` before them, as Langflow sends."""
-    pause = None
+    flow = await core.flows.get(caller, flow_id)
     try:
-        if text is not None:
-            yield _event("add_message", message_of(run, text, USER, USER))
-        async for entries in core.runs.follow(run.id, 0):
-            tokens = (entry.data["text"] for entry in entries if entry.name == "token")
-            yield b"".join(_event("token", {"chunk": token, "id": run.id}) for token in tokens)
-            if entries and entries[-1].name == "run.finished":
-                run = entries[-1].data
-            elif entries and entries[-1].name == "run.paused":
-                pause = entries[-1].data
-                break
-    except (asyncio.CancelledError, GeneratorExit):
-        # This stream cannot be resumed, so nobody is left to hear the run.
-        with suppress(FlowpenError):
-            await asyncio.shield(core.runs.cancel(run.id))
-        raise
-    if pause:
-        yield _event("paused", pause)
-    elif run.status == "succeeded":
-        yield _event("add_message", message_of(run, run.text))
-        yield _event("end", {"result": answer(run)})
-    else:
-        problem = run.error or STILL_QUEUED
-        yield _event("error", {"error": str(problem), "text": str(problem), "problem": problem})
-
-
-def _event(name: str, data: Any) -> bytes:
-    return msgspec.json.encode({"event": name, "data": data}) + b"\n\n"
+        body = (await request.body()).decode("utf-8-sig")
+    except UnicodeError:
+        raise BadInput("a webhook's body must be UTF-8 text") from None
+    source = (await core.flows.files.get(caller.tenant, flow.id, flow.version)).source
+    tweaks, inputs = source.webhook_call(body) if isinstance(source, LangflowSource) else ({}, {})
+    admitted, once = await admit(core, caller, flow.id, tweaks), await once_of(request)
+    text = None if flow.format == "langflow" else body
+    run = await start_run(core, caller, admitted, text, inputs, None, once=once, span=tweaks)
+    answer = {"message": "The run has started", "status": "in progress", "run_id": run.id}
+    return Json(answer, 202, {"X-Run-Id": run.id})

@@ -16,7 +16,7 @@ from flowpen_core.db.database import Database
 from flowpen_core.db.tables import runs
 from flowpen_core.ids import RunId, leg_of
 from flowpen_core.monitoring import endings
-from flowpen_core.run import AT_REST, CANCELLED, FINAL, Result, Run, RunRequest
+from flowpen_core.run import AT_REST, CANCELLED, FINAL, Result, Run, RunRequest, Status
 from flowpen_core.store import webhooks
 from flowpen_core.store.events import next_batch
 from flowpen_core.store.run_rows import OF_A_FLOW, SHOWN, THIS_RUN, Ending, run_of
@@ -99,10 +99,12 @@ class Runs:
                 after = entries[-1].id
                 yield entries
 
-    async def cancel(self, run_id: RunId) -> Run:
+    async def cancel(self, run_id: RunId, *, unless_paused: bool = False) -> Run:
         """Returns when the run has ended, one way or another."""
 
-        ended, row = await self._db.write(partial(_cancel, run_id=run_id))
+        ended, row = await self._db.write(
+            partial(_cancel, run_id=run_id, spared=AT_REST if unless_paused else FINAL)
+        )
         if row is None:
             raise _no_such(run_id)
         if ended:
@@ -122,10 +124,12 @@ class Runs:
                 await asyncio.gather(*cancels, return_exceptions=True)
 
 
-def _cancel(connection: Connection, run_id: RunId) -> tuple[bool, Row[Any] | None]:
+def _cancel(
+    connection: Connection, run_id: RunId, spared: frozenset[Status]
+) -> tuple[bool, Row[Any] | None]:
     """Ends a run that no worker holds, or else asks its worker to. Says whether it ended it."""
     row = connection.execute(_GET.with_for_update(key_share=True), {"run_id": run_id}).first()
-    if row is None or row.status in FINAL:
+    if row is None or row.status in spared:
         return False, row
     if is_unheld := row.status != "running":
         result = Result(error=CANCELLED).after(run_of(row))

@@ -50,13 +50,15 @@ class Private(Struct, frozen=True, omit_defaults=True):
     tweaks: dict[str, Any] = {}
     headers: dict[str, str] = {}
     """Those that tool providers are to get."""
+    variables: dict[str, str] = {}
+    """In place of the tenant's."""
 
     def __repr__(self) -> str:
         return "Private"
 
 
 def seal_private(vault: Vault, owner: str, private: Private) -> bytes | None:
-    if not (private.tweaks or private.headers):
+    if not (private.tweaks or private.headers or private.variables):
         return None
     return vault.seal(owner, msgspec.json.encode(private).decode())
 
