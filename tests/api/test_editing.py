@@ -1,5 +1,7 @@
 """Editing stored flows over HTTP, and running one node."""
 
+import pytest
+
 from tests.support import langflow, oracle
 from tests.support.editing import add, configure, connect, move
 from tests.support.service import EXAMPLES
@@ -22,6 +24,8 @@ class Shout(Component):
     def shout(self) -> Message:
         return Message(text=self.word.upper())
 """
+
+on_one_machine = pytest.mark.parametrize("deployment", ["one machine"], indirect=True)
 
 
 def edit(client, flow, *operations, expect=200, **how):
@@ -57,6 +61,7 @@ def test_a_draft_is_tried_then_saved_and_a_second_editor_is_told(admin):
     assert admin.get(f"/flows/{flow_id}/graph?version=1")["nodes"] == []
 
 
+@on_one_machine
 def test_a_working_flow_is_left_unfinished_only_on_purpose_and_then_does_not_run(admin):
     flow = new(admin, *GREETER)
 
@@ -73,6 +78,7 @@ def test_a_working_flow_is_left_unfinished_only_on_purpose_and_then_does_not_run
     assert (flow["finished"], flow["runnable"], codes(flow)) == (True, False, ["missing_model"])
 
 
+@on_one_machine
 def test_code_meets_policy_even_in_an_unfinished_flow(admin):
     member, coded = admin.colleague("member"), [add("python", code=CODE), add("calculator")]
     admin.patch(f"/tenants/{admin.tenant_id}/policy", {"custom_component_admin_only": True})
@@ -100,6 +106,7 @@ def test_one_node_runs_in_the_sandbox_as_an_ordinary_run(admin):
     admin.post(path, {"inputs": {"model.text": "hi"}}, expect=403)
 
 
+@on_one_machine
 def test_an_approved_interpreter_cannot_be_given_other_code_by_running_it_alone(admin):
     admin.patch(f"/tenants/{admin.tenant_id}/policy", {"custom_component_admin_only": True})
     nodes = (
@@ -112,6 +119,7 @@ def test_an_approved_interpreter_cannot_be_given_other_code_by_running_it_alone(
     admin.colleague("member").post(path, {"inputs": {"text.text": "print(2)"}}, expect=403)
 
 
+@on_one_machine
 def test_a_key_typed_into_a_langflow_node_is_never_shown_or_stored_in_the_file(admin):
     export = oracle.export()
     langflow.reply(export, (export.add("OpenAIModel", id="model"), "text_output"))
@@ -124,6 +132,7 @@ def test_a_key_typed_into_a_langflow_node_is_never_shown_or_stored_in_the_file(a
     assert [each["code"] for each in saved["warnings"]] == ["secret_dropped"]
 
 
+@on_one_machine
 def test_a_langflow_nodes_form_follows_its_code(admin):
     flow_id = admin.add(b'{"nodes": [], "edges": []}')
     flow = admin.get(f"/flows/{flow_id}/graph")
@@ -137,6 +146,17 @@ def test_a_langflow_nodes_form_follows_its_code(admin):
     assert flow["warnings"][0]["code"] == "value_lost"
 
 
+@on_one_machine
+def test_a_file_that_an_upload_refuses_can_be_stored_and_mended(admin):
+    content = b'{"flowpen": 1, "nodes": {"sum": {"use": "calculator"}}}'
+    admin.upload(content, expect=422)
+
+    flow = admin.post("/flows/graph?save=true", content=content, expect=201)
+
+    assert edit(admin, flow, configure("sum", expression="1"))["runnable"]
+
+
+@on_one_machine
 def test_a_file_is_drawn_without_being_stored_and_components_are_listed_by_format(admin):
     view = admin.post("/flows/graph", content=(EXAMPLES / "02-triage.yaml").read_bytes())
     found = {f: admin.get(f"/components?search=chat&format={f}") for f in ("flowpen", "langflow")}

@@ -11,7 +11,7 @@ from flowpen.editing.editor import free_name, require
 from flowpen.editing.langflow_edges import new_edge
 from flowpen.editing.langflow_fields import saved_fields, set_value
 from flowpen.editing.langflow_view import LangflowDrawing, code_in
-from flowpen.editing.loose import Entry, mapping, place, texts, with_bodies
+from flowpen.editing.loose import Entry, mapping, mappings, place, texts, with_bodies
 from flowpen.editing.operations import Add, Configure, Connect, Disconnect, Move, Refused, Remove
 from flowpen.editing.view import Remark
 from flowpen.errors import BadFlow
@@ -23,6 +23,7 @@ from flowpen.limits import MAX_ID_LENGTH
 
 _BYTES_PER_WORK = 12
 _WORK_PER_EDGE = 8
+_WORK_PER_FIELD = 2
 _CUSTOM = "CustomComponent"
 _FORM_KEPT = "its fields and outputs were not read anew from its code, and stay as they were"
 
@@ -74,7 +75,7 @@ class LangflowEditor(LangflowDrawing):
         values = change.fields | defaults | change.variables
         # A prompt comes first, since it brings the fields of its variables.
         for name in sorted(values, key=lambda name: name not in form["template"]):
-            self.spend(len(form["template"]))
+            self.spend(len(form["template"]) * _WORK_PER_FIELD)
             shown = [each for each, saved in saved_fields(form).items() if saved.get("show")]
             require(name, shown, "it has no field", change.node)
             for holder, key in (form, name), *self.stand_ins(change.node, name):
@@ -149,6 +150,7 @@ class LangflowEditor(LangflowDrawing):
     def _readable(self, node_id: str) -> Form:
         if not isinstance((form := self.form(node_id)).get("template"), dict):
             raise Refused("the node cannot be read; remove it", node=node_id)
+        self.spend((len(form["template"]) + len(mappings(form.get("outputs")))) * _WORK_PER_FIELD)
         return form
 
     def _on_top(self, node_id: str) -> Entry:

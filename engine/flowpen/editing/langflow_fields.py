@@ -15,6 +15,7 @@ from flowpen.formats.langflow import forms
 from flowpen.formats.langflow.export import CODE
 from flowpen.formats.langflow.forms import Form
 
+_MAX_VARIABLES = 200
 _PROMPTS = ("prompt", "mustache")
 _TYPES = {"int": "integer", "float": "number", "slider": "number", "bool": "boolean"}
 _TYPES |= {"NestedDict": "object", "table": "array"}
@@ -92,10 +93,10 @@ def set_value(form: Form, name: str, value: Any, node_id: str) -> None:
     if saved.get("load_from_db"):
         saved["load_from_db"] = False
     if saved["type"] in _PROMPTS and isinstance(value, str):
-        _add_variables(form, name, value)
+        _add_variables(form, name, value, node_id)
 
 
-def _add_variables(form: Form, name: str, prompt: str) -> None:
+def _add_variables(form: Form, name: str, prompt: str, node_id: str) -> None:
     """As Langflow's editor does, but a field that the prompt no longer names keeps its value."""
     template, variables = form["template"], []
     if template[name]["type"] == "mustache" or mapping(template, "use_double_brackets").get(
@@ -106,6 +107,8 @@ def _add_variables(form: Form, name: str, prompt: str) -> None:
         with suppress(ValueError):  # Lowering says what is wrong with it.
             variables = [each for _, each, _, _ in Formatter().parse(prompt) if each]
     new = [each for each in dict.fromkeys(variables) if each not in template and each != CODE]
+    if len(new) > _MAX_VARIABLES:
+        raise Refused(f"a prompt has at most {_MAX_VARIABLES} variables", node=node_id)
     for each in new:
         template[each] = forms.field(
             each, display_name=each, multiline=True, load_from_db=False, input_types=["Message"]

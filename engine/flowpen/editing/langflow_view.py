@@ -25,6 +25,12 @@ class LangflowDrawing(Editor):
         self.groups: dict[str, str | None] = {}
         """By node, the group that holds it."""
         self._index(self.canvas, None)
+        self._proxies: dict[tuple[str, str], tuple[str, str]] = {}
+        for group in set(filter(None, self.groups.values())):
+            for name, saved in saved_fields(self.form(group)).items():
+                proxy = mapping(saved, "proxy")
+                if self.groups.get(inner := text(proxy.get("id"))) == group:
+                    self._proxies[inner, text(proxy.get("field"))] = group, name
 
     def _index(self, canvas: Entry, group: str | None) -> None:
         for entry in mappings(canvas.get("nodes")):
@@ -38,15 +44,9 @@ class LangflowDrawing(Editor):
 
     def stand_ins(self, node_id: str, name: str) -> Iterator[tuple[Form, str]]:
         """The fields of the groups around a node that take the place of its own, outermost last."""
-        while group := self.groups[node_id]:
-            fields = saved_fields(self.form(group))
-            self.spend(len(fields))
-            proxy = {"id": node_id, "field": name}
-            found = (outer for outer, saved in fields.items() if saved.get("proxy") == proxy)
-            if not (name := next(found, "")):
-                return
-            node_id = group
-            yield self.form(group), name
+        while self.groups[node_id] and (node_id, name) in self._proxies:
+            node_id, name = self._proxies[node_id, name]
+            yield self.form(node_id), name
 
     def node(self, node_id: str) -> NodeView:
         entry, form = self.entry(node_id), self.form(node_id)

@@ -47,6 +47,7 @@ class RagflowEditor(Editor):
         self._shapes = {shape["id"]: shape for shape in mappings(self._graph.get("nodes"))}
         self._lines = mappings(self._graph.get("edges"))
         self.spend((len(self.entries) + len(self._shapes) + len(self._lines)) * _WORK_PER_NODE)
+        self.spend(sum(len(each.params) + len(each.downstream) for each in canvas.parts.values()))
 
     def node(self, node_id: str) -> NodeView:
         part: Part = self.entry(node_id)

@@ -62,6 +62,12 @@ class Builder:
         is_admin = self.caller.role == "admin"
         return await self._drawn(tenant, cleaned.content, cleaned.secrets, vouches=is_admin)
 
+    async def adopt(self, content: bytes) -> FlowView:
+        """Stores a file that an upload would refuse as unfinished, for mending here."""
+        draft = await self.core.flows.draft(self.caller, content, allow_unfinished=True)
+        (flow,) = await self.core.flows.create(self.caller, [draft])
+        return await self._saved(flow, draft)
+
     async def create(
         self,
         given: Sequence[Any],

@@ -78,6 +78,8 @@ def test_a_langflow_file_says_what_it_cannot_take():
     file = greeter()
 
     assert "already reads 'greet'" in file.refusal(connect("ask", "say.input_value"))
+    crowded = "".join(f"{{v{at}}}" for at in range(201))
+    assert "at most 200 variables" in file.refusal(configure("greet", template=crowded))
     assert "needs a `field`" in file.refusal(connect("ask", "say"))
     assert "must be of type boolean" in file.refusal(configure("ask", should_store_message=[]))
     assert "has no `inputs` to set" in file.refusal({"op": "set_flow", "inputs": {"a": {}}})

@@ -72,8 +72,9 @@ async def start_flow(core: TheCore, caller: Member, body: NewFlow) -> Json:
 
 
 @router.post("/flows/graph", openapi_extra=_FILE_BODY)
-async def draw_file(core: TheCore, caller: Member, request: Request) -> Json:
-    return Json(await builder_for(core, caller).preview(await request.body()))
+async def draw_file(core: TheCore, caller: Member, request: Request, save: bool = False) -> Json:
+    builder, content = builder_for(core, caller), await request.body()
+    return Json(await builder.adopt(content), 201) if save else Json(await builder.preview(content))
 
 
 @router.get("/flows/{flow_id}/graph")
