@@ -26,7 +26,14 @@ _CONTAINER_KEYS = {"iteration": ("isInIteration", "iteration_id"), "loop": ("isI
 
 class DifyEditor(Editor):
     format = "dify"
-    operations = ("configure", "remove", "connect", "disconnect", "move", "set_flow")
+    operations: tuple[str, ...] = (
+        "configure",
+        "remove",
+        "connect",
+        "disconnect",
+        "move",
+        "set_flow",
+    )
 
     def __init__(self, document: dict[str, Any], forms: Mapping[str, Form]) -> None:
         super().__init__(document, forms)

@@ -100,6 +100,8 @@ def has_comments(text: str) -> bool:
     """Whether a `#` stands between the tokens, where writing the document again loses it."""
     position = 0
     for token in yaml.scan(text, _Loader) if "#" in text else ():
+        assert token.start_mark is not None
+        assert token.end_mark is not None
         if "#" in text[position : token.start_mark.index]:
             return True
         position = max(position, token.end_mark.index)

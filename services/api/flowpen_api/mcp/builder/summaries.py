@@ -42,7 +42,7 @@ def outline(view: FlowView, offset: int) -> dict[str, Any]:
     inputs = [
         filled({key: each[key] for key in ("name", "type", "required")}) for each in view.inputs
     ]
-    about = {"description": cut(view.description, 500), "format": view.format}
+    about: dict[str, Any] = {"description": cut(view.description, 500), "format": view.format}
     about |= {"inputs": inputs[:50], "outputs": preview(view.outputs), "state": preview(view.state)}
     return status(view) | filled(about) | page("nodes", nodes, offset)
 
