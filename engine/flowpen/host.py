@@ -13,7 +13,7 @@ from flowpen.errors import Problem
 from flowpen.events import Event
 from flowpen.files import ReadFile, ReadSaved, SaveFile
 from flowpen.flow import Flow
-from flowpen.knowledge.requests import AddChunks, Search
+from flowpen.knowledge.requests import AddChunks, AddDocument, KnownKeys, Search
 from flowpen.llm import ModelRequest, Name
 from flowpen.packages import KeepPart
 from flowpen.pauses import Pause, Resume
@@ -96,12 +96,13 @@ class HistoryRequest(Struct, tag="history"):
     sender: Name = ""
     sender_name: Name = ""
     include_this_run: bool = False
+    every_session: bool = False
 
     def filters(self) -> dict[str, str]:
         """The fields that a message must have. An empty one matches all."""
         optional = {"context_id", "sender", "sender_name"}
         given = {name: value for name in optional if (value := getattr(self, name))}
-        return {"session_id": self.session_id, **given}
+        return given if self.every_session else {"session_id": self.session_id, **given}
 
     def matches(self, message: ChatMessage) -> bool:
         return all(getattr(message, name) == value for name, value in self.filters().items())
@@ -121,6 +122,8 @@ Request = (
     | UseStorage
     | KeepPart
     | AddChunks
+    | AddDocument
+    | KnownKeys
 )
 Notice = Event | ChatMessage
 

@@ -28,6 +28,8 @@ class Need(Struct, frozen=True, omit_defaults=True):
     """The outside service that the tool provider must stand for."""
     for_chat: bool = True
     """Whether a model is one for chat, which a fallback's default model may stand in for."""
+    writes: bool = False
+    """Whether it adds to a knowledge base."""
     version: int = 0
     """Of a flow, if not the newest."""
     title: str = ""

@@ -36,6 +36,11 @@ def value(flow, kind, content):
     return flow.add_custom(_VALUE, kind=kind, content=json.dumps(content))
 
 
+def fed(flow, node, field, kind, content):
+    flow.connect(value(flow, kind, content), node, field)
+    return node
+
+
 def prompt(flow, template, **sources):
     """Each source is a node, or a node and the name of its output."""
     node = flow.add("Prompt Template", template=template)

@@ -53,11 +53,14 @@ def starter(name):
     return peers.starter_flow(name).read_bytes()
 
 
-def run(flow, text=None, *, session_id="session-1", tweaks=None, variables=None, calls=()):
+def run(
+    flow, text=None, *, session_id="session-1", tweaks=None, variables=None, calls=(), uploads=None
+):
     """Run an `Export`, or an export's bytes or dict. lfx alone keeps no chat history.
 
     OpenAI model nodes reach a `ModelServer` of lfx's own, which gives its default reply.
     Before that it makes the `calls`, each a tool's name and its arguments.
+    `uploads` has texts by name, for the File nodes whose `path` has that name.
     """
     require()
     if isinstance(flow, Export):
@@ -70,5 +73,6 @@ def run(flow, text=None, *, session_id="session-1", tweaks=None, variables=None,
         tweaks=tweaks,
         variables=variables or {},
         calls=calls,
+        uploads=uploads or {},
     )
     return Answer(**answer)

@@ -4,11 +4,14 @@ import asyncio
 import functools
 import json
 import os
+from pathlib import Path
 from unittest import mock
 
 import pandas
+from lfx.graph import Graph
 from lfx.load import aload_flow_from_json
 from lfx.schema import Data, Message
+from lfx.services.deps import get_settings_service
 from lfx.template.field.base import UNDEFINED
 
 from tests.support.model_server import ModelServer, Reply
@@ -17,7 +20,8 @@ TIME_LIMIT_S = 60
 KINDS = {"Message": Message, "Data": Data, "DataFrame": pandas.DataFrame}
 
 
-async def run(flow, text, session_id, tweaks, variables, calls):
+async def run(flow, text, session_id, tweaks, variables, calls, uploads):
+    _store(flow, uploads)
     model = _model()
     model.requests.clear()
     if calls:
@@ -30,7 +34,7 @@ async def run(flow, text, session_id, tweaks, variables, calls):
     try:
         with mock.patch.dict(os.environ, provider | variables):
             async with asyncio.timeout(TIME_LIMIT_S):
-                graph = await _run_graph(flow, text, session_id, tweaks)
+                graph = await _run_graph(flow, text, session_id, tweaks, bool(uploads))
     except Exception as error:
         answer["error"] = str(error) or repr(error)
     else:
@@ -42,14 +46,29 @@ async def run(flow, text, session_id, tweaks, variables, calls):
     return answer | {"model_requests": [request.body for request in model.requests]}
 
 
+def _store(flow, uploads):
+    """Where Langflow keeps the files that were uploaded to a flow."""
+    for name, text in uploads.items():
+        folder = Path(get_settings_service().settings.config_dir, flow["id"])
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+        for node in flow["data"]["nodes"]:
+            field = node["data"]["node"]["template"].get("path", {})
+            if field.get("file_path") == [name]:
+                field["file_path"] = [str(folder / name)]
+
+
 @functools.cache
 def _model():
     return ModelServer().__enter__()
 
 
-async def _run_graph(flow, text, session_id, tweaks):
+async def _run_graph(flow, text, session_id, tweaks, has_uploads):
     """Run it as Langflow's `/run` does, with the text going to chat and text inputs alike."""
-    graph = await aload_flow_from_json(flow, tweaks=tweaks)
+    if has_uploads:  # Only a graph that knows its flow may read them.
+        graph = Graph.from_payload(flow["data"], flow_id=flow["id"])
+    else:
+        graph = await aload_flow_from_json(flow, tweaks=tweaks)
     graph.user_id = "00000000-0000-4000-8000-000000000001"
     inputs = {} if text is None else {"input_value": text}
     await graph.arun([inputs], types=["any"], session_id=session_id, fallback_to_env_vars=True)

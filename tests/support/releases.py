@@ -24,6 +24,7 @@ RELEASES = {
     "1.5": "langflow-base==0.5.1",
     "1.6": "langflow-base==0.6.9",
     "1.7": "lfx==0.2.2",
+    "1.9": "lfx==0.4.3",
 }
 
 _TYPES = {str: "str", int: "int", float: "float", bool: "bool", list: "table", dict: "dict"}

@@ -42,13 +42,14 @@ class Retrieve(Component, kw_only=True):
         dict[str, Any],
         doc("Other fields for `chunks`, such as `{content: text, meta: {score: score}}`."),
     ] = {}
+    with_fields: Annotated[bool, doc("Adds each chunk's own `fields` to its `shape`.")] = False
 
     outputs: ClassVar = {
         "text": "The chunks with their numbers and sources, for a prompt.",
         "chunks": (
             "A list, best first. Each has `number`, `text`, `source`, `document`, `document_id`, "
             "`place`, `position`, `base`, `base_id`, `id`, `score`, `keyword_score`, "
-            "`vector_score` and `rerank_score`."
+            "`vector_score`, `rerank_score`, and the `fields` that a flow stored with it."
         ),
         "sources": "A list of their documents: `document`, `document_id`, `base` and `numbers`.",
         "found": "Whether there are any.",
@@ -75,6 +76,8 @@ class Retrieve(Component, kw_only=True):
             for hit in await self._search(context)
         ]
         shaped = [_shaped(self.shape, chunk) for chunk in chunks] if self.shape else chunks
+        if self.shape and self.with_fields:
+            shaped = [self._with_fields(*pair) for pair in zip(shaped, chunks, strict=True)]
         for pair in zip(chunks, shaped, strict=True):
             context.shared.setdefault(FOUND, {})[pair[0]["id"]] = pair
         text = self.separator.join(fill(self.template, chunk) for chunk in chunks)
@@ -83,6 +86,12 @@ class Retrieve(Component, kw_only=True):
             "chunks": shaped,
             "sources": sources_of(chunks),
             "found": bool(chunks),
+        }
+
+    def _with_fields(self, shaped: Record, chunk: Record) -> Record:
+        """A record's own `source` says more than the name of the document that a run made."""
+        return shaped | {
+            k: v for k, v in chunk["fields"].items() if k not in shaped or k == "source"
         }
 
     async def _search(self, context: Context) -> list[Record]:

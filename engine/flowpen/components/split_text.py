@@ -1,6 +1,7 @@
 from collections import deque
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from itertools import groupby
 from typing import Annotated, Any, ClassVar, Literal
 
 from flowpen.component import Component, Context, Outputs, doc
@@ -13,13 +14,17 @@ from flowpen.values import Table
 class SplitText(Component):
     """Cuts text at a separator, and packs the pieces into chunks that overlap.
 
-    A piece is never cut, so one that is longer than `size` makes a longer chunk.
+    A piece that no separator cuts, and that is longer than `size`, makes a longer chunk.
     """
 
     source: Annotated[Any, doc("Text, a record, a list of them or a table.")]
     size: Annotated[int, doc("The most characters in a chunk.", ge=1)] = 1000
     overlap: Annotated[int, doc("The most characters that a chunk repeats.", ge=0)] = 200
     separator: Annotated[str, doc("Where to cut. Empty cuts between characters.")] = "\n"
+    separators: Annotated[
+        list[str],
+        doc("In its place: cuts at the first that the text has, and a long piece at the next."),
+    ] = []
     keep_separator: Annotated[
         Literal["no", "start", "end"], doc("Keeps it at the start or the end of each piece.")
     ] = "no"
@@ -48,9 +53,23 @@ class SplitText(Component):
         text = render(fields.pop(self.text_field, ""))
         fields = {**fields, "text": ""} if self.keep_fields else {"text": ""}
         fields = {name: fields[name] for name in sorted(fields, key=self._place)}
-        for chunk in self._pack(self._cut(text)):
+        for chunk in self._split(text, self.separators or [self.separator]):
             if chunk := chunk.strip():
                 yield {**fields, "text": chunk}
+
+    def _split(self, text: str, separators: list[str]) -> Iterator[str]:
+        at = next((at for at, each in enumerate(separators) if each in text), len(separators) - 1)
+        separator, finer = separators[at], separators[at + 1 :]
+        pieces = self._cut(text, separator)
+        if not self.separators:
+            yield from self._pack(pieces, separator)
+            return
+        for is_short, run in groupby(pieces, lambda piece: len(piece) < self.size):
+            if is_short:
+                yield from self._pack(run, separator)
+            else:
+                for piece in run:
+                    yield from self._split(piece, finer) if finer else [piece]
 
     def _place(self, column: str) -> int:
         for place, patterns in (-1, self.first_columns), (1, self.last_columns):
@@ -58,16 +77,16 @@ class SplitText(Component):
                 return place
         return 0
 
-    def _cut(self, text: str) -> Iterator[str]:
-        pieces = text.split(self.separator) if self.separator else list(text)
+    def _cut(self, text: str, separator: str) -> Iterator[str]:
+        pieces = text.split(separator) if separator else list(text)
         if self.keep_separator == "start":
-            pieces[1:] = [self.separator + piece for piece in pieces[1:]]
+            pieces[1:] = [separator + piece for piece in pieces[1:]]
         elif self.keep_separator == "end":
-            pieces[:-1] = [piece + self.separator for piece in pieces[:-1]]
+            pieces[:-1] = [piece + separator for piece in pieces[:-1]]
         return filter(None, pieces)
 
-    def _pack(self, pieces: Iterator[str]) -> Iterator[str]:
-        glue = self.separator if self.keep_separator == "no" else ""
+    def _pack(self, pieces: Iterator[str], separator: str) -> Iterator[str]:
+        glue = separator if self.keep_separator == "no" else ""
         window: deque[str] = deque()
         length = 0  # Of the window's pieces, with glue after each.
         for piece in pieces:

@@ -21,6 +21,7 @@ from flowpen.databases.drivers import (
     cause_of,
 )
 from flowpen.databases.statements import Dialect, Statement, sql_in, statements, verb_of
+from flowpen.databases.urls import login_in
 from flowpen.errors import RunError
 from flowpen.rendering import render
 from flowpen.values import Table
@@ -37,11 +38,14 @@ class Sql(Component, kw_only=True):
     `writes` is set, each statement runs in a read-only transaction.
     """
 
+    url: Annotated[
+        str, doc("Such as `postgresql://user:password@host/name`, in place of the next six.")
+    ] = ""
     dialect: Annotated[Dialect, doc("`mysql` is also for MariaDB and OceanBase.")] = "postgresql"
-    host: Annotated[str, doc("The operator must have opened this host and port.", min_length=1)]
+    host: Annotated[str, doc("The operator must have opened this host and port.")] = ""
     port: Annotated[int, doc("0 is the dialect's usual one.", ge=0, le=65_535)] = 0
     database: Annotated[str, doc("The database's name.")] = ""
-    user: Annotated[str, doc("Give it no more rights than the flow needs.", min_length=1)]
+    user: Annotated[str, doc("Give it no more rights than the flow needs.")] = ""
     password: Annotated[str, doc("Usually a variable.")] = ""
     verify_tls: Annotated[bool, doc("Requires TLS, and checks the certificate.")] = False
     authority: Annotated[str, doc("As `verify_tls`, with this PEM certificate as the root.")] = ""
@@ -66,7 +70,14 @@ class Sql(Component, kw_only=True):
     libraries: ClassVar = ("certifi", "pg8000", "pymysql")
 
     async def run(self, context: Context) -> Outputs:
-        return await asyncio.to_thread(self._run_all, self._statements())
+        node = self
+        if self.url:
+            login = login_in(str(self.url))
+            login["verify_tls"] |= self.verify_tls
+            node = msgspec.structs.replace(self, **login)
+        if not (node.host and node.user):
+            raise RunError("give a host and a user, or a `url` with both", code="invalid_value")
+        return await asyncio.to_thread(node._run_all, node._statements())
 
     def _statements(self) -> list[Statement]:
         if self.query and self.sql:

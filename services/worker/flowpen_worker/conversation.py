@@ -46,7 +46,7 @@ class Conversation:
 
     async def history(self, request: HistoryRequest) -> list[ChatMessage]:
         own = list(filter(request.matches, self.said)) if request.include_this_run else []
-        has_past = request.session_id != self._new_session
+        has_past = request.every_session or request.session_id != self._new_session
         earlier = await self._load(request) if self._load and has_past else []
         brought = list(filter(request.matches, self._brought))
         return (brought + earlier + own)[-request.limit :] if request.limit else []

@@ -12,7 +12,7 @@ from typing import Any
 from flowpen.errors import RunError
 from flowpen.files import ReadFile, ReadSaved, SaveFile
 from flowpen.host import Request
-from flowpen.knowledge.requests import Hit, Search
+from flowpen.knowledge.requests import AddDocument, Hit, KnownKeys, Search
 from flowpen.tools.grants import Authorize, ReadContent, TakeTurn, UseStorage
 from flowpen_core.core import Core
 from flowpen_core.credentials import OAuth, Secret
@@ -23,6 +23,7 @@ from flowpen_core.turns import Turns
 from flowpen_worker import saving
 from flowpen_worker.assignment import Assignment, Stores
 from flowpen_worker.fetching import Fetcher
+from flowpen_worker.knowledge import adding
 from flowpen_worker.models.access import ModelAccess
 from flowpen_worker.oauth import discovery, renewal
 from flowpen_worker.oauth.server import Outside, refusal
@@ -45,6 +46,8 @@ class ServerStores(Stores):
     async def serve(self, run: Assignment, request: Request) -> Any:
         if isinstance(request, Authorize):
             return await self._authorize(run, run.granted(request.grant))
+        if isinstance(request, AddDocument):
+            return await adding.add(self.core.documents, run, request)
         # The database goes on with what a run cancels, so that keeps its turn.
         return await _TURNS.take(run.tenant.id, partial(self._from_database, run, request))
 
@@ -62,6 +65,8 @@ class ServerStores(Stores):
                     raise RunError(f"the run was given no file '{file_id}'", code="not_found")
                 file = await self.core.files.get(run.tenant.id, file_id)
                 return await self.core.files.piece(file, start)
+            case KnownKeys():
+                return await adding.known_keys(self.core.documents, run, request)
             case ReadSaved() | SaveFile():
                 return await saving.serve(self.core.files, run, request)
         raise RunError("a flow cannot ask for this", code="protocol_error")

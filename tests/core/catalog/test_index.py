@@ -93,7 +93,7 @@ def test_a_misspelt_module_is_refused():
 @pytest.mark.parametrize("kind", LANGFLOW_TYPES)
 async def test_a_node_made_from_a_langflow_entry_runs_natively(kind):
     canvas = Canvas(FORMS)
-    text = canvas.add("TextInput", input_value="1 + 1")
+    text = canvas.add("TextInput", input_value="[1]" if kind == "ParseJSONData" else "1 + 1")
     node = canvas.add(kind)
     for name, field in list(node["node"]["template"].items())[1:]:
         takes_text = field["type"] == "other" and name not in ("tools", "chat_history")
@@ -119,8 +119,9 @@ def test_an_entry_has_langflows_own_names(kind):
     except LookupError:
         # It is in a bundle now, so an earlier release's source must do.
         (name,) = (name for name, each in NATIVE.items() if kind in each.types)
-        source = releases.source("1.7", name)
+        source = releases.source("1.9", name)
         own = ours["template"].keys() - {"_type", "input_value", "system_message", "max_tokens"}
+        own -= {"search_query", "ingest_data"}  # A vector store inherits those.
         assert [field for field in own if f'name="{field}"' not in source] == []
         return
 

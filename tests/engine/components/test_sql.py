@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from flowpen.databases.statements import Value, statements
 from flowpen.errors import BadFlow
 from flowpen.flow import Flow, Graph, Node, Ref
-from tests.support import flows
+from tests.support import flows, oracle
+from tests.support.langflow import run_here
 from tests.support.ragflow import Conversation, answering, canvas, part
 
 MYSQL = os.environ.get("FLOWPEN_TEST_MYSQL")
@@ -51,6 +52,24 @@ async def test_rows_come_as_json_and_as_a_table(login):
     assert "12345678901234567890.01" in done.outputs["text"]
     cut = await ask(login, query="SELECT id FROM people ORDER BY id", max_rows=1)
     assert (cut.outputs["rows"], "Only the first 1" in cut.outputs["text"]) == ([{"id": 1}], True)
+
+
+async def test_langflows_node_takes_a_url_and_may_write(login):
+    flow = oracle.export()
+    url = "{dialect}+driver://{user}:{password}@{host}:{port}/{database}".format(**login)
+    node = flow.add("SQLComponent", database_url=url, query="DELETE FROM people WHERE id = 1")
+    assert (await run_here(flow)).outputs == {node.id: []}
+    node.set(query="SELECT name FROM people")
+    assert (await run_here(flow)).outputs == {node.id: [{"name": "Bo"}]}
+
+
+@pytest.mark.parametrize(
+    "url", ["sqlite:///hunter2.db", "mysql://a:hunter2/@b/c", "mysql://a:hunter2@b/c?unix_socket=x"]
+)
+async def test_a_url_that_cannot_be_used_is_not_repeated(url):
+    message = (await ask({"url": url}, sql="SELECT 1")).error.message
+    assert message.startswith("the database's URL")
+    assert "hunter2" not in message
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,9 @@ def form_of_builtin(builtin: Builtin, listing: Listing, code: KnownCode | None =
         for name, noted in recorder.noted.items()
     ]
     fields = [each | {"tool_mode": each["name"] in listing.fills} for each in fields]
-    summary = inspect.cleandoc(registry.load(doer).__doc__ or "").partition("\n\n")[0]
+    summary = (
+        listing.summary or inspect.cleandoc(registry.load(doer).__doc__ or "").partition("\n\n")[0]
+    )
     form = forms.node(listing.title, fields, outputs, description=summary)
     return forms.with_code(form, code.source) if code else form
 

@@ -29,6 +29,8 @@ class Listing(Struct, frozen=True):
     """By field, what cannot be told from how the mapping reads it."""
     fills: tuple[str, ...] = ()
     """The fields that a model fills in tool mode."""
+    summary: str = ""
+    """If that of our component does not fit."""
 
 
 class ToolOutput(Struct, frozen=True):
@@ -96,7 +98,7 @@ class _Traits(TypedDict, total=False):
     ignores: Collection[str]
     inherits: Collection[str]
     role: Role
-    listing: Listing
+    listing: Listing | None
     tool: ToolOutput
     tool_stem: str
     lists_tools: Callable[[Settings], Node]

@@ -178,10 +178,11 @@ class Settings:
             if self.code is None or self.code.declares(name):
                 self.refuse_if_set(name)
 
-    def refuse_if_set(self, name: str) -> None:
-        binding = self._given(name)
-        if binding and (not isinstance(binding, Const) or binding.value):
-            self.refuse(name, "is not supported yet")
+    def refuse_if_set(self, *names: str) -> None:
+        for name in names:
+            binding = self._given(name)
+            if binding and (not isinstance(binding, Const) or binding.value):
+                self.refuse(name, "is not supported yet")
 
     def node(self, component: str, **values: Any) -> Node:
         """Our node, with these bindings or literal values as its fields."""

@@ -488,6 +488,9 @@ chunks = Table(
     _column("size", BigInteger),
     _column("text", _TEXT),
     _column("terms", _TEXT),
+    # Of a chunk that a run added: what identifies its record, and its other fields in JSON.
+    _column("key", _TEXT, nullable=True, index=True),
+    _column("fields", _TEXT, nullable=True),
     UniqueConstraint("edition_id", "position"),
 )
 

@@ -88,6 +88,15 @@ class Documents:
     async def get(self, base: Base, document_id: str) -> Document:
         return await self._db.read(partial(_document, base_id=base.id, document_id=document_id))
 
+    async def named(self, base: Base, name: str) -> Document | None:
+        this = (editions.c.knowledge_base_id == base.id) & (editions.c.name == name)
+        return next(reversed(await self._db.read(partial(_documents, which=this))), None)
+
+    async def known_keys(self, base: Base, keys: list[str]) -> list[str]:
+        query = select(chunks.c.key).join(editions).where(chunks.c.key.in_(keys), IS_READY)
+        query = query.where(editions.c.knowledge_base_id == base.id).distinct()
+        return await self._db.read(lambda connection: list(connection.scalars(query)))
+
     async def piece(self, edition_id: str, position: int) -> bytes | None:
         query = select(edition_pieces.c.content).filter_by(edition_id=edition_id, position=position)
         content: bytes | None = await self._db.read(lambda connection: connection.scalar(query))

@@ -90,9 +90,10 @@ class Intake:
             pass
 
     async def add_chunks(self, step: Step, tenant: Tenant, rows: list[dict[str, Any]]) -> None:
-        """Each has its `position`, `place`, `text` and `terms`."""
+        """Each has its `position`, `place`, `text`, `terms`, `key` and `fields`."""
+        counted = "text", "terms", "key", "fields"
         sized = [
-            row | {"size": space.size_of(row["text"].encode(), row["terms"].encode())}
+            row | {"size": space.size_of(*((row.get(name) or "").encode() for name in counted))}
             for row in rows
         ]
         await self._write(step, partial(_add, step, tenant, chunks, sized))

@@ -43,6 +43,7 @@ _NEAREST = text(f"{_PRODUCTS} WHERE edition_id IN ({_READY}) ORDER BY 2, 1 LIMIT
 _OF_THESE = text(f"{_PRODUCTS} WHERE id = ANY(:ids)")
 _CHUNKS = (
     select(*chunks.c["id", "text", "place", "position"], *editions.c["id", "name", "document_id"])
+    .add_columns(chunks.c.fields)
     .join(editions)
     .where(chunks.c.id.in_(bindparam("ids", expanding=True)))
 )

@@ -32,7 +32,7 @@ class Index(Protocol):
     def __len__(self) -> int: ...
 
     def chunks(self, ids: list[int]) -> Iterable[Sequence[Any]]:
-        """Each one's id, text, place and position, and its edition's id, name and document."""
+        """Each one's id, text, place, position, edition id, name, document and fields."""
 
     def postings(self, tokens: list[str]) -> list[Ids]:
         """For each token, the chunks that have it."""

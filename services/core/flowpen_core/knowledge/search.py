@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+import msgspec
 from sqlalchemy import Connection
 
 from flowpen.errors import RunError
@@ -63,6 +64,7 @@ def _hit(
     edition_id: str,
     name: str,
     document_id: str,
+    fields: str | None,
 ) -> Hit:
     return Hit(
         id=f"{edition_id}:{position}",
@@ -76,4 +78,5 @@ def _hit(
         score=scored.score,
         keyword_score=scored.keyword_score,
         vector_score=scored.vector_score,
+        fields=msgspec.json.decode(fields) if fields else {},
     )

@@ -22,7 +22,7 @@ _POSTINGS = "SELECT group_concat(rowid) FROM chunk_terms WHERE chunk_terms MATCH
 # Every search runs these, and through SQLAlchemy they would be a third of its time.
 _STATE = "SELECT revision, dimensions, embedding FROM knowledge_bases WHERE id = ?"
 _CHUNKS = """
-    SELECT chunks.id, text, place, position, edition_id, name, document_id
+    SELECT chunks.id, text, place, position, edition_id, name, document_id, fields
     FROM json_each(?) AS wanted CROSS JOIN chunks CROSS JOIN editions
     WHERE chunks.id = wanted.value AND editions.id = edition_id
 """

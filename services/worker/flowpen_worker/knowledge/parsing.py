@@ -103,6 +103,8 @@ class _OneDocument(Stores):
                 "place": chunk.place,
                 "text": chunk.text,
                 "terms": tokens_of_chunk(self.base, chunk.text),
+                "key": chunk.key or None,
+                "fields": msgspec.json.encode(chunk.fields).decode() if chunk.fields else None,
             }
             for position, chunk in enumerate(chunks, self.count)
         ]

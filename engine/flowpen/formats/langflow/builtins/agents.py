@@ -4,7 +4,7 @@ from typing import Any
 
 from flowpen.flow import TOOLS_PORT, Binding, Const, Fields, Items, Node, Ref, Template
 from flowpen.formats.langflow.builtins.chat import SENDERS
-from flowpen.formats.langflow.builtins.models import model_of_agent
+from flowpen.formats.langflow.builtins.models import MODEL_FIELD, model_of_agent
 from flowpen.formats.langflow.builtins.utilities import CALCULATOR, CLOCK, OwnTool
 from flowpen.formats.langflow.mapping import Listing, builtin
 from flowpen.formats.langflow.settings import Settings
@@ -19,7 +19,7 @@ _IGNORED = (
     "handle_parsing_errors",
 )
 _HINTS: dict[str, dict[str, Any]] = {
-    "model": {"type": "model", "input_types": ["LanguageModel"]},
+    "model": MODEL_FIELD,
     "tools": {"type": "other", "list": True, "input_types": ["Tool"]},
 }
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from flowpen.chat import MACHINE, USER
 from flowpen.flow import INPUTS, Binding, Const, FirstOf, Node, Ref
 from flowpen.formats.langflow.builtins.files import files_in
@@ -137,6 +139,37 @@ def message_history(node: Settings) -> Node:
     )
 
 
+@builtin(
+    "MessageStoreComponent",
+    "StoreMessage",
+    outputs={"store_message": "message", "": "message"},
+    inherits=("",),  # Its first form's output named no method.
+    listing=Listing(
+        "utilities",
+        "StoreMessage",
+        "Message Store",
+        {"stored_messages": ("store_message", "Message")},
+        fills=("message",),
+    ),
+)
+def message_store(node: Settings) -> Node:
+    values = {
+        "sender": node.text_or("sender", MACHINE),
+        "sender_name": node.text_or("sender_name", "AI"),
+        "session_id": _session(node),
+    }
+    # Until 1.2 it was given a whole message, whose sender it kept.
+    for link in node.links.get("message", ())[-1:] if node.lacks("aadd_messages") else ():
+        for name in "sender", "sender_name":
+            if node.text(name) == Const(""):
+                theirs = Ref(link.source, link.port, (name,), optional=True)
+                values[name] = FirstOf((theirs, values[name]))
+    return node.node("remember", text=node.text("message"), **values)
+
+
+store_message = replace(message_store, class_name="StoreMessageComponent", types=(), listing=None)
+
+
 def _callers_text(node: Settings) -> Binding:
     saved = node.text("input_value")
     return saved if "input_value" in node.links else FirstOf((Ref(INPUTS, node.id), saved))
@@ -153,7 +186,10 @@ def _speaker(node: Settings, sender: str, name: str) -> dict[str, Any]:
 
 
 def _conversation(node: Settings) -> dict[str, Binding]:
+    return {"session_id": _session(node), "context_id": node.text("context_id")}
+
+
+def _session(node: Settings) -> Binding:
     """Langflow puts the run's session in place of a saved one."""
     node.ignore(["session_id"])
-    session = node.text("session_id") if "session_id" in node.links else Const("")
-    return {"session_id": session, "context_id": node.text("context_id")}
+    return node.text("session_id") if "session_id" in node.links else Const("")

@@ -20,6 +20,7 @@ _IGNORED = (
     *("api_key", "anthropic_api_key", "google_api_key", "groq_api_key", "mistral_api_key"),
     *("openai_api_key", "stream", "tool_model_enabled"),
 )
+MODEL_FIELD = {"type": "model", "input_types": ["LanguageModel"]}
 _OF_ONE_QUESTION = ("prompt", "system", "images", "json_mode")
 
 
@@ -29,7 +30,7 @@ def _model(node: Settings, values: Values) -> Node:
     return node.node("model", prompt=node.text("input_value"), system=system, **values)
 
 
-def _vendor(
+def vendor(
     class_name: str,
     listed: tuple[str, str, str],
     read: Callable[[Settings], Values],
@@ -67,30 +68,30 @@ def language_model(node: Settings) -> Node:
     return _model(node, vendors.selected(node))
 
 
-openai = _vendor("OpenAIModelComponent", ("openai", "OpenAIModel", "OpenAI"), vendors.openai)
-anthropic = _vendor(
+openai = vendor("OpenAIModelComponent", ("openai", "OpenAIModel", "OpenAI"), vendors.openai)
+anthropic = vendor(
     "AnthropicModelComponent", ("anthropic", "AnthropicModel", "Anthropic"), vendors.anthropic
 )
-google = _vendor(
+google = vendor(
     "GoogleGenerativeAIComponent",
     ("google", "GoogleGenerativeAIModel", "Google Generative AI"),
     vendors.google,
 )
-groq = _vendor("GroqModel", ("groq", "GroqModel", "Groq"), vendors.groq)
-mistral = _vendor(
+groq = vendor("GroqModel", ("groq", "GroqModel", "Groq"), vendors.groq)
+mistral = vendor(
     "MistralAIModelComponent",
     ("mistral", "MistralModel", "MistralAI"),
     vendors.mistral,
     ("max_concurrent_requests",),
 )
-openrouter = _vendor(
+openrouter = vendor(
     "OpenRouterComponent",
     ("openrouter", "OpenRouterComponent", "OpenRouter"),
     vendors.openrouter,
     # The first narrows the editor's list, and the others put the app in OpenRouter's rankings.
     ("provider", "site_url", "app_name"),
 )
-ollama = _vendor(
+ollama = vendor(
     "ChatOllamaComponent",
     ("ollama", "OllamaModel", "Ollama"),
     vendors.ollama,
@@ -98,7 +99,7 @@ ollama = _vendor(
     build_data_output=None,
     build_dataframe_output=None,
 )
-azure = _vendor(
+azure = vendor(
     "AzureChatOpenAIComponent",
     ("azure", "AzureOpenAIModel", "Azure OpenAI"),
     vendors.azure,
@@ -106,7 +107,7 @@ azure = _vendor(
     ("api_version", "model"),
     model_response=MODEL,
 )
-deepseek = _vendor(
+deepseek = vendor(
     "DeepSeekModelComponent", ("deepseek", "DeepSeekModelComponent", "DeepSeek"), vendors.deepseek
 )
 
@@ -121,10 +122,10 @@ def model_of_agent(node: Settings) -> dict[str, Any]:
     is_selected = node.code is None or node.code.declares("model")
     if is_selected and (node.constant("model") or "agent_llm" not in node.fields):
         return vendors.selected(node, for_agent=True)
-    vendor = str(node.constant("agent_llm") or "OpenAI")
-    if vendor in ("Custom", "connect_other_models"):
+    maker = str(node.constant("agent_llm") or "OpenAI")
+    if maker in ("Custom", "connect_other_models"):
         node.refuse("agent_llm", "needs an edge from a model", code="missing_edge")
-    values = vendors.BY_NAME.get(vendor, lambda node: vendors.other(node, vendor))(node)
+    values = vendors.BY_NAME.get(maker, lambda node: vendors.other(node, maker))(node)
     return {name: value for name, value in values.items() if name not in _OF_ONE_QUESTION}
 
 

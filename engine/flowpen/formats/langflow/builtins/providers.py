@@ -27,7 +27,10 @@ _OF_THE_MESSAGE = (
 
 
 def _server_name(node: Settings) -> str:
-    """Its name. A node from before 1.5 has none, and is known by its address or command."""
+    """Its name. A node from before 1.5 has none, and is known by its address or command.
+
+    One in which no server is selected is known by its id, so that a provider can be bound to it.
+    """
     match node.constant("mcp_server"):
         case {"name": str(name)} | str(name) if name:
             return name
@@ -36,9 +39,7 @@ def _server_name(node: Settings) -> str:
         each for each in ("url", "sse_url" if is_remote else "command") if each in node.fields
     ]
     name = node.constant(fields[0]) if fields else ""
-    if not name:
-        node.refuse("mcp_server", "names no server", code="invalid_field")
-    return str(name or "")[:_MAX_NAME_LENGTH]
+    return str(name or node.id)[:_MAX_NAME_LENGTH]
 
 
 def _command(fields: Mapping[str, Field]) -> str | None:

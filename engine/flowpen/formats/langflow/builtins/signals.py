@@ -20,7 +20,13 @@ _NOTHING = {"text": ""}
     outputs={"build_data": "record"},
     ignores=("curl", "endpoint"),  # They tell the author where to send requests.
     role="webhook",
-    listing=Listing("input_output", "Webhook", "Webhook", {"output_data": ("build_data", "JSON")}),
+    listing=Listing(
+        "input_output",
+        "Webhook",
+        "Webhook",
+        {"output_data": ("build_data", "JSON")},
+        summary="Gives the body of the request that started the run.",
+    ),
 )
 def webhook(node: Settings) -> Node:
     saved = node.text("data")
@@ -39,6 +45,7 @@ def webhook(node: Settings) -> Node:
         "Pass",
         "Pass",
         {"output_message": ("pass_message", "Message")},
+        summary="Passes a message on, once its other input is there too.",
     ),
 )
 def pass_message(node: Settings) -> Node:
@@ -52,7 +59,13 @@ def pass_message(node: Settings) -> Node:
     outputs={"notify_components": "record", "": "record"},
     inherits=("",),  # Before 1.5 its output named no method.
     role="notify",
-    listing=Listing("flow_controls", "Notify", "Notify", {"result": ("notify_components", "JSON")}),
+    listing=Listing(
+        "flow_controls",
+        "Notify",
+        "Notify",
+        {"result": ("notify_components", "JSON")},
+        summary="Keeps a value for the Listen nodes of its name.",
+    ),
 )
 def notify(node: Settings) -> Node:
     name, appends = _name(node), bool(node.constant("append", False))
@@ -72,7 +85,13 @@ def notify(node: Settings) -> Node:
     inherits=("",),
     ignores=(_HEARD,),
     role="listen",
-    listing=Listing("flow_controls", "Listen", "Listen", {"data": ("listen_for_data", "JSON")}),
+    listing=Listing(
+        "flow_controls",
+        "Listen",
+        "Listen",
+        {"data": ("listen_for_data", "JSON")},
+        summary="Gives what the Notify nodes of its name have kept.",
+    ),
 )
 def listen(node: Settings) -> Node:
     name = _name(node)

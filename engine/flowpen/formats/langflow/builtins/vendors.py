@@ -15,18 +15,18 @@ _REASONING_MODEL = re.compile(r"o\d|gpt-5")
 
 def selected(node: Settings, for_agent: bool = False) -> Values:
     """The one field `model`, which holds a choice among all vendors' models."""
-    choice = _selection(node)
+    choice = selection(node)
     model: Binding = Const(str(choice.get("name") or ""))
     provider: Binding = Const(str(choice.get("provider") or ""))
     if not for_agent:
         model = node.text_or("model_name", str(choice.get("name") or ""))
         provider = node.text_or("provider", str(choice.get("provider") or ""))
-    values = _common(node, provider, model, has_temperature=not for_agent)
+    values = common(node, provider, model, has_temperature=not for_agent)
     match choice:
         case {"metadata": {"reasoning": True}} if model == Const(choice.get("name")):
             values["temperature"] = None
     if provider == Const("Ollama"):
-        values["base_url"] = _ollama_address(node, "ollama_base_url")
+        values["base_url"] = ollama_address(node, "ollama_base_url")
     return values
 
 
@@ -35,44 +35,44 @@ def openai(node: Settings) -> Values:
     seed = node.number("seed", 1)
     # The schema of early releases only switched JSON mode on, and was not sent.
     has_schema = node.says("def build_model") and "output_schema" in node.fields
-    return _common(node, "OpenAI", model) | {
+    return common(node, "OpenAI", model) | {
         "base_url": node.text("openai_api_base"),
         "seed": None if _reasons(model) else seed,
         "json_mode": bool(node.constant("json_mode", False))
-        or (has_schema and bool(_mapping(node, "output_schema"))),
-        "options": _mapping(node, "model_kwargs"),
+        or (has_schema and bool(mapping(node, "output_schema"))),
+        "options": mapping(node, "model_kwargs"),
         "retries": node.number("max_retries", 2),
         "timeout_s": node.number("timeout", 0),
     }
 
 
 def anthropic(node: Settings) -> Values:
-    address = _address(node, "api.anthropic.com", "base_url", "anthropic_api_url")
-    return _common(node, "Anthropic", _text(node, "model_name", "model")) | {"base_url": address}
+    url = address(node, "api.anthropic.com", "base_url", "anthropic_api_url")
+    return common(node, "Anthropic", text(node, "model_name", "model")) | {"base_url": url}
 
 
 def google(node: Settings) -> Values:
-    values = _common(node, "Google Generative AI", _text(node, "model_name", "model"))
+    values = common(node, "Google Generative AI", text(node, "model_name", "model"))
     limit = node.number("max_output_tokens")
-    return values | {"max_tokens": limit, "options": _options(node, "top_p", "top_k")}
+    return values | {"max_tokens": limit, "options": options(node, "top_p", "top_k")}
 
 
 def groq(node: Settings) -> Values:
-    address = _address(node, "api.groq.com", "base_url", "groq_api_base")
-    return _common(node, "Groq", node.text("model_name")) | {"base_url": address}
+    url = address(node, "api.groq.com", "base_url", "groq_api_base")
+    return common(node, "Groq", node.text("model_name")) | {"base_url": url}
 
 
 def mistral(node: Settings) -> Values:
-    return _common(node, "Mistral", node.text("model_name")) | {
-        "base_url": _address(node, "api.mistral.ai", "mistral_api_base"),
-        "options": _options(node, "top_p", "random_seed", safe_prompt="safe_mode"),
+    return common(node, "Mistral", node.text("model_name")) | {
+        "base_url": address(node, "api.mistral.ai", "mistral_api_base"),
+        "options": options(node, "top_p", "random_seed", safe_prompt="safe_mode"),
         "retries": node.number("max_retries", 2),
         "timeout_s": node.number("timeout", 0),
     }
 
 
 def openrouter(node: Settings) -> Values:
-    return _common(node, "OpenRouter", node.text("model_name"))
+    return common(node, "OpenRouter", node.text("model_name"))
 
 
 def ollama(node: Settings) -> Values:
@@ -82,33 +82,33 @@ def ollama(node: Settings) -> Values:
     node.ignore(["mirostat_eta", "mirostat_tau"])
     if node.says("enable_structured_output") and not node.constant("enable_structured_output"):
         node.ignore(["format"])
-    options = _options(node, "top_p")
+    extra = options(node, "top_p")
     if stops := node.constant("stop_tokens"):
-        options.fields["stop"] = Const(str(stops).split(","))
-    return _common(node, "Ollama", _text(node, "model_name", "model")) | {
-        "base_url": _ollama_address(node, "base_url"),
-        "options": options,
+        extra.fields["stop"] = Const(str(stops).split(","))
+    return common(node, "Ollama", text(node, "model_name", "model")) | {
+        "base_url": ollama_address(node, "base_url"),
+        "options": extra,
         "timeout_s": node.number("timeout", 0),
     }
 
 
 def azure(node: Settings) -> Values:
-    values = _common(node, "Azure OpenAI", node.text("azure_deployment"))
+    values = common(node, "Azure OpenAI", node.text("azure_deployment"))
     return values | {"base_url": node.text("azure_endpoint")}
 
 
 def deepseek(node: Settings) -> Values:
-    return _common(node, "DeepSeek", node.text("model_name")) | {
-        "base_url": _address(node, "api.deepseek.com", "api_base"),
+    return common(node, "DeepSeek", node.text("model_name")) | {
+        "base_url": address(node, "api.deepseek.com", "api_base"),
         "seed": node.number("seed"),
         "json_mode": bool(node.constant("json_mode", False)),
-        "options": _mapping(node, "model_kwargs"),
+        "options": mapping(node, "model_kwargs"),
     }
 
 
 def other(node: Settings, vendor: str) -> Values:
-    values = _common(node, vendor, _text(node, "model_name", "model_id"))
-    return values | {"base_url": node.text("base_url"), "options": _options(node, "top_p")}
+    values = common(node, vendor, text(node, "model_name", "model_id"))
+    return values | {"base_url": node.text("base_url"), "options": options(node, "top_p")}
 
 
 BY_NAME: dict[str, Callable[[Settings], Values]] = {
@@ -121,7 +121,7 @@ BY_NAME: dict[str, Callable[[Settings], Values]] = {
 }
 
 
-def _common(
+def common(
     node: Settings, provider: Binding | str, model: Binding, has_temperature: bool = True
 ) -> Values:
     given = node.number("temperature", 0.1) if has_temperature else None
@@ -129,34 +129,34 @@ def _common(
     return values | {"temperature": None if _reasons(model) else given}
 
 
-def _text(node: Settings, *names: str) -> Binding:
+def text(node: Settings, *names: str) -> Binding:
     """Releases differ in what they call a field. The newest name comes first."""
     return node.text(next((name for name in names if name in node.fields), names[0]))
 
 
-def _address(node: Settings, own_host: str, *names: str) -> Binding:
+def address(node: Settings, own_host: str, *names: str) -> Binding:
     """The vendor's own address is as good as none, so that its name selects the provider."""
-    match address := _text(node, *names):
+    match given := text(node, *names):
         case Const(str(url)) if url.removeprefix("https://").partition("/")[0] == own_host:
             return Const("")
-    return address
+    return given
 
 
-def _ollama_address(node: Settings, name: str) -> str:
+def ollama_address(node: Settings, name: str) -> str:
     """The address at which Ollama speaks OpenAI's protocol."""
     match node.value(name):
-        case Const(str(address)) if address:
-            return f"{address.rstrip('/').removesuffix('/v1')}/v1"
+        case Const(str(url)) if url:
+            return f"{url.rstrip('/').removesuffix('/v1')}/v1"
     return ""
 
 
-def _options(node: Settings, *names: str, **renamed: str) -> Fields:
+def options(node: Settings, *names: str, **renamed: str) -> Fields:
     given = {key: node.number(name) for key, name in ({n: n for n in names} | renamed).items()}
     unset = (Const(None), Const(False))
     return Fields({key: value for key, value in given.items() if value not in unset})
 
 
-def _selection(node: Settings) -> dict[str, Any]:
+def selection(node: Settings) -> dict[str, Any]:
     match node.constant("model"):
         case [dict(selected), *_] | dict(selected):
             return selected
@@ -171,7 +171,7 @@ def _reasons(model: Binding) -> bool:
     return isinstance(model, Const) and bool(_REASONING_MODEL.match(str(model.value)))
 
 
-def _mapping(node: Settings, name: str) -> dict[str, Any]:
+def mapping(node: Settings, name: str) -> dict[str, Any]:
     value = node.constant(name, {}) or {}
     if not isinstance(value, dict):
         node.refuse(name, "must be a mapping", code="invalid_field")

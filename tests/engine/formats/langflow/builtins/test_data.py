@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tests.support import oracle, releases
-from tests.support.langflow import problems, reply, run_here, same_replies, same_result, value
+from tests.support.langflow import fed, problems, reply, run_here, same_replies, same_result, value
 
 PEOPLE = [
     {"name": "Zoë", "age": 31, "text": "first | one\n\nsecond", "score": 1.5},
@@ -19,11 +19,6 @@ VALUES = [
     ("table", PEOPLE),
 ]
 POEM = "one two\nthree\n\nfour five six seven\neight\nnine ten\n"
-
-
-def fed(flow, node, field, kind, content):
-    flow.connect(value(flow, kind, content), node, field)
-    return node
 
 
 @pytest.mark.parametrize(("kind", "content"), VALUES)

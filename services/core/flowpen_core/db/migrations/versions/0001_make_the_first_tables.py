@@ -519,12 +519,17 @@ def upgrade() -> None:
         sa.Column("size", sa.BigInteger(), nullable=False),
         sa.Column("text", TEXT, nullable=False),
         sa.Column("terms", TEXT, nullable=False),
+        sa.Column("key", TEXT, nullable=True),
+        sa.Column("fields", TEXT, nullable=True),
         sa.ForeignKeyConstraint(
             ["edition_id"], ["editions.id"], name=op.f("fk_chunks_edition_id"), ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_chunks")),
         sa.UniqueConstraint("edition_id", "position", name=op.f("uq_chunks_edition_id_position")),
     )
+    with op.batch_alter_table("chunks", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_chunks_key"), ["key"], unique=False)
+
     op.create_table(
         "conversation_state",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),

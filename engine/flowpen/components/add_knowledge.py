@@ -1,0 +1,95 @@
+import hashlib
+import math
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any, ClassVar
+
+import msgspec
+
+from flowpen.component import Component, Context, Outputs, doc
+from flowpen.errors import RunError
+from flowpen.flow import Node
+from flowpen.knowledge.requests import (
+    CHUNKS_A_DOCUMENT,
+    KEYS_AT_ONCE,
+    MAX_CHUNK_LENGTH,
+    AddDocument,
+    Chunk,
+    KnownKeys,
+)
+from flowpen.llm import Name
+from flowpen.needs import Need
+from flowpen.records import Record, records_in
+from flowpen.rendering import render
+from flowpen.validation import choices
+
+
+class AddKnowledge(Component, kw_only=True):
+    """Adds records to a knowledge base, one chunk each, and waits until a search can find them.
+
+    A record's other fields are kept with its chunk. Text of over 8,000 characters makes several.
+    """
+
+    base: Annotated[Name, doc("The name or id of the knowledge base.")]
+    records: Annotated[Any, doc("Text, a record, a list of them or a table.")] = None
+    text_fields: Annotated[list[str], doc("The fields that make the text.", min_length=1)] = [
+        "text"
+    ]
+    key_fields: Annotated[list[str], doc("Those that identify a record, if not all.")] = []
+    skip_known: Annotated[bool, doc("Leaves out records that the base has already.")] = True
+
+    outputs: ClassVar = {
+        "added": "How many records it added.",
+        "skipped": "How many were known, or had no text.",
+        "given": "How many it was given.",
+    }
+    literal_fields: ClassVar = ("base",)
+
+    @classmethod
+    def needs(cls, node: Node) -> Iterable[Need]:
+        yield Need("knowledge", node.params["base"], node.id, writes=True)
+
+    async def run(self, context: Context) -> Outputs:
+        records = list(records_in(self.records))
+        names = {name for record in records for name in record}
+        for name in (*self.text_fields, *self.key_fields) if records else ():
+            if name not in names:
+                message = f"the records have no field '{name}'; {choices(name, names)}"
+                raise RunError(message, code="invalid_value")
+        each_one = [chunks for record in records if (chunks := list(self._chunks_of(record)))]
+        known = await self._known(context, [chunks[0].key for chunks in each_one])
+        new = [chunks for chunks in each_one if chunks[0].key not in known]
+        source = str(records[0].get("file_path") or context.node.id) if new else ""
+        for some in _documents(new):
+            request = AddDocument(self.base, source[-200:], some, once=self.skip_known)
+            await context.host.call(request, lambda part: None)
+        return {"added": len(new), "skipped": len(records) - len(new), "given": len(records)}
+
+    async def _known(self, context: Context, keys: list[str]) -> set[str]:
+        known: set[str] = set()
+        for start in range(0, len(keys), KEYS_AT_ONCE) if self.skip_known else ():
+            request = KnownKeys(self.base, keys[start : start + KEYS_AT_ONCE])
+            known.update(await context.host.call(request, lambda part: None))
+        return known
+
+    def _chunks_of(self, record: Record) -> Iterator[Chunk]:
+        cells = {str(name): _cell(value) for name, value in record.items() if value is not None}
+        text = " ".join(str(cells[name]) for name in self.text_fields if name in cells).strip()
+        identity = [cells.get(name) for name in self.key_fields] or cells
+        key = hashlib.sha256(msgspec.json.encode(identity, order="sorted")).hexdigest()
+        fields = {name: cell for name, cell in cells.items() if name not in self.text_fields}
+        for start in range(0, len(text), MAX_CHUNK_LENGTH):
+            try:
+                yield Chunk(text[start : start + MAX_CHUNK_LENGTH], key=key, fields=fields)
+            except ValueError as error:
+                raise RunError(str(error), code="too_large") from None
+
+
+def _cell(value: Any) -> Any:
+    is_number = isinstance(value, int | float) and math.isfinite(value)
+    return value if is_number else str(render(value))
+
+
+def _documents(records: list[list[Chunk]]) -> Iterator[list[Chunk]]:
+    chunks = [chunk for each in records for chunk in each]
+    for start in range(0, len(chunks), CHUNKS_A_DOCUMENT):
+        yield chunks[start : start + CHUNKS_A_DOCUMENT]
