@@ -53,3 +53,12 @@ def is_inert(value: Any) -> bool:
     if isinstance(value, Data):
         return is_inert(value.data)
     return isinstance(value, str | int | float | Properties | None)
+
+
+def is_live(value: Any) -> bool:
+    """Whether one of the engine's values holds an object, such as a tool or a retriever."""
+    if type(value) is list:
+        return any(map(is_live, value))
+    if type(value) is dict:
+        return any(map(is_live, value.values()))
+    return not isinstance(value, str | int | float | bytes | list | dict | None)

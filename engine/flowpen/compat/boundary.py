@@ -10,7 +10,7 @@ from typing import Any
 
 from flowpen import values
 from flowpen.compat.data import Data
-from flowpen.compat.langchain_tools import LangChainTool, is_tool, ours
+from flowpen.compat.langchain_tools import is_tool, ours, theirs
 from flowpen.compat.message import Message
 from flowpen.flow import Binding, Const, Fields, FirstOf, Items, refs_in
 from flowpen.objects import is_instance
@@ -116,7 +116,7 @@ def _from_output(value: Any) -> Any:
         case list():
             return [_from_output(item) for item in value]
         case Tool():
-            return getattr(value, "origin", None) or LangChainTool(value)
+            return theirs(value)
     return _copied(value)
 
 

@@ -1,4 +1,4 @@
-"""Tools in LangChain's shape, to and from ours. Only their shape counts, so none is imported."""
+"""Tools in LangChain's shape, to and from ours. Only their shape counts."""
 
 import asyncio
 from collections.abc import Callable
@@ -23,13 +23,16 @@ def is_tool(value: Any) -> bool:
 def ours(tool: Any, convert: Callable[[Any], Any]) -> Tool:
     if isinstance(tool, LangChainTool):
         return tool.tool
+    if isinstance(lent := getattr(getattr(tool, "func", None), "stands_for", None), Tool):
+        return lent
     vertex = current_vertex.get()
 
     async def run(arguments: dict[str, Any], under_way: Call) -> Any:
         # It still belongs to the component that made it, whose logger and memory it may use.
         token, hearing = current_vertex.set(vertex), current_call.set(under_way)
         try:
-            return convert(await call(tool, arguments))
+            work = call(tool, arguments)
+            return convert(await (vertex.lane.run(work) if hasattr(vertex, "lane") else work))
         finally:
             await asyncio.sleep(0)  # Its last log goes out before its end.
             current_vertex.reset(token)
@@ -38,6 +41,16 @@ def ours(tool: Any, convert: Callable[[Any], Any]) -> Tool:
     made = _FromComponent(spec_of(tool), run)
     made.origin = tool
     return made
+
+
+def theirs(tool: Tool) -> Any:
+    if origin := getattr(tool, "origin", None):
+        return origin
+    if not current_vertex.get().takes_langchain:
+        return LangChainTool(tool)
+    from flowpen.compat.extras.lent_tools import lent_tool
+
+    return lent_tool(tool)
 
 
 def spec_of(tool: Any) -> ToolSpec:
@@ -70,18 +83,14 @@ class LangChainTool:
         self._vertex = current_vertex.get()
 
     async def ainvoke(self, arguments: Any, *ignored: Any) -> str:
+        return await self._vertex.lane.in_engine(self._call(arguments))
+
+    def invoke(self, arguments: Any, *ignored: Any) -> str:
+        return self._vertex.lane.wait_for_engine(self._call(arguments))
+
+    async def _call(self, arguments: Any) -> str:
         if not isinstance(arguments, dict) and self.args:
             arguments = {next(iter(self.args)): arguments}
         return (await invoke(self._vertex.context, self.tool, arguments)).text
-
-    def invoke(self, arguments: Any, *ignored: Any) -> str:
-        """For a plain method, which has a thread of its own."""
-        try:
-            is_on_loop = asyncio.get_running_loop() is self._vertex.loop
-        except RuntimeError:
-            is_on_loop = False
-        if is_on_loop:
-            raise RuntimeError("an async method calls a tool with `await tool.ainvoke(...)`")
-        return asyncio.run_coroutine_threadsafe(self.ainvoke(arguments), self._vertex.loop).result()
 
     arun, run = ainvoke, invoke

@@ -22,6 +22,7 @@ from flowpen.formats.langflow.custom_code import names
 from flowpen.formats.langflow.custom_code.outline import NO_COMPONENT, Import, outline_of
 
 _WORD = re.compile(r"\w+")
+_LANGCHAIN = ("langchain", "langgraph")
 _MAX_ANNOTATION_LENGTH = 500
 _MAX_GROWTH = 16
 """Bytecode is a few times as long as its source, unless it holds huge folded constants."""
@@ -37,6 +38,7 @@ class _Program(NamedTuple):
     used_names: frozenset[str]
     components: list[str]
     may_wait: bool
+    uses_langchain: bool
 
 
 def load_class(source: str, preferred: str = "") -> type[CustomComponent]:
@@ -88,7 +90,10 @@ def _compile(source: str, filename: str) -> tuple[Any, ...]:
         used_names |= {each.bound_name for each in outline.imports}
     imports = _implicit(tree, used_names, outline.imports) + outline.imports
     waits = may_wait(imports, parts)
-    return code, list(map(tuple, imports)), used_names, outline.components, waits
+    needed = (each for each in imports if each.bound_name in used_names)
+    homes = (names.home_of(each.module, each.name or "") or each.module for each in needed)
+    is_langchain = any(name.startswith(_LANGCHAIN) for name in (*used_names, *homes))
+    return code, list(map(tuple, imports)), used_names, outline.components, waits, is_langchain
 
 
 def _implicit(tree: ast.Module, used: frozenset[str], imports: list[Import]) -> list[Import]:

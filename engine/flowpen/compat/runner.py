@@ -1,56 +1,93 @@
 """Runs one node: makes its component, gives it its inputs and collects its outputs."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
-from typing import Any
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from flowpen.compat.blocking import is_inert
+from flowpen.compat.blocking import is_inert, is_live
 from flowpen.compat.boundary import from_engine, to_engine
 from flowpen.compat.component import Component
 from flowpen.compat.custom_component import CustomComponent
 from flowpen.compat.form import Output
 from flowpen.compat.inputs import TableInput
+from flowpen.compat.lane import Lane
 from flowpen.compat.loader import compile_source, load_class
 from flowpen.compat.message import Message
+from flowpen.compat.paths import Paths, as_values, paths_of
 from flowpen.compat.vertex import Vertex, current_vertex
 from flowpen.component import Context, Outputs
 from flowpen.errors import RunError
 from flowpen.flow import Fields
+from flowpen.llm import MODEL_KEY
 from flowpen.values import Table
 
+if TYPE_CHECKING:
+    from flowpen.components.langflow_component import LangflowComponent
+
+T = TypeVar("T")
 Methods = Mapping[str, str | None]
 
 
-async def run_node(
-    context: Context, methods: Methods, values: dict[str, Any], title: str, entry: str
-) -> Outputs:
-    with fresh_component(context, methods, values, title, entry) as component:
+async def run_node(node: "LangflowComponent", context: Context) -> Outputs:
+    async def compute(component: CustomComponent) -> Outputs:
         vertex = component.get_vertex()
         if isinstance(component, Component):
-            results = await _compute(component, methods)
+            results = await _compute(component, node.methods)
         else:
             built = await vertex.call(partial(component.build, **vars(component)["_parameters"]))
-            results = dict.fromkeys(methods, built)
-        return await outputs_of(results, vertex)
+            results = dict.fromkeys(node.methods, built)
+        outputs = await outputs_of(results, vertex)
+        for name in outputs.keys() & node.gives_models:
+            from flowpen.compat.extras.given_models import key_of
+
+            outputs[name + MODEL_KEY] = key_of(results[name], vertex)
+        return outputs
+
+    return await with_component(node, context, compute)
 
 
-@contextmanager
-def fresh_component(
-    context: Context, methods: Methods, values: dict[str, Any], title: str, entry: str
-) -> Iterator[CustomComponent]:
-    """Of a class that is made anew, with its own copy of each value."""
-    vertex = Vertex(context, methods, title)
+async def with_component(
+    node: "LangflowComponent", context: Context, use: Callable[[CustomComponent], Awaitable[T]]
+) -> T:
+    """The component is of a class that is made anew, and has its own copy of each value."""
+    vertex = Vertex(context, node.methods, node.title)
+    source = context.node.code or ""
+    program = compile_source(source)
+    paths = await paths_of(context.host, node.files) if node.files else {}
+
+    async def work() -> T:
+        kind = load_class(source, node.entry or context.node.label)
+        uses_langchain = program.uses_langchain or bool(node.models)
+        vertex.takes_langchain = uses_langchain and bool(find_spec("langchain_core"))
+        params = _params(kind, node.values, context)
+        if paths:
+            params |= _with_files(params, paths, kind)
+        if node.models:
+            from flowpen.compat.extras.lent_models import lent_model
+
+            params |= {name: lent_model(each, vertex) for name, each in node.models.items()}
+        vertex.may_wait = program.may_wait or not is_inert(params)
+        return await use(configure(kind, vertex, params))
+
     token = current_vertex.set(vertex)
     try:
-        source = context.node.code or ""
-        kind = load_class(source, entry or context.node.label)
-        params = _params(kind, values, context)
-        vertex.may_wait = compile_source(source).may_wait or not is_inert(params)
-        yield configure(kind, vertex, params)
+        if program.uses_langchain or node.models or node.gives_models or is_live(node.values):
+            vertex.lane = await Lane.of(context)
+            return await vertex.lane.run(work())
+        return await work()
     finally:
         current_vertex.reset(token)
         vertex.send_messages()
+
+
+def _with_files(params: Outputs, paths: Paths, kind: type) -> Outputs:
+    """Those under `name.files` came with the message in the input of that name."""
+    own = {name: each for name, each in paths.items() if not name.endswith(".files")}
+    for name in paths.keys() - own.keys():
+        if isinstance(message := params.get(name.removesuffix(".files")), Message):
+            message.files = paths[name]
+    return as_values(own, kind)
 
 
 def _params(kind: type[CustomComponent], values: dict[str, Any], context: Context) -> Outputs:

@@ -8,6 +8,7 @@ from inspect import isawaitable
 from typing import Any, Self
 
 from flowpen import tenant_code
+from flowpen.compat.lane import Lane
 from flowpen.compat.message import Message
 from flowpen.compat.streams import finish_text
 from flowpen.component import Context
@@ -45,6 +46,11 @@ class Graph:
 
 
 class Vertex:
+    lane: Lane
+    """Only that of a component which meets LangChain or live objects has one."""
+    takes_langchain = False
+    """Whether its component gets tools as LangChain's own classes."""
+
     def __init__(self, context: Context, methods: Mapping[str, str | None], title: str) -> None:
         self.id = context.node.id
         self.display_name = title

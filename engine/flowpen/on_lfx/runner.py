@@ -2,8 +2,6 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
-from pathlib import Path
-from tempfile import mkdtemp
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from langchain_core.language_models import BaseLanguageModel
@@ -12,19 +10,19 @@ from lfx.custom.eval import eval_custom_component_code
 from lfx.schema.message import Message
 
 from flowpen import tenant_code
+from flowpen.compat.extras.given_models import key_of
+from flowpen.compat.extras.lent_models import lent_model
+from flowpen.compat.lane import Lane
 from flowpen.compat.langchain_tools import spec_of
+from flowpen.compat.paths import as_values, paths_of
 from flowpen.compat.streams import finish_text
 from flowpen.compat.vertex import current_call, current_vertex
 from flowpen.component import Context, Outputs
 from flowpen.errors import RunError
-from flowpen.files import File, bytes_of
 from flowpen.flow import Fields
 from flowpen.llm import MODEL_KEY
 from flowpen.on_lfx import installed, tools
 from flowpen.on_lfx.boundary import from_engine, to_engine
-from flowpen.on_lfx.given_models import GivenModel
-from flowpen.on_lfx.lane import Lane
-from flowpen.on_lfx.lent_models import lent_model
 from flowpen.on_lfx.vertex import Events, Vertex
 from flowpen.tools.spec import Offer
 from flowpen.tools.tool import Call
@@ -57,9 +55,7 @@ async def _with_component(
     use: Callable[[Any, Vertex], Awaitable[T]],
 ) -> T:
     vertex = Vertex(context, methods, node.title, await Lane.of(context))
-    paths = {
-        name: [await _on_disk(context, f) for f in files] for name, files in node.files.items()
-    }
+    paths = await paths_of(context.host, node.files)
 
     async def work() -> T:
         current_vertex.set(vertex)
@@ -73,13 +69,6 @@ async def _with_component(
         vertex.send_messages()
 
 
-async def _on_disk(context: Context, file: File) -> str:
-    """Components read files by path. This one is in the run's own folder."""
-    path = Path(mkdtemp(), Path(file.name).name.strip(".") or "file")
-    path.write_bytes(await bytes_of(context.host, file))
-    return str(path)
-
-
 def _component(node: "Lfx", vertex: Vertex, paths: dict[str, list[str]]) -> Any:
     if source := vertex.context.node.code:
         kind = eval_custom_component_code(source, node.entry or None)
@@ -90,8 +79,7 @@ def _component(node: "Lfx", vertex: Vertex, paths: dict[str, list[str]]) -> Any:
     given = vertex.context.node.inputs.get("values")
     bindings = given.fields if isinstance(given, Fields) else {}
     params = {name: from_engine(value, bindings.get(name)) for name, value in node.values.items()}
-    lists = {each.name for each in getattr(kind, "inputs", ()) if getattr(each, "is_list", False)}
-    params |= {name: each if name in lists else each[0] for name, each in paths.items() if each}
+    params |= as_values(paths, kind)
     params |= {name: lent_model(each, vertex) for name, each in node.models.items()}
     identity = {"_id": vertex.id, "_user_id": vertex.graph.user_id, "_code": source}
     component = kind(_vertex=vertex, _parameters=params, **identity)
@@ -140,9 +128,7 @@ async def _compute(component: Any, vertex: Vertex) -> Outputs:
         if isinstance(result, Message):
             await finish_text(result, partial(vertex.context.stream, name))
         elif isinstance(result, BaseLanguageModel):
-            model = GivenModel(result, vertex)
-            outputs[name + MODEL_KEY] = key = f"model {id(model)}"
-            vertex.context.lifetime.cache[key] = model
+            outputs[name + MODEL_KEY] = key_of(result, vertex)
         outputs[name] = to_engine(result)
     return outputs
 

@@ -4,14 +4,13 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, cast
 
-from langchain_core.tools import BaseTool, StructuredTool, ToolException
+from langchain_core.tools import BaseTool
 from lfx.schema.json_schema import create_input_schema_from_json_schema
 
+from flowpen.compat.extras.lent_tools import lent_tool
 from flowpen.compat.langchain_tools import spec_of
 from flowpen.compat.vertex import current_call, current_vertex
-from flowpen.errors import RunError
-from flowpen.tools.tool import Call, Tool, invoke
-from flowpen.values import plain
+from flowpen.tools.tool import Call, Tool
 
 if TYPE_CHECKING:
     from flowpen.on_lfx.vertex import Vertex
@@ -37,32 +36,7 @@ async def call_of(tool: BaseTool, arguments: dict[str, Any]) -> Any:
 
 
 def theirs(tool: Tool) -> BaseTool:
-    """Each call goes through the engine, which reports it."""
-    vertex = _given.get()
-
-    async def in_engine(arguments: dict[str, Any]) -> str:
-        given = {name: plain(value) for name, value in arguments.items() if value is not None}
-        try:
-            return (await invoke(vertex.context, tool, given)).text
-        except RunError as error:
-            raise ToolException(error.problem.message) from None
-
-    async def later(**arguments: Any) -> str:
-        return await vertex.lane.in_engine(in_engine(arguments))
-
-    def now(**arguments: Any) -> str:
-        return vertex.lane.wait_for_engine(in_engine(arguments))
-
-    spec = tool.spec
-    return StructuredTool(
-        name=spec.name,
-        description=spec.description,
-        args_schema=_as_class(spec.parameters),
-        func=now,
-        coroutine=later,
-        tags=[spec.name],
-        handle_tool_error=True,
-    )
+    return lent_tool(tool, _as_class(tool.spec.parameters))
 
 
 def _as_class(schema: dict[str, Any]) -> Any:

@@ -11,8 +11,8 @@ from lfx.schema.message import Message
 from flowpen.compat import memory
 from flowpen.compat import message as sdk
 from flowpen.compat import vertex as shared
+from flowpen.compat.lane import Lane
 from flowpen.component import Context
-from flowpen.on_lfx.lane import Lane
 from flowpen.rendering import render
 
 _USER = "00000000-0000-0000-0000-000000000001"

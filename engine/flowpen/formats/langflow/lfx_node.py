@@ -9,33 +9,19 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from flowpen.flow import LFX, LFX_CODE, Binding, Const, Fields, Node
-from flowpen.formats.langflow.builtins.files import files_in
-from flowpen.formats.langflow.custom_node import tool_edits, value_of
+from flowpen.flow import LFX, LFX_CODE, Binding, Const, Node
+from flowpen.formats.langflow.custom_node import tool_edits
+from flowpen.formats.langflow.given import given_to
 from flowpen.formats.langflow.known_code import KnownCode
-from flowpen.formats.langflow.links import MODEL
 from flowpen.formats.langflow.resolution import Resolved
 from flowpen.formats.langflow.settings import Settings
-from flowpen.formats.langflow.tool_schema import METADATA
 from flowpen.tools.spec import ToolMode
 
-_OF_ONE_QUESTION = ("prompt", "system", "images")
-_BESIDE_A_MODEL = ("api_key", "base_url_ibm_watsonx", "ollama_base_url", "project_id")
-"""A field that selects a model comes with these. The stored provider has them instead."""
 _UNKNOWN = object()
 
 
 def lower_on_lfx(node: Settings, resolved: Resolved) -> Node:
-    saved, models = resolved.saved, dict(_models(node))
-    selects = any(node.fields[name].type == "model" for name in models)
-    files = {
-        name: files_in(node, name, f"{node.id}.{name}", name)
-        for name, field in node.fields.items()
-        if field.type == "file" and field.show and name not in node.links
-    }
-    skipped = {METADATA, *models, *files, *(_BESIDE_A_MODEL if selects else ())}
-    names = [name for name in node.fields if name not in skipped]
-    values = {name: binding for name in names if (binding := value_of(node, name))}
+    saved, given = resolved.saved, given_to(node)
     edits = tool_edits(node) if resolved.tool_method else {}
     methods = {name: each.method for name, each in saved.outputs.items() if name in node.ports}
     lowered = node.node(
@@ -43,41 +29,12 @@ def lower_on_lfx(node: Settings, resolved: Resolved) -> Node:
         entry=resolved.class_name,
         title=saved.title,
         methods={} if resolved.tool_method else methods,
-        values=Fields(values),
-        files=Fields(files),
-        models=Fields(models),
-        changed=list(_changed(node, values)),
+        changed=list(_changed(node, given["values"].fields)),
         only=list(edits),
+        **given,
     )
     mode = ToolMode(edits=edits) if resolved.tool_method else None
     return replace(lowered, code=resolved.code, tool_mode=mode)
-
-
-def _models(node: Settings) -> Iterator[tuple[str, Binding]]:
-    """The fields that take one of the tenant's models, from a native node or by its name."""
-    for name, field in node.fields.items():
-        if (links := node.links.get(name)) and links[-1].port == MODEL:
-            source = node.sources(name)[-1]
-            given = {key: Const(each) for key, each in source.params.items()} | source.inputs
-            settings = {key: each for key, each in given.items() if key not in _OF_ONE_QUESTION}
-            embeds = source.component != "model"
-        elif not links and field.type == "model" and (field.value or field.required):
-            settings = _selected(node, name)
-            embeds = field.model_type == "embedding"
-        else:
-            continue
-        binding = Fields(settings | ({"embeds": Const(True)} if embeds else {}))
-        node.budget.spend(binding, node.id)
-        yield name, binding
-
-
-def _selected(node: Settings, name: str) -> dict[str, Binding]:
-    match node.constant(name):
-        case [dict(choice), *_] | dict(choice):
-            model, provider = choice.get("name"), choice.get("provider")
-        case other:
-            model, provider = other, ""
-    return {"model": Const(str(model or "")), "provider": Const(str(provider or ""))}
 
 
 def _changed(node: Settings, values: dict[str, Binding]) -> Iterator[str]:

@@ -20,7 +20,8 @@ class Link(Struct, frozen=True):
     """Whether the source repeats a body, and the target is in it."""
     returns: bool = False
     """Whether the target repeats a body, and this is what a round gives it."""
-    from_lfx: bool = False
+    from_code: bool = False
+    """Whether the source runs Langflow's code, and can give a model of its own by this port."""
 
 
 def successors(links: Iterable[Link]) -> defaultdict[str, list[str]]:

@@ -89,7 +89,11 @@ class Lowering:
             if node.role in _INPUT_KINDS
         ]
         outputs = tuple(spec for node in self._nodes.values() for spec in self._expose(node))
-        packages = {node_id: node.packages for node_id, node in self._nodes.items() if node.code}
+        packages = {
+            node_id: (*node.packages, *self._settings[node_id].packages)
+            for node_id, node in self._nodes.items()
+            if node.code
+        }
         graph = self._graph(())
         flow = Flow(graph, tuple(inputs), outputs, packages=packages, objects_as_text=True)
         settings = self._settings.values()
@@ -98,14 +102,22 @@ class Lowering:
         return replace(flow, attachments=tuple(files.values()), state=tuple(state.values()))
 
     def _pass_files(self) -> None:
-        viewers = defaultdict(list)
+        viewers, readers = defaultdict(list), defaultdict(list)
         for node_id, settings in self._settings.items():
             if (builtin := self._nodes[node_id].builtin) and builtin.sees_images:
                 for link in settings.links.get("input_value", ()):
                     viewers[link.source].append(settings)
+            elif self._nodes[node_id].reads_attachments:
+                for name, links in settings.links.items():
+                    if name and len(links) == 1 and not settings.fields[name].is_list:
+                        readers[links[0].source].append((settings, name))
         for node_id, settings in self._settings.items():
             is_chat = self._nodes[node_id].role == "chat input"
-            if is_chat and (files := attachments(settings, node_id in viewers)):
+            if is_chat and (
+                files := attachments(settings, node_id in viewers or node_id in readers)
+            ):
+                for reader, name in readers[node_id]:
+                    reader.sent_with[name] = files
                 for viewer in viewers[node_id]:
                     viewer.images = files
 

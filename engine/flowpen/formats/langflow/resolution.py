@@ -28,6 +28,15 @@ _PASS_TO_NATIVE = (
     *("Message", "Text", "str", "Data", "JSON", "DataFrame", "Table"),
     *("Tool", "BaseTool", "StructuredTool", "LanguageModel"),
 )
+_MODELS = frozenset({"BaseChatModel", "BaseLLM", "BaseLanguageModel", "LanguageModel"})
+_OBJECTS = frozenset(
+    {
+        *("BaseChatMemory", "BaseChatMessageHistory", "BaseRetriever", "Embeddings", "Memory"),
+        *("Retriever", "TextSplitter", "VectorStore"),
+    }
+)
+"""What custom code can give, and only lfx's built-ins can take."""
+_ATTACHMENTS = re.compile(r"""[."']files\b""")
 _DECLARED_METHOD = re.compile(r"""method["']?\s*+[=:]\s*+["'](\w++)""")
 
 
@@ -69,7 +78,22 @@ class Resolved(Struct):
     @property
     def takes_models(self) -> bool:
         """Such nodes are lowered after those whose settings they take over."""
-        return self.role == "agent" or self.on_lfx
+        return self.role == "agent" or not self.builtin
+
+    @property
+    def on_our_sdk(self) -> bool:
+        return not (self.builtin or self.on_lfx or self.problems) and self.sdk == "langflow"
+
+    @property
+    def reads_attachments(self) -> bool:
+        return self.on_our_sdk and bool(_ATTACHMENTS.search(self.code or ""))
+
+    def types_of(self, output: str) -> list[str]:
+        types = self.saved.outputs[output].types if output in self.saved.outputs else None
+        return list(map(str, types)) if isinstance(types, list) else []
+
+    def gives_model(self, output: str) -> bool:
+        return self.on_lfx or (self.on_our_sdk and not _MODELS.isdisjoint(self.types_of(output)))
 
     @property
     def code_fields(self) -> Collection[str]:
@@ -119,7 +143,7 @@ def resolve_all(saved: dict[str, SavedNode], edges: Sequence[SavedEdge]) -> dict
     for edge in edges:
         used[edge.source].add(edge.output)
     nodes = {node_id: _resolve(node, reader, used[node_id]) for node_id, node in saved.items()}
-    if any(node.on_lfx for node in nodes.values()):
+    if not all(node.builtin for node in nodes.values()):
         _follow_onto_lfx(nodes, edges, used)
     if not any(node.role == "chat output" for node in nodes.values()):
         for node in nodes.values():
@@ -190,13 +214,13 @@ def _custom(saved: SavedNode, custom: "CustomCode") -> Resolved:
 def _follow_onto_lfx(
     nodes: dict[str, Resolved], edges: Sequence[SavedEdge], used: Mapping[str, Collection[Any]]
 ) -> None:
-    """A native node runs there too if an object that only lfx has must pass between the two."""
+    """A native node runs there too if an edge carries an object that it cannot give or take."""
     around = defaultdict(list)
     for edge in edges:
         if edge.source in nodes and edge.target in nodes:
             around[edge.source].append((edge, edge.target))
             around[edge.target].append((edge, edge.source))
-    waiting = [node_id for node_id, node in nodes.items() if node.on_lfx]
+    waiting = [node_id for node_id, node in nodes.items() if node.on_lfx or node.on_our_sdk]
     for node_id in waiting:
         for edge, other_id in around[node_id]:
             other = nodes[other_id]
@@ -211,10 +235,12 @@ def _follow_onto_lfx(
 def _is_foreign(edge: SavedEdge, source: Resolved) -> bool:
     if not (output := source.saved.outputs.get(edge.output or "")):
         return False
-    if not source.on_lfx:
-        return source.port(output.name) is None
-    types = output.types if isinstance(output.types, list) else []
-    return bool(types) and not any(kind in _PASS_TO_NATIVE for kind in types)
+    types = source.types_of(output.name)
+    if source.on_lfx:
+        return bool(types) and not any(kind in _PASS_TO_NATIVE for kind in types)
+    if source.on_our_sdk:
+        return not _OBJECTS.isdisjoint(types)
+    return source.port(output.name) is None
 
 
 def _output_problems(node: Resolved) -> Iterator[Problem]:
@@ -262,7 +288,7 @@ def link_of(edge: SavedEdge, nodes: dict[str, Resolved]) -> Link | None:
         raise BadFlow(message, code="dangling_edge", node=edge.target)
     enters = source.role == "loop" and port == _ITEM
     field = _ITEM if returns else edge.field
-    return Link(edge.source, port, edge.target, field, enters, returns, source.on_lfx)
+    return Link(edge.source, port, edge.target, field, enters, returns, source.gives_model(port))
 
 
 def _port(edge: SavedEdge, source: Resolved) -> str:

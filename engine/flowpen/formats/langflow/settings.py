@@ -67,6 +67,8 @@ class Settings:
     """The fields that hold a caller's values."""
     images: Binding | None = None
     """Those that come with the message in `input_value`."""
+    sent_with: dict[str, Binding] = field(default_factory=dict)
+    """For custom code, by field, the files that come with a caller's message."""
     fillable: Collection[str] = ()
     """The fields that a model may fill, if the node is a tool."""
     filled: dict[str, Binding | None] = field(default_factory=dict)
@@ -76,6 +78,8 @@ class Settings:
     attachments: list[InputSpec] = field(default_factory=list)
     """The inputs for files that it adds to the flow."""
     state: list[StateSpec] = field(default_factory=list)
+    packages: list[str] = field(default_factory=list)
+    """The modules that it needs for what it is given, beside those that its code imports."""
     problems: list[Problem] = field(default_factory=list)
     _read: set[str] = field(default_factory=set)
 
@@ -106,7 +110,7 @@ class Settings:
         saved = self.fields.get(name, Field())
         refs = [Ref(link.source, link.port) for link in self.links.get(name, ())]
         if any(ref.output == MODEL for ref in refs):
-            self.refuse(name, "is given a model, which only an agent can take")
+            self.refuse(name, "is given a model, which it cannot take")
         binding: Binding | None
         if not refs:
             binding = self._saved(name, saved)

@@ -34,7 +34,10 @@ def attachments(node: Settings, is_seen: bool) -> Binding | None:
     if is_seen:
         return files_in(node, "files", f"{node.id}.files", "files")
     if node.constant("files"):
-        node.refuse("files", "is read only by an agent or a model that follows this node directly")
+        node.refuse(
+            "files",
+            "is read only by an agent, a model or custom code that follows this node directly",
+        )
     return None
 
 

@@ -138,7 +138,7 @@ def _connected(node: Settings, name: str) -> Values:
             for value in values.values():
                 node.budget.spend(value, node.id)
             return {key: value for key, value in values.items() if key not in _OF_ONE_QUESTION}
-    if (link := node.links[name][-1]).from_lfx:
+    if (link := node.links[name][-1]).from_code:
         return {"provider": IN_RUN, "model": Ref(link.source, link.port + MODEL_KEY)}
-    node.refuse(name, "takes only the model output of one of Langflow's own model nodes")
+    node.refuse(name, "takes only an output that is a language model")
     return {}

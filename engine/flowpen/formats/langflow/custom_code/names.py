@@ -110,6 +110,11 @@ _UNDER_LANGFLOW: dict[str, Homes] = {
         """MODEL_NAMES OPENAI_CHAT_MODEL_NAMES OPENAI_EMBEDDING_MODEL_NAMES OPENAI_MODEL_NAMES
         OPENAI_REASONING_MODEL_NAMES""",
     ),
+    "base.models.unified_models": _extra(
+        "selected_models",
+        """get_embedding_model_options get_embeddings get_language_model_options get_llm
+        handle_model_input_update update_model_options_in_build_config""",
+    ),
     "base.prompts.api_utils": _extra("prompts", "process_prompt_template validate_prompt"),
     "base.prompts.utils": _ours("message", "dict_values_to_string"),
     "base.textsplitters.model": _extra("retrieval", "LCTextSplitterComponent"),

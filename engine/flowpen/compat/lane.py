@@ -1,7 +1,7 @@
-"""The event loop that a run's lfx components share, in a thread of its own.
+"""The event loop that a run's components share if they use LangChain or lfx.
 
-Their async methods often block, as in `self.llm.invoke(...)`. On the engine's loop that would
-stall the other nodes, and the very call that it waits for.
+It has a thread of its own. Their async methods often block, as in `self.llm.invoke(...)`. On the
+engine's loop that would stall the other nodes, and the very call that it waits for.
 """
 
 import asyncio

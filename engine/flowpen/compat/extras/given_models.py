@@ -1,4 +1,4 @@
-"""A model that an lfx component gives, as native nodes ask it: in place of the broker."""
+"""A model that a component gives, as native nodes ask it: in place of the broker."""
 
 import asyncio
 import base64
@@ -7,16 +7,22 @@ from collections.abc import Callable
 from typing import Any
 
 import msgspec
-from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 
+from flowpen.compat.vertex import Vertex
 from flowpen.errors import RunError
 from flowpen.llm import NO_TOOLS, Answer, ChatRequest, ToolCall, Turn
-from flowpen.on_lfx.vertex import Vertex
 
 _FOLLOW = "Answer with only a JSON object that follows this schema:\n"
 
 
-class GivenModel:
+def key_of(model: Any, vertex: Vertex) -> str:
+    """What a native node names the model by."""
+    given = _GivenModel(model, vertex)
+    vertex.context.lifetime.cache[key := f"model {id(given)}"] = given
+    return key
+
+
+class _GivenModel:
     """Its own node has set its sampling, so of a request's options only `stop` counts."""
 
     def __init__(self, model: Any, vertex: Vertex) -> None:
@@ -34,13 +40,13 @@ class GivenModel:
     async def _answer(self, request: ChatRequest, say: Callable[[str], None]) -> Answer:
         messages = list(map(_message, request.messages))
         if request.schema:
-            messages.insert(0, SystemMessage(_FOLLOW + json.dumps(request.schema)))
+            messages.insert(0, _message(Turn("system", _FOLLOW + json.dumps(request.schema))))
         whole, stop = None, request.options.get("stop")
         async for chunk in self._with_tools(request).astream(messages, stop=stop):
             whole = chunk if whole is None else whole + chunk
             if text := chunk if isinstance(chunk, str) else chunk.text:
                 say(str(text))
-        return _answer_of(whole) if isinstance(whole, AIMessage) else Answer("stop")
+        return _answer_of(whole) if hasattr(whole, "tool_calls") else Answer("stop")
 
     def _with_tools(self, request: ChatRequest) -> Any:
         if not request.tools:
@@ -54,7 +60,7 @@ class GivenModel:
             ) from None
 
 
-def _answer_of(message: AIMessage) -> Answer:
+def _answer_of(message: Any) -> Answer:
     calls = [(each, json.dumps(each["args"])) for each in message.tool_calls]
     calls += [(each, each["args"] or "") for each in message.invalid_tool_calls]
     usage = message.usage_metadata or {}
@@ -70,6 +76,9 @@ def _answer_of(message: AIMessage) -> Answer:
 
 
 def _message(turn: Turn) -> Any:
+    # Not at the top: a model that no native node asks need not be LangChain's.
+    from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
+
     match turn.role:
         case "system":
             return SystemMessage(turn.content)

@@ -14,10 +14,10 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from msgspec.structs import replace
 
 from flowpen.asking import Asker, ask, usage_of
+from flowpen.compat.vertex import Vertex
 from flowpen.errors import RunError
 from flowpen.files import File
 from flowpen.llm import MAX_TEXTS, Answer, ChatRequest, Embed, ToolCall, Turn
-from flowpen.on_lfx.vertex import Vertex
 from flowpen.tools.spec import ToolSpec
 
 _KEPT = "flowpen_kept"
@@ -29,9 +29,17 @@ class _Lent(Asker):
     dimensions: int | None = None
     json_mode: bool = False
 
+    def with_defaults(self, settings: dict[str, Any]) -> Self:
+        """A connected node's own settings count for more."""
+        return replace(
+            self, **{k: v for k, v in settings.items() if getattr(self, k) is None and v != ""}
+        )
 
-def lent_model(settings: dict[str, Any], vertex: Vertex) -> Any:
+
+def lent_model(settings: dict[str, Any] | list[dict[str, Any]], vertex: Vertex) -> Any:
     """`settings` are the fields of the native node that stands for the model."""
+    if isinstance(settings, list):
+        return [lent_model(each, vertex) for each in settings]
     lent = _Lent.configured({k: v for k, v in settings.items() if k in _Lent.__struct_fields__})
     if lent.embeds:
         return _Embeddings(lent, vertex)
@@ -49,6 +57,9 @@ class _Chat(BaseChatModel):  # type: ignore[misc]
 
     def __deepcopy__(self, memo: Any = None) -> Self:
         return self
+
+    def with_settings(self, **settings: Any) -> Any:
+        return self.model_copy(update={"lent": self.lent.with_defaults(settings)})
 
     def bind_tools(self, tools: Sequence[Any], *, tool_choice: Any = None, **options: Any) -> Any:
         if tool_choice in ("any", True):
@@ -136,6 +147,9 @@ class _Embeddings(Embeddings):  # type: ignore[misc]
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
+
+    def with_settings(self, **settings: Any) -> Any:
+        return _Embeddings(self._lent.with_defaults(settings), self._vertex)
 
     def embed_documents(self, texts: list[str]) -> list[list[float]]:
         return self._vertex.lane.wait_for_engine(self._embed(texts, "document"))
