@@ -89,7 +89,9 @@ async def test_a_model_that_is_selected_by_name_takes_the_settings_of_the_code(l
 
 async def test_a_native_agent_asks_the_model_of_a_component(langchain):
     export = oracle.export()
-    question, agent = export.add("ChatInput"), export.add("Agent", system_prompt="Be brief")
+    no_tools = {"add_current_date_tool": False, "add_calculator_tool": False}
+    question = export.add("ChatInput")
+    agent = export.add("Agent", system_prompt="Be brief", **no_tools)
     export.connect(export.add_custom(MODEL), agent, "model", output="model_output")
     export.connect(question, agent, "input_value")
     export.connect(agent, export.add("ChatOutput"), "input_value")
@@ -147,8 +149,8 @@ async def test_an_input_for_one_file_refuses_two():
 
 
 async def test_a_message_brings_the_files_that_the_caller_attached():
-    body = "def out(self) -> Message: return Message(text=open(self.said.files[0]).read())"
-    export, node = replying(body, ["MessageInput(name='said')"])
+    body = "def out(self) -> Message: return Message(text=Path(*self.said.files).read_text())"
+    export, node = replying(body, ["MessageInput(name='said')"], "from pathlib import Path")
     export.connect(question := export.add("ChatInput"), node, "said")
     given = {f"{question.id}.files": as_file("note.txt", b"A note")}
 
