@@ -300,3 +300,24 @@ def test_what_is_not_one_message_is_refused(admin):
     admin.get("/mcp/streamable", expect=405)
     admin.post("/mcp/sse", ping, expect=405)
     admin.post("/mcp/sse?session_id=never-opened", ping, expect=404)
+
+
+async def test_outputs_that_only_look_like_files_or_lie_deep_are_kept(admin):
+    admin.add("""
+name: Odd
+nodes:
+  make:
+    use: python
+    code: |
+      def main():
+          deep = []
+          for _ in range(90):
+              deep = [deep]
+          return {"deep": deep, "row": {"type": "file", "data": "a b", "owner": "ann"}}
+outputs: {deep: "{{ make.deep }}", row: "{{ make.row }}"}
+""")
+
+    async with connected(admin) as client:
+        result = await client.call_tool("odd")
+
+    assert result.structured_content["outputs"] == admin.get("/runs")[0]["outputs"] != {}

@@ -1,7 +1,9 @@
 """The stock `openai` client, given only a base URL and a key. Its strict mode checks each shape."""
 
 import base64
-from contextlib import ExitStack
+import json
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 
 import openai
 import pytest
@@ -155,6 +157,17 @@ def test_tokens_come_as_they_are_written_and_hanging_up_cancels_the_run(admin, m
     waiting = client.responses.create(model=admin.add(ENDLESS), input="a", background=True)
     assert waiting.status == "queued"
     assert client_of(admin, -1).responses.cancel(waiting.id).status == "cancelled"
+
+
+def test_hanging_up_on_a_blocking_call_cancels_its_run(service, admin):
+    body = json.dumps({"model": admin.add(ENDLESS), "input": "a"})
+    headers = {"x-api-key": admin.key, "content-type": "application/json"}
+
+    with closing(HTTPConnection("127.0.0.1", int(service.apis[0].port))) as connection:
+        connection.request("POST", "/v1/responses", body, headers)
+        until(lambda: admin.get("/runs?status=running"))
+
+    until(lambda: admin.get("/runs?status=cancelled"))
 
 
 def test_a_run_that_fails_or_pauses_is_an_error_and_is_not_tried_again(admin, model, client_of):

@@ -45,8 +45,7 @@ async def answer_of_run(call: Call, starting: Awaitable[Run]) -> types.CallToolR
     run = await awaited(call, starting)
     outputs, files = without_files(run.outputs, call.context.protocol_version)
     facts = {"run_id": run.id, "session_id": run.session_id, "status": run.status}
-    facts |= {"text": run.text}
-    whole: dict[str, Any] = {**facts, "outputs": outputs}
+    whole: dict[str, Any] = {**facts, "text": run.text, "outputs": outputs}
     if run.status == "succeeded":
         texts = _said(run.text, outputs)
     elif run.status == "paused" and run.pause:
@@ -65,7 +64,8 @@ async def answer_of_run(call: Call, starting: Awaitable[Run]) -> types.CallToolR
 
 def _notes(entries: list[Entry]) -> list[str]:
     """The tokens that came together are one note."""
-    notes, was_token = [], False
+    notes: list[str] = []
+    was_token = False
     for _, name, data in entries:
         if name == "token" and was_token:
             notes[-1] += data["text"]

@@ -81,7 +81,8 @@ async def events(reply: Reply, body: ResponseBody) -> AsyncGenerator[bytes]:
         return f"event: response.{kind}\n".encode() + data_line(data)
 
     def opening() -> bytes:
-        begun = response(first, body) | {"status": "in_progress", "output": [], "usage": None}
+        begun = response(first, body)
+        begun.update(status="in_progress", output=[], usage=None)
         item = _message(first, "", False) | {"status": "in_progress", "content": []}
         return (
             event("created", response=begun)
