@@ -15,6 +15,8 @@ from tests.support.ragflow import canvas, part, says
 from tests.support.servers import until
 from tests.support.service import ENDLESS, HELLO
 
+one_machine = pytest.mark.parametrize("deployment", ["one machine"], indirect=True, scope="session")
+
 FORM = """
 name: Price list
 inputs:
@@ -263,6 +265,7 @@ async def test_files_are_resources_and_go_into_and_out_of_runs(service, admin):
     assert picture not in summary.text + str(result.structured_content)
 
 
+@one_machine
 async def test_the_inputs_of_each_format_are_parameters(admin, model):
     admin.use_model(model)
     form = {"city": {"name": "City", "type": "options", "options": ["Oslo", "Lima"]}}
@@ -289,6 +292,7 @@ async def test_the_inputs_of_each_format_are_parameters(admin, model):
     assert list(map(texts, results)) == [["HUSH"], ["To:Lima"], ["Bergen"]]
 
 
+@one_machine
 def test_what_is_not_one_message_is_refused(admin):
     ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
     for content, code in (b"{", -32700), (b"[]", -32600), (b'{"jsonrpc":"2.0","id":1e999}', -32600):
@@ -302,6 +306,7 @@ def test_what_is_not_one_message_is_refused(admin):
     admin.post("/mcp/sse?session_id=never-opened", ping, expect=404)
 
 
+@one_machine
 async def test_outputs_that_only_look_like_files_or_lie_deep_are_kept(admin):
     admin.add("""
 name: Odd

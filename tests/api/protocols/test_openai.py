@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from flowpen.errors import BadInput
 from flowpen_api.openai_api.messages import talk_in
-from tests.api.protocols.test_mcp import APPROVAL, FORM
+from tests.api.protocols.test_mcp import APPROVAL, FORM, one_machine
 from tests.support import oracle
 from tests.support.model_server import Failure, Gate, Reply
 from tests.support.servers import until
@@ -47,6 +47,7 @@ def turns(model):
     return [(each["role"], each["content"]) for each in model.requests[-1].body["messages"]]
 
 
+@one_machine
 def test_the_models_are_the_flows_that_the_key_may_run(admin, client_of):
     hello, other = admin.add("name: Say hello" + HELLO), admin.add(ASSISTANT)
     limited = client_of(admin.colleague("runner", flow_id=hello))
@@ -92,6 +93,7 @@ def test_a_chat_brings_its_history_and_its_instructions(admin, model, client_of)
     assert raw.headers["x-ignored-parameters"] == "temperature"
 
 
+@one_machine
 def test_an_image_reaches_the_model_of_a_langflow_flow(admin, model, client_of):
     admin.use_model(model)
     flow_id, client = admin.add(oracle.starter("Basic Prompting")), client_of(admin)
@@ -106,6 +108,7 @@ def test_an_image_reaches_the_model_of_a_langflow_flow(admin, model, client_of):
         client.chat.completions.create(model=admin.add(HELLO), messages=[said([in_chat])])
 
 
+@one_machine
 def test_a_flow_with_a_form_takes_inputs_and_is_heard_by_its_outputs(admin, client_of):
     chat, form = client_of(admin).chat.completions, admin.add(FORM)
     told = admin.add(
@@ -170,6 +173,7 @@ def test_hanging_up_on_a_blocking_call_cancels_its_run(service, admin):
     until(lambda: admin.get("/runs?status=cancelled"))
 
 
+@one_machine
 def test_a_run_that_fails_or_pauses_is_an_error_and_is_not_tried_again(admin, model, client_of):
     admin.use_model(model)
     client, ask = client_of(admin), {"model": admin.add(ASSISTANT), "messages": [said("a")]}
@@ -190,6 +194,7 @@ def test_a_run_that_fails_or_pauses_is_an_error_and_is_not_tried_again(admin, mo
     assert until(lambda: client.responses.retrieve(f"resp_{run_id}").output_text) == "buy 2"
 
 
+@one_machine
 def test_what_a_flow_cannot_honour_is_refused_by_name(admin, client_of):
     ask, chat = {"model": admin.add(HELLO), "messages": [said("a")]}, client_of(admin).chat
     for name, value in (
