@@ -4,7 +4,7 @@ import pytest
 
 from flowpen import formats
 from flowpen_core.settings import Settings
-from scripts import component_reference
+from scripts import component_reference, langflow_reference
 from tests.support.flows import run
 from tests.support.service import ROOT
 
@@ -21,6 +21,10 @@ async def test_each_flow_in_the_docs_runs(source):
     host = await run(formats.load(source.encode()).lower())
 
     assert host.outputs or host.text
+
+
+def test_the_table_of_langflows_components_is_current():
+    assert langflow_reference.PAGE.read_text() == langflow_reference.page(), "run `make docs`"
 
 
 def test_the_component_reference_is_current():

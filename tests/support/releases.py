@@ -30,12 +30,12 @@ RELEASES = {
 _TYPES = {str: "str", int: "int", float: "float", bool: "bool", list: "table", dict: "dict"}
 
 
-def install(release):
+def install(release, wheel=None):
     folder = peers.HOME / "releases" / release
     if not (stamp := folder / "installed").exists():
         uv = shutil.which("uv") or peers.ROOT / ".tools/bin/uv"
         options = ["--quiet", "--no-deps", "--target", folder]
-        subprocess.run([uv, "pip", "install", *options, RELEASES[release]], check=True)
+        subprocess.run([uv, "pip", "install", *options, wheel or RELEASES[release]], check=True)
         stamp.touch()
     return folder
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from flowpen import registry
 from flowpen.errors import BadFlow
-from flowpen.flow import Binding, Node, Ref, refs_in
+from flowpen.flow import Binding, Graph, Node, Ref, refs_in
 from flowpen.formats.langflow import forms
 from flowpen.formats.langflow.builtins import NATIVE
 from flowpen.formats.langflow.export import read_node
@@ -89,6 +89,16 @@ def form_of_builtin(builtin: Builtin, listing: Listing, code: KnownCode | None =
     )
     form = forms.node(listing.title, fields, outputs, description=summary)
     return forms.with_code(form, code.source) if code else form
+
+
+def components_of(builtin: Builtin) -> list[str]:
+    """Those of ours that its newest form runs as, with its settings as they come."""
+    lowered = tuple(
+        builtin.lower(_Recorder("", "", {}, {}, {port}, None, None, False, Budget()))
+        for port in [port for port in builtin.outputs.values() if port] or [""]
+    )
+    names = dict.fromkeys(node.component for node in Graph(lowered).walk())
+    return [name for name in names if name != "group"]
 
 
 def offers_of_form(form: Form, code: KnownCode, node_id: str) -> list[Offer]:

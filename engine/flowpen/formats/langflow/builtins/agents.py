@@ -57,7 +57,7 @@ def agent(node: Settings) -> Node:
 @builtin(
     "ToolCallingAgentComponent",
     "ToolCallingAgent",
-    outputs={"message_response": "answer", "build_agent": None},
+    outputs={"message_response": "answer", "run_agent": "answer", "build_agent": None},
     inherits=("message_response", "build_agent"),
     ignores=_IGNORED,
     sees_images=True,
@@ -72,12 +72,13 @@ def agent(node: Settings) -> Node:
     ),
 )
 def tool_calling_agent(node: Settings) -> Node:
-    history = node.value("chat_history") or Const([])
-    match node.sources("chat_history"):
+    field = "memory" if node.says("def convert_chat_history") else "chat_history"
+    history = node.value(field) or Const([])
+    match node.sources(field):
         case [Node(source, "history")]:
             history = Ref(source, "messages")
         case [_, *_]:
-            node.refuse("chat_history", "can come only from one Message History")
+            node.refuse(field, "can come only from one Message History")
     if node.says('name="user_prompt"') and node.constant("user_prompt") not in ("{input}", None):
         node.refuse("user_prompt", "can only be {input}")
     return node.node("agent", **_values(node), tools=node.value("tools"), history=history)

@@ -120,8 +120,15 @@ knowledge_retrieval = _form("KnowledgeRetrievalComponent", True)
         "build_base_retriever": None,
         "build_vector_store": None,
         "as_vector_store": None,
+        "cast_vector_store": None,
     },
-    inherits=("search_documents", "as_dataframe", "build_base_retriever", "as_vector_store"),
+    inherits=(
+        "search_documents",
+        "as_dataframe",
+        "build_base_retriever",
+        "as_vector_store",
+        "cast_vector_store",
+    ),
     # The base has its own embedding model, and looks for duplicates among all of its chunks.
     ignores=("embedding", "limit", "should_cache_vector_store"),
     listing=Listing(

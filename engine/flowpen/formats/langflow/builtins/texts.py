@@ -95,7 +95,7 @@ def regex_extractor(node: Settings) -> Node:
     "RecursiveCharacterTextSplitterComponent",
     "RecursiveCharacterTextSplitter",
     outputs={"transform_data": "chunks", "split_data": "chunks", "build": "chunks"},
-    inherits=("transform_data",),
+    inherits=("transform_data", "split_data"),
     listing=Listing(
         "langchain_utilities",
         "RecursiveCharacterTextSplitter",
