@@ -81,7 +81,7 @@ def _count(folder: Path, site: Site, model: ModelServer, home: str) -> Counter[s
         path = Path(report["file"])
         needs = {need["kind"] for need in report["needs"] if need["name"] not in _OPEN_TO_ALL}
         is_native = report["runnable"] and "lfx" not in needs
-        is_simple = is_native and needs <= {"model"}
+        is_simple = is_native and needs <= {"model"} and not _lacks_a_key(path, report)
         fault = None if report["runnable"] else report["problems"][0]["message"]
         if is_simple:
             flow = formats.load(path.read_bytes()).lower()
@@ -97,6 +97,17 @@ def _count(folder: Path, site: Site, model: ModelServer, home: str) -> Counter[s
         if fault:
             print(f"{path.stem}: {fault}", file=sys.stderr)
     return count
+
+
+def _lacks_a_key(path: Path, report: dict[str, Any]) -> bool:
+    """Whether custom code has a required password, which is for some other service."""
+    custom = {node["id"] for node in report["nodes"] if node["runs_as"] == "custom"}
+    return any(
+        isinstance(field, dict) and field.get("password") and field.get("required")
+        for node in json.loads(path.read_bytes())["data"]["nodes"]
+        if node["id"] in custom
+        for field in node["data"]["node"]["template"].values()
+    )
 
 
 class _Host(WebHost):

@@ -45,5 +45,6 @@ def _set_up(connection: Connection, flow_id: FlowId) -> None:
         tenant_id = connection.scalar(select(tenants.c.id))
         tenant_id = tenant_id or add_tenant(connection, OPERATOR, "local").id
         row = {"id": flow_id, "tenant_id": tenant_id, "name": flow_id, "description": ""}
+        row["folder_id"] = tenant_id  # Its default project.
         times = {"created_at": now(), "updated_at": now()}
         connection.execute(insert(flows), {**row, **times, "format": "", "version": 0})

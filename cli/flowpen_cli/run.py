@@ -124,7 +124,9 @@ def _id_of(identity: bytes) -> FlowId:
 def _conversation(
     settings: Settings, flow: Flow, flow_id: FlowId, session_id: str, options: Namespace
 ) -> AbstractAsyncContextManager[Conversation]:
-    remembers = flow.state or any(node.component == "history" for node in flow.graph.walk())
+    remembers = flow.state or any(
+        node.component in ("history", "recall") for node in flow.graph.walk()
+    )
     if not (options.session or remembers):
         # Nothing would read the messages, and opening a database doubles the command's time.
         return nullcontext(Conversation())

@@ -33,6 +33,7 @@ def test_a_file_node_reads_its_authors_file_or_the_callers_own(service, admin):
     )
     assert "the file 'notes.txt'" in json.dumps(runner.start(flow_id, expect=422))
     admin.add_file("notes.txt", b"The author's")
+    admin.add_file("notes.txt", b"A later one")
     assert runner.run(flow_id)["text"] == "The author's"
     assert runner.run(flow_id, inputs={"file": own["id"]})["text"] == "The runner's"
 

@@ -116,19 +116,21 @@ class Files:
         raise NotFound(f"there is no file '{file_id}'")
 
     async def chosen(self, tenant_id: TenantId, path: str) -> FileRecord | None:
-        """What an author's `id/name` means. By name it is never a file that a runner supplied."""
+        """What an author's `id/name` means.
+
+        By name it is a member's first upload, so that no caller can put another in its place.
+        """
         self.require_store()
         whole = _WHOLE & (files.c.tenant_id == tenant_id)
         named = (files.c.name == path.rpartition("/")[2]) & (files.c.owner == "")
-        by_id = await self._newest(whole & (files.c.id == path.partition("/")[0]))
-        return by_id or await self._newest(whole & named)
+        by_id = await self._first(whole & (files.c.id == path.partition("/")[0]))
+        return by_id or await self._first(whole & named & files.c.saved_by.is_(None))
 
     async def last_saved(self, caller: Caller, flow_id: str, name: str) -> FileRecord | None:
         self.require_store()
         own = (files.c.tenant_id == caller.tenant.id) & (files.c.owner == caller.owner)
-        return await self._newest(
-            _WHOLE & own & (files.c.saved_by == flow_id) & (files.c.name == name)
-        )
+        named = _WHOLE & own & (files.c.saved_by == flow_id) & (files.c.name == name)
+        return await self._first(named, newest=True)
 
     async def replace(
         self, caller: Caller, old: FileRecord, content: IO[bytes], saved_by: str
@@ -190,8 +192,11 @@ class Files:
         rows = await self._db.read(lambda connection: connection.execute(query).all())
         return [as_struct(row, FileRecord) for row in rows]
 
-    async def _newest(self, which: ColumnElement[bool]) -> FileRecord | None:
-        query = select(files).where(which).order_by(files.c.created_at.desc()).limit(1)
+    async def _first(
+        self, which: ColumnElement[bool], *, newest: bool = False
+    ) -> FileRecord | None:
+        order = files.c.created_at.desc() if newest else files.c.created_at
+        query = select(files).where(which).order_by(order).limit(1)
         row = await self._db.read(lambda connection: connection.execute(query).first())
         return as_struct(row, FileRecord) if row else None
 

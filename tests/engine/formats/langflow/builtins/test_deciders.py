@@ -3,9 +3,10 @@
 import pytest
 
 from flowpen.needs import needs_of
+from flowpen.pauses import Reply, Resume
 from tests.support import oracle, releases
 from tests.support.agents import scripted
-from tests.support.flows import ScriptedHost
+from tests.support.flows import ScriptedHost, run
 from tests.support.langflow import fed, load, problems, reply, run_here, same_replies
 
 ROUTES = [
@@ -104,6 +105,27 @@ async def test_a_compatible_vendor_selects_a_provider(class_name, values, provid
         address,
     )
     assert request.options.get("top_p") == values.get("top_p")
+
+
+async def test_human_input_leaves_by_its_fallback_when_nobody_answers():
+    flow = oracle.export()
+    node = flow.add("HumanInput", prompt="Send it?", enable_fallback=True)
+    node.field("timeout").update(value={"value": 2, "unit": "Hours"}, show=True)
+    _, late = (reply(flow, (node, f"branch_{name}")) for name in ("approve", "fallback"))
+    paused = (await run_here(flow)).outcome
+    assert paused.pause.timeout_s == 7200
+    resume = Resume(paused.snapshot, Reply(timed_out=True), 1)
+    assert (await run_here(flow, resume=resume)).outputs == {late.id: "Send it?"}
+
+
+async def test_an_embedding_model_gives_a_vector():
+    class Host(ScriptedHost):
+        async def call(self, request, on_part):
+            return [[len(text), request.dimensions] for text in request.texts]
+
+    nodes = "nodes: {e: {use: embed, with: {text: four, dimensions: 2}}}"
+    host = await run(nodes + '\noutputs: {v: "{{ e.vector }}"}', host=Host())
+    assert host.outputs == {"v": [4, 2]}
 
 
 def test_sql_with_no_address_needs_a_variable():

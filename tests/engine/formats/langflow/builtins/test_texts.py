@@ -6,7 +6,7 @@ import random
 import pytest
 
 from tests.support import oracle, releases
-from tests.support.langflow import fed, reply, run_here, same_replies, same_result
+from tests.support.langflow import fed, load, reply, run_here, same_replies, same_result
 
 PEOPLE = [{"name": "Zoë", "age": 31, "text": "one"}, {"name": "Bo", "age": 4, "text": "two"}]
 
@@ -93,6 +93,15 @@ async def test_a_webhook_gives_its_body(flow, body):
 async def test_a_webhooks_body_keeps_its_escapes(flow):
     node, sent = flow.add("Webhook"), {"text": "two\nlines", "path": "C:\\new"}
     assert (await run_here(flow, json.dumps(sent))).outputs[node.id] == sent
+
+
+async def test_a_request_runs_the_webhooks_part_of_a_flow_and_a_chat_the_rest(flow):
+    hook, said = flow.add("Webhook"), reply(flow, flow.add("ChatInput"))
+    source = load(flow)
+    tweaks, inputs = source.webhook_call('{"a": 1}')
+    assert list(source.locked_fields(tweaks)) == []
+    assert (await run_here(flow, tweaks=tweaks, inputs=inputs)).outputs == {hook.id: {"a": 1}}
+    assert (await run_here(flow, "Hi")).outputs == {said.id: "Hi"}
 
 
 async def test_pass_gives_one_message_and_waits_for_the_other(flow):
