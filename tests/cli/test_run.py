@@ -217,8 +217,7 @@ def test_with_installs_what_a_langflow_component_imports(flowpen, package_index,
     assert json.loads(done.stdout) == {"said": "festina lente"}
 
 
-def test_a_saved_file_goes_into_one_folder(flowpen, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_a_saved_file_goes_into_one_folder(flowpen, tmp_path):
     node = "{use: write_file, with: {value: Hi, name: ../a, format: txt, append: true}}"
     (path := tmp_path / "save.yaml").write_bytes(flow_file(f"nodes: {{save: {node}}}"))
     for _ in range(2):
