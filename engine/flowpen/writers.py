@@ -58,7 +58,8 @@ def _excel(value: Any, earlier: bytes | None) -> bytes:
     names = _columns(rows)
     with Workbook(content, {"in_memory": True, "nan_inf_to_errors": True}) as book:
         sheet = book.add_worksheet()
-        for at, cells in enumerate([names, *([row.get(name) for name in names] for row in rows)]):
+        lines: list[list[Any]] = [names, *([row.get(name) for name in names] for row in rows)]
+        for at, cells in enumerate(lines):
             for column, cell in enumerate(cells):
                 is_plain = cell is None or isinstance(cell, int | float)
                 write = sheet.write if is_plain else sheet.write_string

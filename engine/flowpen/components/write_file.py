@@ -39,7 +39,9 @@ class WriteFile(Component):
     async def _save(self, context: Context, name: str, form: Format) -> Outputs:
         for _ in range(_TRIES):
             earlier = await self._call(context, ReadSaved(name)) if self.append else None
-            data = await asyncio.to_thread(form.write, self.value, earlier and earlier.data)
+            data = await asyncio.to_thread(
+                form.write, self.value, earlier.data if earlier else None
+            )
             if len(data) > MAX_SAVED_BYTES:
                 message = f"a saved file can have at most {MAX_SAVED_BYTES // 2**20} MiB"
                 raise RunError(message, code="too_large")

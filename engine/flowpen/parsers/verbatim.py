@@ -1,12 +1,11 @@
 """Reads a file as close to how it was written as can be: as its own text, or as rows."""
 
 from collections import Counter
-from importlib import import_module
 from typing import Any
 
 from flowpen.files import File
 from flowpen.grids import records_of
-from flowpen.parsers import reading, text_of
+from flowpen.parsers import parser, reading, text_of
 from flowpen.parsers.kinds import kind_of
 from flowpen.parsers.sections import Unreadable
 
@@ -18,10 +17,9 @@ def source_of(file: File, encoding: str = "") -> str:
     """Markup and delimiters stay. A file that is not text gives what its parser finds."""
     if kind_of(file).module not in _TEXTUAL:
         return text_of(file)
-    from flowpen.parsers.plain import decoded
-
+    data = file.data or b""
     try:
-        text = (file.data or b"").decode(encoding) if encoding else decoded(file.data or b"")
+        text: str = data.decode(encoding) if encoding else parser("plain").decoded(data)
     except (LookupError, UnicodeError) as error:
         raise Unreadable(f"it cannot be decoded as {encoding}: {error}") from None
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
@@ -33,9 +31,7 @@ def rows_of(file: File, encoding: str = "") -> list[dict[str, Any]] | None:
         return None
     data = source_of(file, encoding).encode() if kind.module in _TEXTUAL else file.data
     with reading(kind):
-        rows = [
-            row for row in import_module(f"flowpen.parsers.{kind.module}").cells(data) if any(row)
-        ]
+        rows = [row for row in parser(kind.module).cells(data) if any(row)]
     if not rows:
         return []
     uses: Counter[str] = Counter()
