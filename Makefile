@@ -14,7 +14,7 @@ up:
 	@echo "  $(COMPOSE) exec api cat /secrets/admin_key"
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder
 
 lint: setup
 	$(BIN)/ruff check .

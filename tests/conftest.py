@@ -1,11 +1,11 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.deployments import ONE_MACHINE, SCALED_OUT, Deployment
 from tests.support.model_server import ModelServer
 from tests.support.package_index import PackageIndex
 from tests.support.s3 import S3
-from tests.support.servers import Postgres, Redis, scaled
-from tests.support.service import Service, require_sandbox
+from tests.support.servers import Postgres, Redis
 
 settings.register_profile(
     "seeded",
@@ -35,15 +35,9 @@ def s3(tmp_path_factory):
         yield server
 
 
-@pytest.fixture(scope="session", params=["one machine", "scaled out"])
+@pytest.fixture(scope="module", params=[ONE_MACHINE, SCALED_OUT])
 def deployment(request):
-    """Gives the settings of a new installation of each kind."""
-    if request.param == "one machine":
-        require_sandbox()
-        return dict
-    servers = request.getfixturevalue("postgres"), request.getfixturevalue("redis")
-    s3 = request.getfixturevalue("s3")
-    return lambda: {"workers": 1, **scaled(*servers, docker=True), **s3.new_store()}
+    return Deployment(request)
 
 
 @pytest.fixture(scope="session")
@@ -52,14 +46,10 @@ def package_index():
         yield server
 
 
-@pytest.fixture(scope="session")
-def service(deployment, package_index, tmp_path_factory):
+@pytest.fixture(scope="module")
+def service(deployment, package_index):
     """One real installation of each kind for all tests. Each test makes tenants of its own."""
-    folder = tmp_path_factory.mktemp("service")
-    with Service(
-        folder, MAX_SANDBOXES=8, DRAIN_S=0, PACKAGE_INDEX=package_index.url, **deployment()
-    ) as running:
-        yield running
+    return deployment.shared("service", MAX_SANDBOXES=8, PACKAGE_INDEX=package_index.url)
 
 
 @pytest.fixture
@@ -72,3 +62,8 @@ def admin(service):
 def model():
     with ModelServer() as server:
         yield server
+
+
+def pytest_collection_modifyitems(items):
+    # Files are dealt out to the processes in this order, and a slow one must not come last.
+    items.sort(key=lambda item: item.path.parent.name not in ("scaled", "deploy", "backends"))

@@ -5,7 +5,7 @@ import re
 import httpx2
 import pytest
 
-from tests.support.browser import on_one_machine
+from tests.support.deployments import on_one_machine
 from tests.support.service import PATIENCE_S, Service
 
 PASSWORD = "correct horse battery"

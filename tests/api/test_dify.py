@@ -5,6 +5,9 @@ import shutil
 from bench.dify_apps import DifyApp
 from flowpen import formats
 from flowpen.formats.yaml_text import write_yaml
+from tests.support.deployments import in_containers
+
+pytestmark = in_containers
 
 SECRET = "the-secret-in-the-file"
 

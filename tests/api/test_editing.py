@@ -1,8 +1,7 @@
 """Editing stored flows over HTTP, and running one node."""
 
-import pytest
-
 from tests.support import langflow, oracle
+from tests.support.deployments import on_one_machine
 from tests.support.editing import add, configure, connect, move
 from tests.support.service import EXAMPLES
 
@@ -24,8 +23,6 @@ class Shout(Component):
     def shout(self) -> Message:
         return Message(text=self.word.upper())
 """
-
-on_one_machine = pytest.mark.parametrize("deployment", ["one machine"], indirect=True)
 
 
 def edit(client, flow, *operations, expect=200, **how):

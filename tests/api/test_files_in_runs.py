@@ -1,6 +1,9 @@
 import base64
 
 from flowpen.files import PIECE_BYTES
+from tests.support.deployments import in_containers
+
+pytestmark = in_containers
 
 READER = """
 inputs:

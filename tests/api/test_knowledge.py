@@ -7,10 +7,13 @@ from zipfile import ZipFile
 
 import pytest
 
+from tests.support.deployments import in_containers
 from tests.support.documents import docx, paragraph, pdf, xlsx
 from tests.support.model_server import Failure
 from tests.support.servers import until
 from tests.support.service import Service, missing, require_sandbox
+
+pytestmark = in_containers
 
 KEYWORDS = {"kind": "none"}
 EMBEDDED = {"provider": "local", "model": "small"}

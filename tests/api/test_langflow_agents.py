@@ -5,11 +5,14 @@ import json
 import pytest
 
 from tests.support import oracle, outside, releases
+from tests.support.deployments import in_containers
 from tests.support.langflow import agent_with, prompt, reply
 from tests.support.mcp_server import McpServer
 from tests.support.model_server import Reply
 from tests.support.service import users_flow
 from tests.support.web import Site
+
+pytestmark = in_containers
 
 FLOWS = {
     "1.13": lambda: oracle.starter("Simple Agent"),

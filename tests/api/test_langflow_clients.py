@@ -7,7 +7,7 @@ import pytest
 
 from tests.api.test_accounts import PASSWORD, join
 from tests.support import clients, oracle
-from tests.support.browser import on_one_machine
+from tests.support.deployments import on_one_machine
 from tests.support.langflow_flows import echo
 from tests.support.lfx_clients import lfx_for
 from tests.support.service import EXAMPLES

@@ -5,10 +5,13 @@ import json
 import pytest
 
 from bench.exports import Export
+from tests.support.deployments import in_containers
 from tests.support.langflow import agent_with, connect, prompt, reply
 from tests.support.model_server import Reply, vector_of
 from tests.support.service import HELLO
 from tests.support.with_lfx import serving_lfx
+
+pytestmark = in_containers
 
 INTERNALS = """
 import os, sys

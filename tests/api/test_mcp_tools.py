@@ -4,10 +4,11 @@ import json
 
 import pytest
 
+from tests.support.deployments import in_containers
 from tests.support.mcp_server import OLD_FEATURES, STDIO_SERVER, McpServer
 from tests.support.service import PATIENCE_S
 
-pytestmark = pytest.mark.filterwarnings(OLD_FEATURES)
+pytestmark = [in_containers, pytest.mark.filterwarnings(OLD_FEATURES)]
 
 STORED, USERS = "the-stored-token", "the-users-own-token"
 

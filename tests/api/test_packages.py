@@ -4,7 +4,10 @@ import textwrap
 
 import pytest
 
+from tests.support.deployments import in_containers
 from tests.support.package_index import PASSWORD, source_package, wheel
+
+pytestmark = in_containers
 
 USES_ALL = """
 nodes:

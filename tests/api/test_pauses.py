@@ -1,7 +1,10 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from tests.support.deployments import in_containers
 from tests.support.service import Service
+
+pytestmark = in_containers
 
 ORDER = """
 state: {orders: 0}

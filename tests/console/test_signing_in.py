@@ -2,7 +2,8 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support.browser import Console, on_one_machine
+from tests.support.browser import Console
+from tests.support.deployments import on_one_machine
 
 pytestmark = on_one_machine
 

@@ -4,15 +4,11 @@ import re
 import shutil
 from contextlib import contextmanager
 
-import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.service import PATIENCE_S, missing
 
 expect.set_options(timeout=PATIENCE_S * 1000 / 2)
-
-# The console is the same in front of either deployment.
-on_one_machine = pytest.mark.parametrize("deployment", ["one machine"], indirect=True)
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 import pytest
 
 from tests.support.issuer import Issuer
-from tests.support.service import Service
 
 
 @pytest.fixture(scope="session")
@@ -10,10 +9,10 @@ def issuer():
         yield running
 
 
-@pytest.fixture(scope="session")
-def service(deployment, issuer, tmp_path_factory):
+@pytest.fixture(scope="module")
+def service(deployment, issuer):
     """One API on one machine and two when scaled out, which take an issuer's tokens."""
-    settings = deployment() | {
+    settings = {
         "PUBLIC_URL": "https://flows.example",
         "OIDC_ISSUER": issuer.url,
         "OIDC_AUDIENCE": "flowpen",
@@ -21,6 +20,5 @@ def service(deployment, issuer, tmp_path_factory):
         "OIDC_ROLES": "staff=runner, authors=member",
         "DATABASE_CONNECTIONS": 4,
     }
-    apis, folder = 2 if "REDIS_URL" in settings else 1, tmp_path_factory.mktemp("protocols")
-    with Service(folder, apis=apis, MAX_SANDBOXES=4, DRAIN_S=0, **settings) as running:
-        yield running
+    apis = 2 if deployment.is_scaled else 1
+    return deployment.shared("protocols", apis=apis, MAX_SANDBOXES=4, **settings)

@@ -3,9 +3,9 @@
 import json
 import subprocess
 
-import pytest
 from mcp import Client, StdioServerParameters
 
+from tests.support.deployments import on_one_machine
 from tests.support.editing import add, connect
 from tests.support.mcp_client import connected
 from tests.support.servers import until
@@ -16,8 +16,6 @@ nodes:
   ask: {use: chat_input}
   say: {use: reply, with: {text: "You said {{ ask.message }}"}}
 """
-
-on_one_machine = pytest.mark.parametrize("deployment", ["one machine"], indirect=True)
 
 
 class Assistant:
