@@ -21,6 +21,8 @@ class NodeFinished(Struct, tag="node.finished", omit_defaults=True):
     outputs: dict[str, Any] = {}
     """A preview: long values are cut."""
     error: str | None = None
+    inputs: dict[str, Any] = {}
+    """In a traced run, a preview of the fields that came from references."""
 
 
 class Token(Struct, tag="token"):

@@ -55,6 +55,8 @@ class Job(Struct):
     callees: dict[str, Callee] = {}
     """All that it can reach, at any depth, by `callee_key`."""
     resume: Resume | None = None
+    traced: bool = False
+    """Whether its events also show what each node was given."""
 
     def has_code(self) -> bool:
         return self.reaches_code or self.flow.graph.has_code()

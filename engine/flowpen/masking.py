@@ -50,8 +50,8 @@ class Masker:
             case Log() | ToolProgress():
                 return replace(notice, message=_masked(notice.message, self._log_forms))
             case NodeFinished():
-                outputs, error = self.value((notice.outputs, notice.error))
-                return replace(notice, outputs=outputs, error=error)
+                inputs, outputs, error = self.value((notice.inputs, notice.outputs, notice.error))
+                return replace(notice, inputs=inputs, outputs=outputs, error=error)
             case ToolStarted():
                 return replace(notice, arguments=self.value(notice.arguments))
             case ToolFinished():

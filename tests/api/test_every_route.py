@@ -31,7 +31,7 @@ TOOLS = {
 ALLOWED = [
     (r"GET /whoami", "runner member admin operator"),
     (
-        r"\w+ /(run/|runs|logout|password|flows/{flow_id}/messages)|GET /flows/$",
+        r"\w+ /(run/|runs|logout|password|flows/{flow_id}/(messages|interface))|GET /flows/$",
         "runner member admin",
     ),
     (r"\w+ /(build|webhook|files|monitor/messages|api/v2/workflows)", "runner member admin"),

@@ -33,7 +33,7 @@ def test_check_lists_needs_and_fails_if_one_flow_cannot_run(flowpen, tmp_path):
 
 
 def test_every_example_can_run(flowpen):
-    examples = sorted(EXAMPLES.glob("0*"))
+    examples = sorted(EXAMPLES.glob("[0-9]*"))
 
     assert flowpen("check", *examples).stdout.count(": runnable") == len(examples)
 

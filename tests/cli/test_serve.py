@@ -29,7 +29,8 @@ def test_the_first_start_shows_its_keys_once_and_adds_the_folder_once(tmp_path):
 
         assert "fp-" not in service.welcome
         names = [flow["name"] for flow in admin.get("/flows/")]
-        assert names == ["Assistant", "Hello", "Savings", "Word counts"]
+        assert "Hello" in names and "Triage" not in names
+        assert len(names) == len(list(EXAMPLES.glob("*.yaml"))) - 1
         assert admin.run("hello", "hi")["text"] == "I heard: hi"
         for key in "", " ", operator.key[:-1]:
             Client(service, "x").get("/tenants", headers={"x-api-key": key.strip()}, expect=401)

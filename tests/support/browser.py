@@ -1,8 +1,10 @@
 """Drives the console in a real browser. Whatever it logs as an error fails the test."""
 
+import os
 import re
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
@@ -20,7 +22,9 @@ def chromium():
         # Names resolve to nothing, so that neither a page nor the browser can reach another host.
         only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
         browser = playwright.chromium.launch(
-            executable_path=program, args=[only_loopback, "--no-proxy-server"]
+            executable_path=Path(__file__).with_name("steady_chromium.py"),
+            args=[only_loopback, "--no-proxy-server"],
+            env={**os.environ, "CHROMIUM": program},
         )
         yield browser
         browser.close()
@@ -59,14 +63,14 @@ class Console:
         self._top().get_by_role(role, name=name, exact=True).click()
 
     def fill(self, label, text):
-        self._top().get_by_label(label, exact=True).fill(text)
+        self._top().get_by_label(label, exact=True).filter(visible=True).fill(text)
 
     def sees(self, text):
         expect(self.page.get_by_text(text).filter(visible=True).first).to_be_visible()
 
     def close(self):
         self.context.close()
-        assert self.errors == []
+        assert not self.errors, "\n".join(self.errors)
 
     def _top(self):
         return self.page.locator("body:not(:has(dialog[open])), dialog[open]").last

@@ -40,6 +40,8 @@ class NodeContext:
             inputs = journal.fields((node.id, frame.round), find)
         else:
             inputs = evaluate_all(node.inputs, frame.lookup)
+        if self.job.traced:
+            self._run.note_inputs(frame, node, inputs)
         return registry.load(node.component).configured(node.params | inputs)
 
     async def ask(self, pause: Pause) -> Reply:

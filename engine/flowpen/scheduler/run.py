@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from flowpen.bindings import evaluate_all
 from flowpen.component import Outputs
 from flowpen.errors import RunError
-from flowpen.events import NodeFinished, NodeStarted
+from flowpen.events import NodeFinished, NodeStarted, Round
 from flowpen.flow import ERROR_PORT, INPUTS, RUN, STATE, TOOLS_PORT, VARIABLES, Node
 from flowpen.host import Host, Job, Notice, Outcome
 from flowpen.lifetime import Lifetime
@@ -79,6 +79,10 @@ def _written(name: str, value: Any) -> Any:
         raise RunError(message, code="invalid_value") from None
 
 
+def _has_previews(frame: Frame) -> bool:
+    return not frame.round or max(frame.round) < _ROUNDS_WITH_PREVIEWS
+
+
 def _unheard(notice: Notice) -> None:
     """It was reported before the run paused."""
 
@@ -102,6 +106,7 @@ class Run:
         self.root = Frame(Plan(job.flow.graph), given)
         heard = self.journal.said if self.journal else 0
         self.responder = Responder(self.root, host, job.flow.reply_separator, heard)
+        self._inputs: dict[tuple[str, Round], Outputs] = {}
         self._loop = asyncio.get_running_loop()
         self._thread = threading.get_ident()
 
@@ -120,6 +125,10 @@ class Run:
         }
         snapshot = journal.snapshot(own, self.shared, max(self.responder.length, journal.said))
         return Outcome(state=self.changed_state(), pause=journal.asked[1], snapshot=snapshot)
+
+    def note_inputs(self, frame: Frame, node: Node, inputs: Outputs) -> None:
+        if _has_previews(frame):
+            self._inputs[node.id, frame.round] = preview(inputs)
 
     def on_loop(self, function: Callable[..., None], *arguments: Any) -> None:
         if threading.get_ident() == self._thread:
@@ -176,7 +185,7 @@ class Run:
         try:
             outputs = await (self._run_noted(frame, node, step) if step else self._run(frame, node))
             finished.status = "succeeded"
-            if not frame.round or max(frame.round) < _ROUNDS_WITH_PREVIEWS:
+            if _has_previews(frame):
                 finished.outputs = preview(outputs)
         except RunError as error:
             finished.status, finished.error = "failed", error.problem.message
@@ -185,6 +194,8 @@ class Run:
             outputs = {**node.defaults, ERROR_PORT: plain(error.problem)}
         finally:
             finished.elapsed_ms = int((perf_counter() - started) * 1e6) / 1e3
+            if self._inputs:
+                finished.inputs = self._inputs.pop((node.id, frame.round), {})
             if not (self.journal and self.journal.asked):
                 report(finished)
         routed = finished.status == "failed" and node.on_error == "route"

@@ -14,7 +14,11 @@ from flowpen_core.tenant import Caller
 STILL_QUEUED = Problem(
     "unavailable", "the server is stopping; the run in X-Run-Id goes on without it"
 )
-_PREVIEWS = {"node.finished": "outputs", "tool.started": "arguments", "tool.finished": "result"}
+_PREVIEWS = {
+    "node.finished": ("inputs", "outputs"),
+    "tool.started": ("arguments",),
+    "tool.finished": ("result",),
+}
 
 
 async def visible_events(
@@ -57,4 +61,4 @@ def _without_preview(entry: Entry) -> Entry:
     """Previews show a flow's prompts, and a runner may not read the flow."""
     if not (hidden := _PREVIEWS.get(entry.name)):
         return entry
-    return entry._replace(data={key: each for key, each in entry.data.items() if key != hidden})
+    return entry._replace(data={key: each for key, each in entry.data.items() if key not in hidden})

@@ -82,6 +82,7 @@ async def start_run(
     history: Sequence[ChatMessage] = (),
     instructions: str = "",
     span: dict[str, str] | None = None,
+    traced: bool = False,
 ) -> Run:
     bound = bind_inputs(admitted.flow, text, inputs)
     files = await look_up_files(core, caller, bound, admitted.flow.inputs)
@@ -102,6 +103,7 @@ async def start_run(
         instructions=instructions,
         only_node=admitted.only_node,
         span=span or {},
+        traced=traced,
     )
     return await core.submissions.submit(
         Submission(

@@ -129,3 +129,4 @@ class RunRequest(Struct, omit_defaults=True):
     """The node that runs alone, with inputs in place of the rest of its flow."""
     span: dict[str, str] = {}
     """The tweaks that chose a part of the flow. Unlike the others, they outlast the run."""
+    traced: bool = False

@@ -95,6 +95,7 @@ class Assignment:
     last_fetches: list[Fetch] = field(default_factory=list)
     """Those to be sent when it has ended."""
     resume: Resume | None = None
+    traced: bool = False
     snapshot: str = field(default="", repr=False)
     """Set if the run pauses."""
 
@@ -170,6 +171,7 @@ class Assignment:
             packages=self.packages.digest if self.packages else "",
             state=self.conversation.state,
             resume=self.resume,
+            traced=self.traced,
             callees=self.prepared.callees,
             libraries=(
                 *self.prepared.libraries,

@@ -96,6 +96,7 @@ async def _carry_out(
             traceparent=traceparent,
             sandbox=sandbox,
             resume=Resume(claim.snapshot, reply, claim.resumes) if reply else None,
+            traced=claim.request.traced,
         )
         if errand and errand.installs:
             result = await installations.install(core, executor.installer, run, errand.installs)

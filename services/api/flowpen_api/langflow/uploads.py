@@ -23,9 +23,11 @@ async def store_upload(
     *,
     folder_id: str | None = None,
     new_project: dict[str, Any] | None = None,
+    allow_unfinished: bool = False,
 ) -> Json:
     """A whole project comes in even if some of its flows cannot run here."""
-    make = partial(core.flows.draft, allow_unfinished=bool(new_project) or is_archive(content))
+    allow_unfinished = allow_unfinished or bool(new_project) or is_archive(content)
+    make = partial(core.flows.draft, allow_unfinished=allow_unfinished)
     drafts = []
     for file in await in_turn(caller.tenant, partial(flow_files_in, content, file_name)):
         try:

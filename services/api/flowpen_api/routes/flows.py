@@ -69,10 +69,16 @@ async def create_flows(core: TheCore, caller: Member, request: Request) -> Json:
 
 @router.post("/flows/upload/", status_code=201)
 async def upload_flows(
-    core: TheCore, caller: Member, file: UploadFile, folder_id: str | None = None
+    core: TheCore,
+    caller: Member,
+    file: UploadFile,
+    folder_id: str | None = None,
+    allow_unfinished: bool = False,
 ) -> Json:
     content, name = await file.read(), file.filename or ""
-    return await store_upload(core, caller, content, name, folder_id=folder_id)
+    return await store_upload(
+        core, caller, content, name, folder_id=folder_id, allow_unfinished=allow_unfinished
+    )
 
 
 @router.get("/flows/")

@@ -40,6 +40,8 @@ class NewRun(Body):
     session_id: OptionalName | None = None
     tweaks: dict[str, Any] | None = None
     webhook: WebhookRequest | None = None
+    trace: Annotated[bool, Field(description="Also record what each node is given.")] = False
+    cite: Annotated[bool, Field(description="Add the retrieved passages as `$sources`.")] = False
 
 
 class Answer(Body):
@@ -50,6 +52,8 @@ class Answer(Body):
 
 @router.post("/runs", status_code=202)
 async def create_run(core: TheCore, caller: Runner, body: NewRun, request: Request) -> Json:
+    if body.cite:
+        caller.require("member")  # A runner may not read the knowledge base.
     once = await once_of(request)
     # A retry gets its run even if the flow or the policy has changed since.
     if once and (earlier := await core.submissions.earlier(caller.tenant, caller.owner, once)):
@@ -57,7 +61,10 @@ async def create_run(core: TheCore, caller: Runner, body: NewRun, request: Reque
     webhook = body.webhook.checked() if body.webhook else None
     flow = await admit(core, caller, body.flow_id, body.tweaks or {})
     given = body.input_value, body.inputs or {}, body.session_id
-    return Json(await start_run(core, caller, flow, *given, once=once, webhook=webhook), 202)
+    run = await start_run(
+        core, caller, flow, *given, once=once, webhook=webhook, traced=body.trace, cites=body.cite
+    )
+    return Json(run, 202)
 
 
 @router.get("/runs")
@@ -79,6 +86,12 @@ async def list_runs(
 @router.get("/runs/{run_id}")
 async def read_run(core: TheCore, caller: Runner, run_id: str) -> Json:
     return Json(await core.runs.get(caller, run_id))
+
+
+@router.get("/runs/{run_id}/inputs")
+async def read_inputs(core: TheCore, caller: Runner, run_id: str) -> Json:
+    request, _ = await core.runs.request_of(await core.runs.get(caller, run_id))
+    return Json(request.inputs)
 
 
 @router.get("/runs/{run_id}/events")

@@ -3,7 +3,6 @@
 import { api } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { chooseLanguage, LANGUAGES, language, t } from "../lib/i18n.js";
-import { navigate } from "../lib/router.js";
 import { me, signOut } from "../lib/session.js";
 import { chooseTheme, currentTheme } from "../lib/theme.js";
 import { formDialog } from "../ui/dialog.js";
@@ -67,5 +66,6 @@ async function changePassword() {
 
 async function leave() {
   await signOut();
-  navigate("/sign-in");
+  // A new start forgets unsaved drafts too.
+  location.replace("/");
 }

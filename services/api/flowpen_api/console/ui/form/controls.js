@@ -108,9 +108,9 @@ export function jsonControl(schema, value, options) {
 }
 
 /** Text, unless it reads as JSON. Text that would so be misread is shown in quotes. */
-function anyControl(schema, value, options) {
+export function anyControl(schema, value, options) {
   const isText = typeof value === "string" && parsed(value) === undefined;
-  const text = value == null ? "" : isText ? value : JSON.stringify(value, null, 2);
+  const text = value === undefined ? "" : isText ? value : JSON.stringify(value, null, 2);
   const shape = { format: "multiline", "x-placeholder": schema["x-placeholder"] };
   const control = textControl(shape, text, options);
   control.input.classList.add("short");

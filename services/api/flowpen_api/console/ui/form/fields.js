@@ -8,7 +8,8 @@ import { isShown, plain, titleOf } from "./schema.js";
 
 /**
  * Gives `{ element, read(), showProblems(problems) }`. Fields marked `x-advanced` are folded away
- * unless they have a value. `options.control(schema, value, options)` may give a control of its own,
+ * unless they have a value, or it is "always".
+ * `options.control(schema, value, options)` may give a control of its own,
  * as `{ element, read() }`.
  */
 export function fieldsOf(schema, values = {}, options = {}) {
@@ -17,7 +18,9 @@ export function fieldsOf(schema, values = {}, options = {}) {
     const required = schema.required?.includes(name);
     return field(name, plain(property, within.root), values[name], { ...within, name, required });
   });
-  const isFolded = (each) => each.schema["x-advanced"] && values[each.name] == null;
+  const isFolded = (each) =>
+    each.schema["x-advanced"] === "always" ||
+    (each.schema["x-advanced"] && values[each.name] == null);
   const folded = fields.filter(isFolded).map((each) => each.element);
   const element = h(
     ".fields",

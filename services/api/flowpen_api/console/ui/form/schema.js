@@ -17,7 +17,8 @@ export function plain(schema, root) {
     own.type = types.length === 1 ? types[0] : undefined;
   }
   const options = (anyOf ?? oneOf ?? []).filter((option) => option.type !== "null");
-  if (options.length === 1) return plain({ ...options[0], ...own }, root);
+  if (options.length === 1 && !("const" in options[0]))
+    return plain({ ...options[0], ...own }, root);
   return options.length ? { ...own, anyOf: options } : own;
 }
 

@@ -1,0 +1,246 @@
+"""What a tenant's people do with flows, in a real browser against a real server."""
+
+import json
+import re
+
+from playwright.sync_api import expect
+
+from tests.support.browser import on_one_machine
+from tests.support.model_server import Gate, Reply
+from tests.support.servers import until
+from tests.support.service import ENDLESS, EXAMPLES, HELLO, users_flow
+
+pytestmark = on_one_machine
+
+
+def node(page, node_id):
+    return page.locator(f'.node[data-node="{node_id}"]')
+
+
+def drop_in(console, path):
+    with console.page.expect_file_chooser() as chooser:
+        console.press("Import")
+    chooser.value.set_files(path)
+
+
+def say(console, text):
+    console.fill("Message", text)
+    console.page.keyboard.press("Enter")
+
+
+def add(console, words, node_id):
+    console.press("Add node")
+    console.page.get_by_label("Search components").fill(words)
+    console.page.keyboard.press("Enter")
+    expect(node(console.page, node_id)).to_have_attribute("aria-pressed", "true")
+
+
+def test_a_newcomer_imports_a_flow_binds_a_model_and_sees_it_stream(console, admin, model):
+    admin.limit(egress_allow=[model.address])
+    model.script(Reply("First **and** last", gate=(gate := Gate())))
+    page = console.open("/")
+    console.press("API key", role="tab")
+    console.fill("Key", admin.key)
+    console.press("Sign in")
+    console.sees("Bring your first flow")
+
+    drop_in(console, EXAMPLES / "05-assistant.yaml")
+    console.press("Bind")
+    for label, text in {
+        "Name": "ours",
+        "Base URL": model.base_url,
+        "API key": model.api_key,
+        "Model": "small",
+    }.items():
+        console.fill(label, text)
+    console.press("Bind")
+    console.sees("This flow is ready to run.")
+    console.press("Playground", role="tab")
+    say(console, "Hello")
+
+    expect(page.locator(".reply")).to_have_text("First")
+    expect(node(page, "answer")).to_have_attribute("data-state", "running")
+    gate.release()
+    expect(page.locator(".reply strong")).to_have_text("and")
+    expect(node(page, "say")).to_have_attribute("data-state", "succeeded")
+    assert model.requests[0].body["model"] == "small"
+
+    console.press("Timeline", role="link")
+    step = page.locator(".step", has_text="answer")
+    step.locator("summary").click()
+    expect(step).to_contain_text(re.compile("Inputs.*promptHello.*Outputs.*First"))
+    page.locator("a.back").click()
+    expect(page.get_by_role("row", name="Assistant")).to_contain_text("Succeeded")
+
+
+def test_a_flow_is_built_from_nothing_debugged_changed_and_restored(console, admin):
+    page = console.sign_in(admin)
+    console.press("New flow")
+    console.fill("Name", "Shouter")
+    console.press("Create")
+    add(console, "chat input", "chat_input")
+    add(console, "python", "python")
+    console.fill("Code", "def main(chat_input):\n    return {'loud': chat_input.upper()}")
+    add(console, "reply", "reply")
+    console.fill("Text", "{{ python.loud }}! {{ nowhere.text }}")
+    expect(page.locator("[data-field=text] .field-error")).to_contain_text("nowhere")
+    console.fill("Text", "{{ python.loud }}! You said: ")
+    page.locator("[data-field=text]").get_by_label("Insert a reference").click()
+    console.press("chat_input.message", role="menuitem")
+    expect(page.locator(".wire:not(.loose)")).to_have_count(2)
+    node(page, "chat_input").locator(".port").drag_to(node(page, "python"))
+    console.press("Connect")
+    expect(page.locator(".wire:not(.loose)")).to_have_count(3)
+
+    console.press("Playground", role="tab")
+    console.press("Save")
+    console.sees("Saved as version 2.")
+    say(console, "hi")
+    expect(page.locator(".reply")).to_have_text("HI! You said: hi")
+
+    node(page, "python").press("Enter")
+    console.press("Run this node")
+    expect(page.get_by_label("chat_input.message")).to_have_value("hi")
+    console.fill("chat_input.message", "alone")
+    console.press("Run")
+    expect(page.locator(".drawer")).to_contain_text("ALONE")
+
+    node(page, "reply").press("Delete")
+    expect(node(page, "reply")).to_have_count(0)
+    console.press("Undo")
+    expect(node(page, "reply")).to_be_visible()
+    console.press("Redo")
+    expect(node(page, "reply")).to_have_count(0)
+    node(page, "python").press("Control+s")
+    console.sees("Saved as version 3.")
+    console.press("Versions", role="tab")
+    page.locator(".item", has_text="Version 2").get_by_role("button", name="Restore").click()
+    page.get_by_role("dialog").get_by_role("button", name="Restore").click()
+    console.sees("Version 2 is restored.")
+    (flow,) = admin.get("/flows/")
+    assert admin.run(flow["id"], "yes")["text"] == "YES! You said: yes"
+
+
+def test_editing_an_imported_flow_changes_only_what_was_touched(console, admin):
+    flow_id = admin.add(users_flow("langflow/memory_chatbot.json"))
+    before = admin.get(f"/flows/{flow_id}/export")["data"]
+    prompt = next(each for each in before["nodes"] if each["id"].startswith("Prompt"))
+    template = prompt["data"]["node"]["template"]["template"]
+    page = console.sign_in(admin, f"/flows/{flow_id}")
+
+    expect(node(page, prompt["id"])).to_be_visible()
+    for each in page.locator(".node").all():
+        each.click()
+    node(page, prompt["id"]).click()
+    template["value"] += " Be brief."
+    page.locator("[data-field=template] textarea").fill(template["value"])
+    console.press("Save")
+    console.sees("Saved as version 2.")
+
+    assert admin.get(f"/flows/{flow_id}/export")["data"] == before
+
+
+def test_a_change_that_a_colleague_has_overtaken_is_put_on_top_of_theirs(console, admin):
+    flow_id = admin.add(HELLO)
+    page = console.sign_in(admin, f"/flows/{flow_id}")
+    node(page, "say").click()
+    console.fill("Text", "Mine: {{ ask.message }}")
+    console.sees("Unsaved changes")
+    theirs = {"op": "configure", "node": "ask", "fields": {"text": "theirs"}}
+    admin.post(f"/flows/{flow_id}/edit", {"base_version": 1, "operations": [theirs]})
+    console.allow_refusals(409)
+
+    console.press("Save")
+    with page.expect_response(lambda answer: answer.url.endswith("/edit") and answer.ok):
+        console.press("Combine the changes")
+    console.press("Save")
+
+    console.sees("Saved as version 3.")
+    assert admin.run(flow_id)["text"] == "Mine: theirs"
+
+
+def test_what_a_flow_or_a_model_writes_stays_text_and_loads_nothing(console, admin, model):
+    admin.use_model(model)
+    name = "<img src=x onerror=alert(1)>"
+    flow_id = admin.add(EXAMPLES / "07-agent.yaml")
+    admin.patch(f"/flows/{flow_id}", {"name": name})
+    reply = (
+        f"{name} ![a picture]({model.base_url}/canary.png) [run](javascript:alert(1))\n\n"
+        "1. one\n   - `inner`\n2. two\n\n| a | b |\n|---|---|\n| 1 | *2* |\n\n```\n<b>\n```"
+    )
+    model.script(Reply("", calls=[("stock", {"article": "mug"})]), Reply(reply))
+    page = console.sign_in(admin, f"/flows/{flow_id}")
+
+    say(console, name)
+
+    expect(page.locator(".reply pre")).to_have_text("<b>")
+    expect(page.locator(".reply ol > li > ul code")).to_have_text("inner")
+    expect(page.locator(".reply td em")).to_have_text("2")
+    expect(page.locator(".reply a")).to_have_text(["a picture"])
+    expect(page.locator(".tool-call")).to_have_attribute("data-status", "succeeded")
+    expect(page.locator("h1")).to_have_text(name)
+    assert page.locator("main img").count() == 0
+    assert [each.path for each in model.requests] == ["/v1/chat/completions"] * 2
+
+
+def test_a_template_is_bound_to_a_knowledge_base_and_cites_it(console, admin, model):
+    admin.use_model(model)
+    base = admin.post("/knowledge", {"name": "rules", "embedding": {"kind": "none"}})["id"]
+    file = {"file": ("leave.txt", b"Everyone has thirty days of leave.")}
+    admin.post(f"/knowledge/{base}/documents", files=file)
+    page = console.sign_in(admin, "/templates")
+
+    page.get_by_role("button", name="Handbook").click()
+    console.press("Bind")
+    console.sees("Use in its place")
+    console.press("Bind")
+    console.sees("This flow is ready to run.")
+    until(lambda: "ready" in admin.get(f"/knowledge/{base}")["documents"])
+    console.press("Playground", role="tab")
+    say(console, "thirty days of leave")
+
+    page.locator(".source", has_text="leave.txt").click()
+    console.sees("Everyone has thirty days of leave.")
+
+
+def test_a_runner_answers_a_pause_and_stops_a_run(console, admin):
+    refund, endless = admin.add(EXAMPLES / "10-refund.yaml"), admin.add(ENDLESS)
+    page = console.sign_in(admin.colleague("runner"), f"/flows/{refund}")
+
+    console.fill("Amount in euros", "25")
+    console.press("Run")
+    console.sees("Pay a refund of 25 euros?")
+    console.press("Pay")
+    expect(page.locator(".reply")).to_have_text("Paid 25 euros.")
+    expect(page.locator(".node")).to_have_count(0)
+
+    console.open(f"/flows/{endless}")
+    console.sees("This flow takes no inputs.")
+    console.press("Run")
+    console.press("Stop")
+    console.sees("The run was cancelled.")
+
+
+def test_a_large_flow_with_faults_opens_with_no_card_on_another(console, admin):
+    path = users_flow("langflow/chat_7.json")
+    drawn = [
+        each for each in json.loads(path.read_text())["data"]["nodes"] if each["type"] != "noteNode"
+    ]
+    page = console.sign_in(admin)
+
+    drop_in(console, path)
+    expect(page.locator(".node")).to_have_count(len(drawn))
+    console.sees("These nodes carry their own code.")
+
+    boxes = page.locator(".node").evaluate_all("all => all.map((n) => n.getBoundingClientRect())")
+    assert not [
+        (a, b)
+        for index, a in enumerate(boxes)
+        for b in boxes[:index]
+        if a["left"] < b["right"] and b["left"] < a["right"]
+        if a["top"] < b["bottom"] and b["top"] < a["bottom"]
+    ]
+    console.fill("Find a node", drawn[-1]["id"])
+    page.keyboard.press("Enter")
+    expect(node(page, drawn[-1]["id"])).to_be_in_viewport()
+    assert node(page, drawn[-1]["id"]).bounding_box()["width"] > 120
