@@ -4,6 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.support import oracle, releases
+from tests.support.deployments import on_one_machine
 from tests.support.documents import pdf
 from tests.support.langflow import fed, reply
 from tests.support.model_server import Failure, Reply
@@ -20,6 +21,7 @@ def content_of(client, file):
     return client.request("GET", f"{client.files}/{file['id']}").text
 
 
+@on_one_machine
 def test_a_file_node_reads_its_authors_file_or_the_callers_own(service, admin):
     flow = oracle.export()
     node = flow.add("File")
@@ -64,6 +66,7 @@ def test_runs_append_to_one_file_and_lose_nothing(admin):
     assert admin.colleague("runner").run(flow_id, "mine")["outputs"][node.id].startswith("Saved as")
 
 
+@on_one_machine
 def test_the_loading_half_of_a_starter_fills_the_base_that_its_chat_searches(admin, model):
     admin.use_model(model)
     flow = oracle.export()
@@ -114,6 +117,7 @@ def test_chroma_adds_and_searches_in_one_run_and_a_failure_leaves_nothing(admin,
     assert admin.get("/knowledge/db-langflow")["chunks"] == 3
 
 
+@on_one_machine
 def test_code_cannot_write_where_its_flow_only_reads(admin):
     admin.post("/knowledge", {"name": "handbook", "embedding": {"kind": "none"}})
     flow_id = admin.add("""
@@ -137,6 +141,7 @@ def test_code_cannot_write_where_its_flow_only_reads(admin):
     assert ["the flow has no node that" in each for each in answers] == [True] * 4
 
 
+@on_one_machine
 def test_a_memory_base_recalls_its_own_conversation(admin, model):
     admin.use_model(model)
     flow_id = admin.add(oracle.starter("Memory Chatbot"))
@@ -160,6 +165,7 @@ def test_a_memory_base_recalls_its_own_conversation(admin, model):
     assert "Rex" not in "".join(recalled)
 
 
+@on_one_machine
 def test_human_input_pauses_and_leaves_by_the_choice(admin):
     flow = oracle.export()
     node = flow.add("HumanInput")
