@@ -6,6 +6,7 @@ import zipfile
 import pytest
 
 from flowpen_core.store.files import MAX_UPLOAD_BYTES
+from tests.support.browser import on_one_machine
 from tests.support.langflow_flows import unzipped
 
 
@@ -95,6 +96,7 @@ def test_files_go_into_the_export_and_are_deleted_with_the_tenant(service, admin
     assert (stored(admin.tenant_id), stored(other.tenant_id)) == ([], [kept["id"]])
 
 
+@on_one_machine
 def test_files_are_renamed_read_as_text_and_handled_together(admin):
     ids = [admin.add_file("a.txt", content)["id"] for content in ("één".encode(), b"\xff")]
 

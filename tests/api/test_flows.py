@@ -6,6 +6,7 @@ import pytest
 
 from flowpen.limits import MAX_FILE_BYTES
 from tests.support import oracle
+from tests.support.browser import on_one_machine
 from tests.support.flows import flow_file
 from tests.support.langflow_flows import echo, unzipped
 from tests.support.service import EXAMPLES, HELLO
@@ -118,6 +119,7 @@ def test_a_flows_code_is_limited_in_all_with_each_source_counted_once(admin):
     assert "2,000,000 characters" in admin.post("/flows/", flow("abcde"), expect=413)["detail"]
 
 
+@on_one_machine
 def test_a_locked_or_stale_flow_takes_no_new_version(admin):
     path, data = f"/flows/{admin.post('/flows/', saying('one'))['id']}", {"data": saying("two")}
     admin.patch(path, {"locked": True})
@@ -127,6 +129,7 @@ def test_a_locked_or_stale_flow_takes_no_new_version(admin):
     admin.patch(path, data | {"base_version": 1}, expect=409)
 
 
+@on_one_machine
 def test_each_example_can_be_stored_as_it_is_listed(admin):
     examples = admin.get("/flows/basic_examples/")
 
@@ -136,6 +139,7 @@ def test_each_example_can_be_stored_as_it_is_listed(admin):
     assert admin.run("hello", "hi")["text"] == "You said: hi"
 
 
+@on_one_machine
 def test_a_download_runs_on_lfx_however_the_flow_came_in(admin):
     graph, changed = echo()["data"], echo(template="Changed: {said}")["data"]
     ids = [admin.post("/flows/", graph)["id"], admin.post("/flows/", echo())["id"]]

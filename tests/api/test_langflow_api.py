@@ -7,6 +7,7 @@ import pytest
 
 from tests.api.test_accounts import join
 from tests.support import oracle
+from tests.support.browser import on_one_machine
 from tests.support.langflow_flows import echo, events_in
 from tests.support.model_server import Failure, Gate, Reply
 from tests.support.service import EXAMPLES, HELLO, Client
@@ -48,6 +49,7 @@ def polled(client, job_id, until):
 
 
 @pytest.mark.parametrize("delivery", ["polling", "streaming", "direct"])
+@on_one_machine
 def test_a_build_reports_each_node_and_the_whole_reply(admin, flow_id, delivery):
     body = {"inputs": {"input_value": (text := "long " * 1_000), "session": "s"}}
 
@@ -67,6 +69,7 @@ def test_a_build_reports_each_node_and_the_whole_reply(admin, flow_id, delivery)
     assert stored["say"][0]["data"] == built["say"]["data"]
 
 
+@on_one_machine
 def test_a_build_can_stop_at_a_node_and_never_runs_unsaved_data(admin, flow_id):
     path, body = f"/build/{flow_id}/flow", {"inputs": {"input_value": "hi"}}
 
@@ -93,6 +96,7 @@ def test_polling_gives_each_event_once_while_the_run_goes_on_until_it_is_cancell
     assert admin.request("GET", f"/build/{job_id}/events?event_delivery=polling").text == ""
 
 
+@on_one_machine
 def test_a_build_says_which_node_failed_or_what_is_missing(admin, model):
     admin.add(EXAMPLES / "05-assistant.yaml")
     path = "/build/assistant/flow?event_delivery=direct"
@@ -107,6 +111,7 @@ def test_a_build_says_which_node_failed_or_what_is_missing(admin, model):
     assert "No such model." in failed["data"]["outputs"]["error"]["message"]["errorMessage"]
 
 
+@on_one_machine
 def test_a_workflow_runs_at_once_as_a_stream_or_in_the_background(admin, flow_id, workflows):
     body = {"flow_id": flow_id, "input_value": "hi"}
     background = body | {"mode": "background", "idempotency_key": "once"}
@@ -128,6 +133,7 @@ def test_a_workflow_runs_at_once_as_a_stream_or_in_the_background(admin, flow_id
     admin.post(workflows, body | {"stream_protocol": "agui"}, expect=422)
 
 
+@on_one_machine
 def test_a_workflow_waits_for_a_person_and_is_resumed_or_stopped(admin, workflows):
     body = {"flow_id": admin.add(ASKING)}
     first, second = (admin.post(workflows, body) for _ in range(2))
@@ -144,6 +150,7 @@ def test_a_workflow_waits_for_a_person_and_is_resumed_or_stopped(admin, workflow
     assert admin.get(f"{workflows}?job_id={second['job_id']}")["status"] == "cancelled"
 
 
+@on_one_machine
 def test_a_webhook_takes_any_body_and_its_key_in_the_url(service, admin, flow_id):
     export = oracle.export()
     export.connect(export.add("Webhook"), export.add("ChatOutput"), "input_value")
@@ -171,6 +178,7 @@ def test_a_request_can_give_variables_for_its_own_run(service, admin, root):
     assert secret.encode() not in service.stored_bytes()
 
 
+@on_one_machine
 def test_a_runner_gives_only_variables_that_were_left_empty(admin, workflows):
     admin.post("/variables/", {"name": "who", "value": "", "type": "Generic"})
     admin.post("/variables/", {"name": "KEY", "value": "k"})
@@ -180,6 +188,7 @@ def test_a_runner_gives_only_variables_that_were_left_empty(admin, workflows):
     runner.post(workflows, body | {"globals": {"KEY": "mine"}}, expect=403)
 
 
+@on_one_machine
 def test_the_routes_of_lfx_serve_register_run_and_remove_a_flow(admin, root):
     file, upload, body = echo(), f"{root}/flows/upload/", {"input_value": "hi"}
     made = admin.post(upload, file, expect=201)
@@ -224,6 +233,7 @@ def test_messages_are_read_and_deleted_across_flows_by_their_owner_alone(service
     ]
 
 
+@on_one_machine
 def test_a_member_makes_keys_in_a_session_and_reaches_only_those(service, admin, root):
     person, _ = join(admin, email := f"{admin.tenant_id}@example.com", "member")
 

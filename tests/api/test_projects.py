@@ -2,11 +2,13 @@ import json
 from uuid import uuid4
 
 from tests.support import oracle
+from tests.support.browser import on_one_machine
 from tests.support.flows import flow_file
 from tests.support.langflow_flows import echo, unzipped, zipped
 from tests.support.service import EXAMPLES, HELLO
 
 
+@on_one_machine
 def test_a_flow_starts_in_the_default_project_and_can_move(admin):
     (default,) = admin.get("/projects/")
     flow = admin.upload(HELLO)[0]
@@ -22,6 +24,7 @@ def test_a_flow_starts_in_the_default_project_and_can_move(admin):
     admin.patch(f"/projects/{again['id']}", {"name": "Support"}, expect=409)
 
 
+@on_one_machine
 def test_a_flow_cannot_move_to_another_tenants_project(service, admin):
     (theirs,) = service.tenant().get("/projects/")
 
@@ -39,6 +42,7 @@ def test_a_project_is_deleted_with_its_flows_unless_it_is_the_default(admin):
     assert [flow["id"] for flow in admin.get("/flows/")] == [kept]
 
 
+@on_one_machine
 def test_a_flow_of_any_format_keeps_how_it_is_offered_as_a_tool(admin):
     path = f"/flows/{admin.add(HELLO)}"
     offer = {"mcp_enabled": True, "action_name": "greet", "action_description": "Greets."}
@@ -49,6 +53,7 @@ def test_a_flow_of_any_format_keeps_how_it_is_offered_as_a_tool(admin):
     assert admin.patch(path, {"action_name": None})["action_name"] is None
 
 
+@on_one_machine
 def test_a_langflow_archive_brings_in_every_flow_and_says_what_each_needs(admin):
     ready, broken = echo("Ready"), echo("Broken")
     broken["data"]["edges"][0]["source"] = "gone"
@@ -80,6 +85,7 @@ def test_an_old_id_leads_to_each_tenants_own_flow_and_to_the_first_that_had_it(s
     admin.get(f"/flows/{theirs}", expect=404)
 
 
+@on_one_machine
 def test_a_project_moves_to_another_tenant_with_its_labels_and_every_format(service, admin):
     ids = [admin.post("/flows/", echo())["id"], admin.add(EXAMPLES / "01-hello.yaml")]
     labels = {"name": "Greeter", "tags": ["a"], "mcp_enabled": False, "action_name": "greet"}
@@ -95,6 +101,7 @@ def test_a_project_moves_to_another_tenant_with_its_labels_and_every_format(serv
     assert export.content == (EXAMPLES / "01-hello.yaml").read_bytes()
 
 
+@on_one_machine
 def test_a_project_with_a_bad_file_leaves_nothing_behind_and_names_it(admin):
     files = {"good.yaml": flow_file(HELLO), "bad.json": {"not": "a flow"}}
     too_long = {"folder_name": "A", "flows": [echo(), echo("x" * 300)]}
@@ -106,6 +113,7 @@ def test_a_project_with_a_bad_file_leaves_nothing_behind_and_names_it(admin):
     assert (admin.get("/flows/"), len(admin.get("/projects/"))) == ([], 1)
 
 
+@on_one_machine
 def test_a_project_can_keep_the_id_that_it_had(admin):
     path = f"/projects/{uuid4()}"
 

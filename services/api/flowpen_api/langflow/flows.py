@@ -4,7 +4,7 @@ import math
 import re
 import zipfile
 import zlib
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import IO, Annotated, Any
@@ -56,10 +56,13 @@ async def with_data(
     content = await core.flows.files.content(flow.id, flow.version)
     shown = _shown(flow, await in_turn(caller.tenant, partial(envelopes.data_of, content)))
     shown["id"] = flow.original_id if asked_by == flow.original_id else flow.id
-    if draft:
-        notes = {"dropped_secrets": draft.dropped_secrets, "warnings": draft.source.warnings}
-        shown |= {key: each for key, each in (notes | {"problems": draft.problems}).items() if each}
-    return shown
+    return shown | notes_on(draft) if draft else shown
+
+
+def notes_on(draft: Draft) -> dict[str, Any]:
+    """What its author should know of a file that has just been stored."""
+    notes = {"dropped_secrets": draft.dropped_secrets, "warnings": draft.source.warnings}
+    return {key: each for key, each in (notes | {"problems": draft.problems}).items() if each}
 
 
 async def checked(core: Core, caller: Caller, flow: FlowRecord) -> dict[str, Any]:
@@ -86,20 +89,25 @@ def listing(
     caller: Caller,
     flows: Sequence[FlowRecord],
     around: Callable[[Any], Any] = lambda items: items,
+    notes: Mapping[str, dict[str, Any]] | None = None,
+    status: int = 200,
 ) -> Response:
-    """The flows with their data, sent as they are read. `around` puts the list in its place."""
+    """The flows with their data, sent as they are read. `around` puts the list in its place.
+
+    `notes` has more to say of each flow, by its id.
+    """
     mark = b"\0"  # JSON has none of its own.
     before, _, after = msgspec.json.encode(around(msgspec.Raw(mark))).partition(mark)
 
     async def chunks() -> AsyncIterator[bytes]:
         yield before + b"["
         comma = b""
-        async for files in _converted(core, caller, flows, _listed):
+        async for files in _converted(core, caller, flows, partial(_listed, notes or {})):
             yield comma + b",".join(file for _, file in files)
             comma = b","
         yield b"]" + after
 
-    return StreamingResponse(chunks(), media_type="application/json")
+    return StreamingResponse(chunks(), status, media_type="application/json")
 
 
 async def archive_of(
@@ -149,10 +157,11 @@ def _shown(flow: FlowRecord, data: bytes) -> dict[str, Any]:
     return msgspec.structs.asdict(flow) | extra
 
 
-def _listed(flow: FlowRecord, content: bytes) -> bytes:
+def _listed(notes: Mapping[str, dict[str, Any]], flow: FlowRecord, content: bytes) -> bytes:
     data_in = envelopes.data_of if flow.format == "langflow" else envelopes.data_holding
     known_as = flow.original_id if flow.is_pushed else flow.id
-    return msgspec.json.encode({**_shown(flow, data_in(content)), "id": known_as})
+    shown = _shown(flow, data_in(content)) | notes.get(flow.id, {})
+    return msgspec.json.encode({**shown, "id": known_as})
 
 
 async def _converted(

@@ -5,14 +5,18 @@ from functools import partial
 from typing import Any
 
 from msgspec import structs
+from starlette.responses import Response
 
 from flowpen.errors import Problem, Refusal
-from flowpen_api.langflow.flows import checked, with_data
-from flowpen_api.shapes import Json
+from flowpen_api.langflow.flows import checked, listing, notes_on
 from flowpen_core.core import Core
 from flowpen_core.flow_archives import flow_files_in, is_archive
 from flowpen_core.store.flow_files import Draft, in_turn
 from flowpen_core.tenant import Caller
+from flowpen_core.turns import Turns
+
+UPLOADS = Turns()
+"""A small archive can fill much memory, so a tenant's uploads are read one at a time."""
 
 
 async def store_upload(
@@ -24,7 +28,7 @@ async def store_upload(
     folder_id: str | None = None,
     new_project: dict[str, Any] | None = None,
     allow_unfinished: bool = False,
-) -> Json:
+) -> Response:
     """A whole project comes in even if some of its flows cannot run here."""
     allow_unfinished = allow_unfinished or bool(new_project) or is_archive(content)
     make = partial(core.flows.draft, allow_unfinished=allow_unfinished)
@@ -40,14 +44,14 @@ async def store_upload(
     stored = await core.flows.create(caller, drafts, new_project)
     # The flows may need each other, and the variables that they brought.
     caller = replace(caller, tenant=await core.tenants.newest(caller.tenant.id))
-    answers = []
+    notes: dict[str, dict[str, Any]] = {}
     for flow, draft in zip(stored, drafts, strict=True):
-        shown, check = await with_data(core, caller, flow, draft), await checked(core, caller, flow)
+        shown, check = notes_on(draft), await checked(core, caller, flow)
         if draft.original_id and not flow.original_id:
             message = f"the id {draft.original_id} still leads to the flow that had it first"
             shown["warnings"] = [*shown.get("warnings", ()), Problem("id_taken", message)]
-        answers.append(shown | {key: check[key] for key in ("runnable", "problems", "needs")})
-    return Json(answers, 201)
+        notes[flow.id] = shown | {key: check[key] for key in ("runnable", "problems", "needs")}
+    return listing(core, caller, stored, notes=notes, status=201)
 
 
 async def placed(

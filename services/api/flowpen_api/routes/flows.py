@@ -21,7 +21,7 @@ from flowpen_api.langflow.flows import (
     listing,
     with_data,
 )
-from flowpen_api.langflow.uploads import placed, store_upload
+from flowpen_api.langflow.uploads import UPLOADS, placed, store_upload
 from flowpen_api.shapes import Body, Json, as_download
 from flowpen_core import removal
 from flowpen_core.store.flow_files import in_turn
@@ -63,8 +63,9 @@ async def create_flow(core: TheCore, caller: Member, request: Request) -> Json:
 
 
 @router.post("/flows/batch/", status_code=201, openapi_extra=_FILE_BODY)
-async def create_flows(core: TheCore, caller: Member, request: Request) -> Json:
-    return await store_upload(core, caller, await request.body())
+async def create_flows(core: TheCore, caller: Member, request: Request) -> Response:
+    async with UPLOADS.of(caller.tenant.id):
+        return await store_upload(core, caller, await request.body())
 
 
 @router.post("/flows/upload/", status_code=201)
@@ -74,11 +75,12 @@ async def upload_flows(
     file: UploadFile,
     folder_id: str | None = None,
     allow_unfinished: bool = False,
-) -> Json:
-    content, name = await file.read(), file.filename or ""
-    return await store_upload(
-        core, caller, content, name, folder_id=folder_id, allow_unfinished=allow_unfinished
-    )
+) -> Response:
+    async with UPLOADS.of(caller.tenant.id):
+        content, name = await file.read(), file.filename or ""
+        return await store_upload(
+            core, caller, content, name, folder_id=folder_id, allow_unfinished=allow_unfinished
+        )
 
 
 @router.get("/flows/")

@@ -14,7 +14,7 @@ from flowpen.errors import BadInput, NotFound
 from flowpen.formats import parse
 from flowpen_api.access import Member, TheCore
 from flowpen_api.langflow.flows import Paging, archive_of, listing
-from flowpen_api.langflow.uploads import store_upload
+from flowpen_api.langflow.uploads import UPLOADS, store_upload
 from flowpen_api.shapes import Body, Json, Name
 from flowpen_api.transfers import FORM_BYTES
 from flowpen_core import removal
@@ -66,11 +66,12 @@ async def list_projects(core: TheCore, caller: Member) -> Json:
 
 
 @router.post("/upload/", status_code=201, max_body_size=MAX_UNPACKED_BYTES + FORM_BYTES)
-async def upload_project(core: TheCore, caller: Member, request: Request) -> Json:
+async def upload_project(core: TheCore, caller: Member, request: Request) -> Response:
     """The form's `file`, or the body itself: a zip archive, or JSON with a list of `flows`."""
-    content, name = await _sent_file(request)
-    labels = await in_turn(caller.tenant, partial(_labels_of, content, name))
-    return await store_upload(core, caller, content, name, new_project=labels)
+    async with UPLOADS.of(caller.tenant.id):
+        content, name = await _sent_file(request)
+        labels = await in_turn(caller.tenant, partial(_labels_of, content, name))
+        return await store_upload(core, caller, content, name, new_project=labels)
 
 
 @router.get("/download/{project_id}")
