@@ -9,6 +9,14 @@ from flowpen.validation import choices
 from flowpen_core.run import Run
 
 _WHOLE_REPLY = OutputSpec("$reply", "chat", "Reply")
+PROPERTIES = {
+    "state": "complete",
+    "source": dict.fromkeys(["id", "display_name", "source"]),
+    "targets": [],
+    **dict.fromkeys(["edited", "allow_markdown"], False),
+    **dict.fromkeys(["icon", "text_color", "background_color", "positive_feedback", "usage"]),
+}
+"""How a message is to be shown. Ours are all plain."""
 _KINDS = {"chat": ["chat"], "text": ["text"], "any": ["chat", "text"]}
 
 
@@ -55,12 +63,15 @@ def message_of(run: Run, text: str, sender: str = MACHINE, name: str = "AI") -> 
         "session_id": run.session_id,
         "flow_id": run.flow_id,
         "timestamp": f"{run.finished_at or run.created_at:%Y-%m-%d %H:%M:%S} UTC",
+        "context_id": "",
+        "run_id": run.id,
+        "duration": None,
         "files": [],
         "error": False,
         "edit": False,
         "category": "message",
         "content_blocks": [],
-        "properties": {"state": "complete"},
+        "properties": PROPERTIES,
     }
     return {"text_key": "text", "data": fields, "default_value": "", **fields}
 

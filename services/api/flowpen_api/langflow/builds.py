@@ -140,7 +140,7 @@ class Build:
             "id": node,
             "valid": error is None,
             "params": error,
-            "data": {**empty, **shown, **timing, "used_frozen_result": False},
+            "data": {**empty, **shown, **timing, "used_frozen_result": False, "token_usage": None},
             "next_vertices_ids": [] if error else list(self._next.get(node, ())),
             "inactivated_vertices": self._skipped,
             "top_level_vertices": [],

@@ -154,7 +154,7 @@ def file_name(flow: FlowRecord, content: bytes) -> str:
 def _shown(flow: FlowRecord, data: bytes) -> dict[str, Any]:
     has_webhook = bool(re.search(rb'"id": ?"Webhook-', data))
     extra = {"webhook": has_webhook, "access_type": "PRIVATE", "data": msgspec.Raw(data)}
-    return msgspec.structs.asdict(flow) | extra
+    return {**msgspec.structs.asdict(flow), "user_id": None, **extra}
 
 
 def _listed(notes: Mapping[str, dict[str, Any]], flow: FlowRecord, content: bytes) -> bytes:

@@ -10,6 +10,7 @@ from sqlalchemy import Row
 from flowpen_api.access import Member, Runner, TheCore
 from flowpen_api.following import visible_events
 from flowpen_api.langflow.builds import Build
+from flowpen_api.langflow_answers import PROPERTIES
 from flowpen_api.shapes import Json
 from flowpen_core.core import Core
 from flowpen_core.removal import delete_conversations
@@ -95,7 +96,7 @@ async def list_builds(core: TheCore, caller: Member, flow_id: str) -> Json:
                 if name == "end_vertex":
                     built = data["build_data"]
                     artifacts = {} if built["valid"] else {"error": built["params"]}
-                    about = {"artifacts": artifacts, "flow_id": flow.id, "build_id": run.id}
+                    about = {"artifacts": artifacts, "flow_id": flow.id, "job_id": run.id}
                     builds[built["id"]] = [built | about]
     return Json({"vertex_builds": builds})
 
@@ -114,14 +115,14 @@ def _limited(limit: int) -> int:
 
 
 def _shown(row: Row[Any]) -> dict[str, Any]:
-    said = ("flow_id", "timestamp", "sender", "sender_name", "session_id", "text")
+    said = ("flow_id", "timestamp", "sender", "sender_name", "session_id", "context_id", "text")
     return {
         "id": UUID(int=row.id),
         **{name: getattr(row, name) for name in said},
-        "context_id": row.context_id or None,
         "files": "[]",  # JSON inside a string, as Langflow gives it.
         "edit": False,
         "category": "message",
-        "properties": {"state": "complete"},
+        "duration": None,
+        "properties": PROPERTIES,
         "content_blocks": [],
     }
