@@ -9,7 +9,7 @@ from flowpen.validation import choices
 from flowpen_core.run import Run
 
 _WHOLE_REPLY = OutputSpec("$reply", "chat", "Reply")
-PROPERTIES = {
+PROPERTIES: dict[str, Any] = {
     "state": "complete",
     "source": dict.fromkeys(["id", "display_name", "source"]),
     "targets": [],
@@ -55,7 +55,7 @@ def run_answer(flow: Flow, run: Run, specs: list[OutputSpec], text: str | None) 
 
 
 def message_of(run: Run, text: str, sender: str = MACHINE, name: str = "AI") -> dict[str, Any]:
-    fields = {
+    fields: dict[str, Any] = {
         "id": run.id if sender == MACHINE else f"{run.id}-input",
         "text": text,
         "sender": sender,

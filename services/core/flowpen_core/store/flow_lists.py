@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import starmap
 
 from sqlalchemy import Connection, func, select
 
@@ -35,7 +36,7 @@ async def find_flows(db: Database, caller: Caller, wanted: Wanted) -> tuple[list
 
     def read(connection: Connection) -> tuple[list[FlowRecord], int]:
         rows = connection.execute(query.offset(wanted.offset).limit(wanted.limit))
-        found = [FlowRecord(*row) for row in rows]
+        found = list(starmap(FlowRecord, rows))
         count = query.with_only_columns(func.count(), maintain_column_froms=True).order_by(None)
         return found, connection.execute(count).scalar_one() if wanted.limit else len(found)
 

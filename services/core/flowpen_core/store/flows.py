@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from itertools import starmap
 from typing import Any
 
 import msgspec
@@ -79,7 +80,7 @@ class Flows:
 
     async def all(self, caller: Caller, project_id: str | None = None) -> list[FlowRecord]:
         query = flows_of(caller, project_id)
-        return await self._db.read_snapshot(lambda db: [FlowRecord(*r) for r in db.execute(query)])
+        return await self._db.read_snapshot(lambda db: list(starmap(FlowRecord, db.execute(query))))
 
     async def versions(self, flow: FlowRecord) -> list[VersionRecord]:
         columns = [flow_versions.c[name] for name in VersionRecord.__struct_fields__]
@@ -205,7 +206,7 @@ def find_flow(connection: Connection, tenant_id: TenantId, name: str) -> FlowRec
     for column in flows.c.id, flows.c.original_id, flows.c.endpoint_name:
         query = _RECORDS.where(flows.c.tenant_id == tenant_id, column == name)
         if row := connection.execute(query).first():
-            return FlowRecord(*row)
+            return as_struct(row, FlowRecord)
     return None
 
 
