@@ -10,6 +10,7 @@ from tests.support import clients, oracle
 from tests.support.deployments import on_one_machine
 from tests.support.langflow_flows import echo
 from tests.support.lfx_clients import lfx_for
+from tests.support.model_server import Reply
 from tests.support.service import EXAMPLES
 
 pytestmark = on_one_machine
@@ -25,6 +26,17 @@ edges:
   B.prompt -> C.input_value
 config:
   B.template: Heard {said}
+"""
+AGENT = """
+nodes:
+  A: ChatInput
+  B: Agent
+  T: CalculatorComponent
+  C: ChatOutput
+edges:
+  A.message -> B.input_value
+  T.component_as_tool -> B.tools
+  B.response -> C.input_value
 """
 
 
@@ -105,3 +117,12 @@ def test_lfx_mcp_signs_in_builds_a_flow_and_runs_it(admin, lfx):
     lfx.tool("use_starter_project", starter_name="Hello")
     assert [flow["name"] for flow in lfx.tool("list_flows")] == ["Built", "Hello"]
     assert admin.run("hello", "hi")["text"] == "You said: hi"
+
+
+def test_lfx_mcp_gives_an_agent_a_tool_from_the_catalog(admin, lfx, model):
+    admin.use_model(model)
+    flow_id = lfx.tool("create_flow_from_spec", spec=AGENT, validate=False)["id"]
+    model.script(Reply(calls=[("evaluate_expression", {"expression": "6 * 7"})]), Reply("Done"))
+
+    assert admin.run(flow_id, "Six sevens?")["text"] == "Done"
+    assert "42" in model.requests[-1].body["messages"][-1]["content"]

@@ -12,14 +12,14 @@ from flowpen import registry
 from flowpen.errors import BadFlow
 from flowpen.flow import Binding, Graph, Node, Ref, refs_in
 from flowpen.formats.langflow import forms
-from flowpen.formats.langflow.builtins import NATIVE
+from flowpen.formats.langflow.builtins import BY_TYPE, NATIVE
 from flowpen.formats.langflow.export import read_node
 from flowpen.formats.langflow.forms import ANY_VALUE, Form
 from flowpen.formats.langflow.known_code import KnownCode
 from flowpen.formats.langflow.mapping import Builtin, Listing
 from flowpen.formats.langflow.settings import TEXT, Budget, Settings
 from flowpen.formats.langflow.tool_node import toolkit
-from flowpen.formats.langflow.tools_metadata import edits_of
+from flowpen.formats.langflow.tools_metadata import edits_of, with_tools
 from flowpen.rendering import Style
 from flowpen.tools.spec import Offer, ToolSpec
 
@@ -88,7 +88,20 @@ def form_of_builtin(builtin: Builtin, listing: Listing, code: KnownCode | None =
         listing.summary or inspect.cleandoc(registry.load(doer).__doc__ or "").partition("\n\n")[0]
     )
     form = forms.node(listing.title, fields, outputs, description=summary)
-    return forms.with_code(form, code.source) if code else form
+    if code:
+        return forms.with_code(form, code.source)
+    # An editor that asks about a node sends only its template and its code.
+    return form | {"template": form["template"] | {"_type": listing.type}}
+
+
+def refreshed_without_code(template: Form, name: str, value: Any, tool_mode: bool) -> Form:
+    """The node that was made from the catalog, after a change of one field."""
+    builtin = BY_TYPE.get(str(template.get("_type")))
+    if not (builtin and builtin.listing):
+        raise BadFlow("the node has no code, and is not one from the catalog")
+    changed = {"template": forms.with_value(template, name, value)}
+    form = form_of_builtin(builtin, builtin.listing) | changed
+    return with_tools(form, _offers(form, builtin, None, "node") if tool_mode else None)
 
 
 def components_of(builtin: Builtin) -> list[str]:
@@ -103,7 +116,11 @@ def components_of(builtin: Builtin) -> list[str]:
 
 def offers_of_form(form: Form, code: KnownCode, node_id: str) -> list[Offer]:
     """The tools of a built-in's node, as far as its form tells them."""
-    builtin, saved = NATIVE[code.class_name], read_node(node_id, {"data": {"node": form}})
+    return _offers(form, NATIVE[code.class_name], code, node_id)
+
+
+def _offers(form: Form, builtin: Builtin, code: KnownCode | None, node_id: str) -> list[Offer]:
+    saved = read_node(node_id, {"data": {"node": form}})
     if not builtin.may_be_tool:
         raise BadFlow("it cannot be a tool", code="unsupported_setting", node=node_id)
     node = Settings(node_id, "", saved.fields, {}, (), code, None, False, Budget())

@@ -4,12 +4,14 @@ The editor's calls load the importer, so they import what they need only when th
 """
 
 from collections.abc import Awaitable
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, ConfigDict
 
 from flowpen.errors import BadFlow, BadInput, RunError
+from flowpen.formats.documents import check_nesting
 from flowpen_api.access import Member, Operator, TheCore
 from flowpen_api.errors import answer
 from flowpen_api.shapes import Body, Json
@@ -94,10 +96,15 @@ async def describe_component(core: TheCore, caller: Member, body: Component) -> 
 
 @router.post("/custom_component/update")
 async def update_component(core: TheCore, caller: Member, body: ComponentChange) -> Json:
+    from flowpen.formats.langflow.builtin_forms import refreshed_without_code
     from flowpen_core.catalog.editing import refresh
 
     tool_mode = bool(body.field_value) if body.field == "tool_mode" else body.tool_mode
     change = body.template, body.field, body.field_value, tool_mode
+    if not body.code:
+        check_nesting([body.template, body.field_value])
+        work = partial(refreshed_without_code, *change)
+        return await _editors_answer(in_turn(caller.tenant, work))
     return await _editors_answer(refresh(core, caller, body.code, body.previous, *change))
 
 
