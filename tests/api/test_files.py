@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from flowpen_core.store.files import MAX_UPLOAD_BYTES
-from tests.support.browser import on_one_machine
+from tests.support.deployments import on_one_machine
 from tests.support.langflow_flows import unzipped
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from flowpen.limits import MAX_FILE_BYTES
 from tests.support import oracle
-from tests.support.browser import on_one_machine
+from tests.support.deployments import on_one_machine
 from tests.support.flows import flow_file
 from tests.support.langflow_flows import echo, unzipped
 from tests.support.service import EXAMPLES, HELLO

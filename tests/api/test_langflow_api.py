@@ -7,7 +7,7 @@ import pytest
 
 from tests.api.test_accounts import join
 from tests.support import oracle
-from tests.support.browser import on_one_machine
+from tests.support.deployments import on_one_machine
 from tests.support.langflow_flows import echo, events_in
 from tests.support.model_server import Failure, Gate, Reply
 from tests.support.service import EXAMPLES, HELLO, Client

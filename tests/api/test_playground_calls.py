@@ -1,6 +1,6 @@
 """What the API offers a chat window, a form and a timeline."""
 
-from tests.support.browser import on_one_machine
+from tests.support.deployments import on_one_machine
 from tests.support.service import EXAMPLES, users_flow
 
 pytestmark = on_one_machine

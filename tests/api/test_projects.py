@@ -2,7 +2,7 @@ import json
 from uuid import uuid4
 
 from tests.support import oracle
-from tests.support.browser import on_one_machine
+from tests.support.deployments import on_one_machine
 from tests.support.flows import flow_file
 from tests.support.langflow_flows import echo, unzipped, zipped
 from tests.support.service import EXAMPLES, HELLO

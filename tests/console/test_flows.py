@@ -5,7 +5,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support.browser import on_one_machine
+from tests.support.deployments import on_one_machine
 from tests.support.model_server import Gate, Reply
 from tests.support.servers import until
 from tests.support.service import ENDLESS, EXAMPLES, HELLO, users_flow
