@@ -1,6 +1,7 @@
 """What a tenant's people do with flows, in a real browser against a real server."""
 
 import json
+import random
 import re
 
 from playwright.sync_api import expect
@@ -11,6 +12,43 @@ from tests.support.servers import until
 from tests.support.service import ENDLESS, EXAMPLES, HELLO, users_flow
 
 pytestmark = on_one_machine
+
+READER = """
+inputs: {doc: {type: file}}
+nodes:
+  read: {use: extract_text, with: {source: "{{ inputs.doc }}"}}
+  say: {use: reply, with: {text: "{{ read.text }}"}}
+"""
+
+MARKS = [
+    *(
+        "*",
+        "**",
+        "_",
+        "`",
+        "```",
+        "~~",
+        "[",
+        "](",
+        ")",
+        "![",
+        "|",
+        "|-|",
+        "#",
+        ">",
+        "-",
+        "1.",
+        "\\",
+    ),
+    *(" ", "  ", "\n", "\n\n", "<img src=x>", "javascript:x", "https://a.example", "//a.example"),
+]
+# The tags that these texts become, and the schemes of their links.
+RENDER = """async (texts) => {
+  const { markdown } = await import("/console/playground/markdown.js");
+  const all = texts.flatMap((text) => [...markdown(text).querySelectorAll(":not(svg, svg *)")]);
+  const schemes = all.filter((each) => each.href).map((link) => link.href.split(":")[0]);
+  return [[...new Set(all.map((each) => each.localName))], [...new Set(schemes)]];
+}"""
 
 
 def node(page, node_id):
@@ -182,6 +220,14 @@ def test_what_a_flow_or_a_model_writes_stays_text_and_loads_nothing(console, adm
     assert page.locator("main img").count() == 0
     assert [each.path for each in model.requests] == ["/v1/chat/completions"] * 2
 
+    chance = random.Random(1)
+    texts = ["".join(chance.choices(MARKS, k=30)) for _ in range(500)]
+    tags, schemes = page.evaluate(RENDER, texts)
+    harmless = "a blockquote button code div em h3 h4 hr li ol p pre s strong ul"
+    harmless += " table tbody td th thead tr"
+    assert {"a", "li", "pre"} <= set(tags) <= set(harmless.split())
+    assert schemes == ["https"]
+
 
 def test_a_template_is_bound_to_a_knowledge_base_and_cites_it(console, admin, model):
     admin.use_model(model)
@@ -219,6 +265,19 @@ def test_a_runner_answers_a_pause_and_stops_a_run(console, admin):
     console.press("Run")
     console.press("Stop")
     console.sees("The run was cancelled.")
+
+
+def test_a_file_reaches_a_flow_from_a_member_and_from_a_runner(console, admin):
+    flow_id = admin.add(READER)
+
+    for person, name in (admin, "stored"), (admin.colleague("runner"), "inline"):
+        page = console.sign_in(person, f"/flows/{flow_id}")
+        file = {"name": f"{name}.txt", "mimeType": "text/plain", "buffer": name.encode()}
+        page.get_by_label("doc", exact=True).set_input_files(file)
+        console.press("Run")
+        expect(page.locator(".reply")).to_contain_text(name)
+
+    assert [file["name"] for file in admin.get(admin.files)] == ["stored"]
 
 
 def test_a_large_flow_with_faults_opens_with_no_card_on_another(console, admin):

@@ -4,7 +4,7 @@ import { h } from "../lib/dom.js";
 import { t, translatedName } from "../lib/i18n.js";
 import { icon } from "../ui/icons.js";
 import { branchesOf } from "./boxes.js";
-import { lookOf } from "./looks.js";
+import { isCustom, lookOf } from "./looks.js";
 
 export function card(view, node, problems) {
   const canConnect = view.operations.includes("connect");
@@ -34,7 +34,7 @@ export function card(view, node, problems) {
     branchesOf(node).map(branch),
     h(
       ".node-marks",
-      node.runs_as === "custom" && h("span.node-mark", t("custom code")),
+      isCustom(node) && h("span.node-mark.code-mark", t("custom code")),
       trouble && h("span.node-mark.warning", { title: trouble }, icon("alert")),
       h("span.node-mark.node-state"),
     ),

@@ -13,6 +13,7 @@ export class Drawing {
   boxes = new Map();
   /** Whether the nodes are where the file has them. */
   isPinned = false;
+  #unusedPlaces = "";
   #cards = new Map();
   #wires = [];
   #lines = svg("svg.wires");
@@ -22,8 +23,11 @@ export class Drawing {
 
   show(view) {
     const stored = storedBoxes(view);
-    // An arrangement that is in use stays, however its author stacks it.
-    this.isPinned = Boolean(stored) && (this.isPinned || !isCrowded(view, stored));
+    const places = JSON.stringify(view.nodes.map((node) => node.position));
+    // An arrangement that is in use stays, however its author stacks it, unless that is undone.
+    const isKept = this.isPinned && places !== this.#unusedPlaces;
+    this.isPinned = Boolean(stored) && (isKept || !isCrowded(view, stored));
+    if (!this.isPinned) this.#unusedPlaces = places;
     this.view = view;
     this.boxes = this.isPinned ? stored : automaticBoxes(view);
     const focused = document.activeElement?.dataset.node;

@@ -24,3 +24,7 @@ export function lookOf({ type, runs_as }) {
   const [, icon, tone] = LOOKS.find(([pattern]) => pattern.test(type.toLowerCase())) ?? fallback;
   return { icon, tone };
 }
+
+/** A node that runs on lfx has code only if that is not one of Langflow's own. */
+export const isCustom = ({ runs_as, code }) =>
+  runs_as === "custom" || (runs_as === "lfx" && Boolean(code));

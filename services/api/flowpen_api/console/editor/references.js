@@ -67,6 +67,7 @@ export function referringControls(references, isOwnFormat) {
       { ...options, required: false, isNested: true },
       isOwnFormat,
     );
+    keepUntouched(control, value);
     // A list or a number that is still empty can be a reference as a whole.
     const canBeReplaced =
       isOwnFormat &&
@@ -76,6 +77,16 @@ export function referringControls(references, isOwnFormat) {
     if (schema["x-literal"] || !(isText(control) || canBeReplaced) || !references().length)
       return control;
     return withMenu(control, references, options);
+  };
+}
+
+/** A change to one part of a list or an object then leaves the other parts exactly as they were. */
+function keepUntouched(control, value) {
+  const { read } = control;
+  const first = JSON.stringify(read());
+  control.read = () => {
+    const now = read();
+    return JSON.stringify(now) === first ? value : now;
   };
 }
 

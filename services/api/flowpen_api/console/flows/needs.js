@@ -1,5 +1,6 @@
 // What a flow needs from the tenant, what is wrong with it, and which of its nodes are custom code.
 
+import { isCustom } from "../canvas/looks.js";
 import { api } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { t, translatedName } from "../lib/i18n.js";
@@ -33,7 +34,7 @@ export function needsPanel(draft, reveal) {
     const { problems, warnings, nodes } = draft.view;
     const needs = grouped(draft.view, bindings);
     const others = problems.filter((each) => !needs.some((need) => need.problems.includes(each)));
-    const coded = nodes.filter((node) => node.runs_as === "custom");
+    const coded = nodes.filter(isCustom);
     const dropped = droppedSecrets.get(draft.id);
     const items = needs.map((need) => needItem(need, link, supply));
     fill(

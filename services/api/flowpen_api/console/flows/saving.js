@@ -14,8 +14,7 @@ export async function save(draft, options = {}) {
     if (error.code === "unfinished") {
       return (await agreesToBreak()) && save(draft, { allow_unfinished: true });
     }
-    if (error.code !== "conflict" || !(await draft.isBehind())) throw error;
-    await offerToRebase(draft);
+    if (error.status !== 409 || !(await offerToRebase(draft))) throw error;
     return false;
   }
   toast(t("Saved as version {version}.", { version: draft.view.version }));
@@ -43,7 +42,9 @@ function agreesToBreak() {
   });
 }
 
+/** Resolves to whether there was cause. A locked flow, for one, also answers with a conflict. */
 export async function offerToRebase(draft) {
+  if (!(await draft.isBehind())) return false;
   const agrees = await confirmDialog({
     title: t("Someone else has saved this flow"),
     hint: t("Your changes can be put on top of theirs. Look the result over, and save again."),
@@ -51,4 +52,5 @@ export async function offerToRebase(draft) {
     danger: false,
   });
   if (agrees) await draft.rebase();
+  return true;
 }

@@ -19,6 +19,7 @@ const STYLES = [
   "./flows.css",
   "./workspace.css",
   "../canvas/canvas.css",
+  "../canvas/cards.css",
   "../playground/playground.css",
   "../runs/runs.css",
 ];

@@ -59,7 +59,8 @@ export function playground(flowId, { openNeeds, ...options }) {
       folder.open ||= !inputsForm.checkValidity();
       if (!inputsForm.reportValidity()) return false;
       return talk.start({ text, files, inSession: true }, async () => {
-        const { attached, ...named } = await withFilesSent({ ...fields.read(), attached: files });
+        const named = await withFilesSent(fields.read());
+        const { attached } = await withFilesSent({ attached: files });
         for (const { name } of files.length ? attachments : []) named[name] = attached;
         // With no text, the flow's own default takes its place.
         return { input_value: text || undefined, inputs: named };

@@ -2,6 +2,7 @@
 
 import { api, path } from "../lib/api.js";
 import { events } from "../lib/events.js";
+import { throttled } from "../lib/throttle.js";
 
 const FINAL = ["succeeded", "failed", "cancelled"];
 
@@ -31,28 +32,21 @@ export class RunRecord {
     return FINAL.includes(this.run.status);
   }
 
-  /** Reads events until the run ends or pauses, and calls `show` at most once a frame. */
+  /** Reads events until the run ends or pauses, and calls `show` as often as that is cheap. */
   async follow(signal, show) {
-    let frame = null;
-    const showNow = () => {
-      cancelAnimationFrame(frame);
-      frame = null;
-      show(this);
-    };
-    showNow();
+    const showing = throttled(() => show(this));
+    showing.now();
     try {
-      for await (const event of events(path`/runs/${this.run.id}/events`, {
-        after: this.#lastEvent,
-        signal,
-      })) {
-        this.#lastEvent = event.id;
-        this.#take(event.name, event.data);
-        frame ??= requestAnimationFrame(showNow);
+      await this.#read(signal, showing.soon);
+      // A server that is stopping ends the stream early.
+      while (!this.isOver && this.run.status !== "paused") {
+        await new Promise((done) => setTimeout(done, 1000));
+        await this.#read(signal, showing.soon);
       }
     } catch (error) {
       if (!signal.aborted) throw error;
     } finally {
-      showNow();
+      showing.now();
     }
   }
 
@@ -63,6 +57,15 @@ export class RunRecord {
 
   cancel() {
     return api.post(path`/runs/${this.run.id}/cancel`);
+  }
+
+  async #read(signal, onEvent) {
+    const route = path`/runs/${this.run.id}/events`;
+    for await (const event of events(route, { after: this.#lastEvent, signal })) {
+      this.#lastEvent = event.id;
+      this.#take(event.name, event.data);
+      onEvent();
+    }
   }
 
   #take(name, data) {
