@@ -13,6 +13,7 @@ OPEN = {
     "GET /health/ready",
     "GET /health_check",
     "POST /api/v1/login",
+    *(f"GET /api/v1/oidc{step}" for step in ("", "/start", "/callback")),
     *(f"{method} /api/v1/session" for method in ("GET", "POST", "DELETE")),
     "POST /api/v1/invitations/accept",
     "GET /api/v1/tools/oauth/callback",
@@ -29,7 +30,7 @@ TOOLS = {
 
 # Who may call what, written apart from the code. The first pattern that matches counts.
 ALLOWED = [
-    (r"GET /whoami", "runner member admin operator"),
+    (r"GET /(whoami|provider-kinds)", "runner member admin operator"),
     (
         r"\w+ /(run/|runs|logout|password|flows/{flow_id}/(messages|interface))|GET /flows/$",
         "runner member admin",
@@ -45,6 +46,7 @@ ALLOWED = [
     (r"\w+ (/v1)?/responses|\w+ /v1/(models|chat/)", "runner member admin"),
     (r"\w+ /v1/", ""),  # Only a key that names a flow.
     (r"\w+ /flows/|GET /(variables/|providers)$", "member admin"),
+    (r"POST /providers/{provider_id}/test", "member admin"),
     (r"\w+ /projects", "member admin"),
     (r"GET /components|\w+ /mcp/builder", "member admin"),
     (r"\w+ /knowledge", "member admin"),
@@ -58,7 +60,7 @@ ALLOWED = [
     (r"GET /tenants/{tenant_id}$", "admin operator"),
     (r"\w+ /tenants/{tenant_id}/(keys|users|policy|code|audit|retention|usage)", "admin operator"),
     (r"GET /tenants/{tenant_id}/loans", "admin operator"),
-    (r"\w+ /(tenants|lent-providers|policy|usage|audit|catalog|metrics)", "operator"),
+    (r"\w+ /(tenants|lent-providers|policy|usage|audit|catalog|workers|metrics)", "operator"),
 ]
 
 # Bodies that pass validation, so that a request gets as far as looking its ids up.

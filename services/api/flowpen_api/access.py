@@ -30,6 +30,9 @@ OPEN_PATHS = frozenset(
         "/health_check",
         "/api/v1/login",
         "/api/v1/session",
+        "/api/v1/oidc",
+        "/api/v1/oidc/start",
+        "/api/v1/oidc/callback",
         "/api/v1/invitations/accept",
     }
 )

@@ -36,10 +36,12 @@ from flowpen_api.routes import (
     mcp,
     messages,
     oidc,
+    oidc_sign_in,
     openai_api,
     packages,
     policy,
     projects,
+    provider_help,
     ragflow_agents,
     ragflow_run,
     runs,
@@ -49,6 +51,7 @@ from flowpen_api.routes import (
     tool_sign_in,
     tools,
     users,
+    workers,
 )
 from flowpen_core.core import Core
 from flowpen_core.monitoring import Sandboxes, tracing
@@ -69,8 +72,11 @@ _ROUTES = (
     messages,
     interface,
     secrets,
+    provider_help,
     lending,
     sessions,
+    oidc_sign_in,
+    workers,
     tenants,
     keys,
     users,

@@ -34,6 +34,9 @@ class Settings(Struct, frozen=True):
     """What its tokens call this server, if not by `public_url`."""
     oidc_scopes: Annotated[str, Meta(pattern=r"^[ !#-\[\]-~]*$")] = ""
     """What clients are told to ask it for, with spaces between."""
+    oidc_client_id: str = ""
+    """The console's, at the issuer. Empty means that browsers do not sign in there."""
+    oidc_client_secret: str = ""
     oidc_tenant: str = ""
     """The tenant of all its tokens. Empty means the one that `oidc_tenant_claim` names."""
     oidc_tenant_claim: str = "flowpen_tenant"
@@ -128,6 +131,7 @@ class Settings(Struct, frozen=True):
             message = "FLOWPEN_OIDC_ROLES must look like ops=admin, staff=member, *=runner"
             raise BadInput(message, code="invalid_setting")
         for needed, given, reason in (
+            ("OIDC_ISSUER", self.oidc_issuer or not self.oidc_client_id, "FLOWPEN_OIDC_CLIENT_ID"),
             ("PUBLIC_URL", self.public_url or not self.oidc_issuer, "FLOWPEN_OIDC_ISSUER"),
             ("DATABASE_URL", self.database_url or not self.redis_url, "FLOWPEN_REDIS_URL"),
             ("SECRET_KEY", self.secret_key or not self.database_url, "FLOWPEN_DATABASE_URL"),

@@ -145,6 +145,8 @@ class Caller(Actor):
     user_id: str | None = None
     """The person who signed in, or who made this key."""
     is_session: bool = False
+    subject: str | None = None
+    """Who the OIDC issuer said it is, when this session began."""
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Of its request."""
 
@@ -160,4 +162,4 @@ class Caller(Actor):
         """Whose runs and conversations these are. Members and admins share the tenant's."""
         if self.role != "runner":
             return ""
-        return self.user_id if self.is_session and self.user_id else self.key_id
+        return (self.is_session and (self.user_id or self.subject)) or self.key_id

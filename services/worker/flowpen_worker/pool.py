@@ -10,6 +10,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from flowpen.errors import Unavailable
+from flowpen_core.store.fleet import HeldSandbox, SandboxState
 from flowpen_sandbox.backends import Backend
 from flowpen_sandbox.backends.automatic import Automatic
 from flowpen_sandbox.limits import Limits
@@ -39,6 +40,14 @@ class _Slot:
         started = self.starting
         failed = not started.done() or started.cancelled() or started.exception()
         return None if failed else started.result()
+
+    @property
+    def state(self) -> SandboxState:
+        if self.closing or self.broken:
+            return "closing"
+        if not self.sandbox:
+            return "starting"
+        return "busy" if self.users else "idle"
 
     def serves(self, limits: Limits) -> bool:
         # The worker keeps the time, so a new time limit needs no new sandbox.
@@ -72,6 +81,9 @@ class SandboxPool:
 
     def __len__(self) -> int:
         return len(self._slots)
+
+    def described(self, *, lfx: bool) -> list[HeldSandbox]:
+        return [HeldSandbox(slot.tenant, slot.state, slot.users, lfx) for slot in self._slots]
 
     async def warm(self, tenant: str, limits: Limits) -> None:
         """Start the tenant's sandbox ahead of need."""

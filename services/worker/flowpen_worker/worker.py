@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -9,12 +10,13 @@ from functools import partial
 from flowpen.errors import Problem, Unavailable
 from flowpen_core.chores import doing, every, patiently
 from flowpen_core.core import Core
-from flowpen_core.ids import RunId, new_id
+from flowpen_core.ids import RunId, new_id, now
 from flowpen_core.knowledge import editions
 from flowpen_core.monitoring import logs
 from flowpen_core.run import CANCELLED, INTERNAL_ERROR, WORKER_LOST, Leavings, Result
 from flowpen_core.store import leases, retention
 from flowpen_core.store.claims import Claim, Place
+from flowpen_core.store.fleet import Report
 from flowpen_sandbox.sandbox import Sandbox
 from flowpen_worker.assignment import Interrupt
 from flowpen_worker.claimed import carry_out
@@ -91,12 +93,24 @@ class Worker:
     async def _beat(self) -> None:
         """Also catches a cancel that was not heard, and runs that others have given up for lost."""
         held = dict(self._held)
-        own = await leases.beat(self._core.db, self.id)
+        own = await leases.beat(self._core.db, self.id, self._report())
         for run_id, interrupt in held.items():
             if own.get(run_id, True):
                 interrupt(CANCELLED if run_id in own else WORKER_LOST)
         for run_id in own.keys() - held.keys() - set(self._tasks.values()):
             await self._core.watch.give_up(run_id)  # Not even its failure could be stored.
+
+    def _report(self) -> Report:
+        settings, pool, lfx_pool = self._core.settings, self.executor.pool, self.executor.lfx_pool
+        return Report(
+            host=socket.gethostname(),
+            reported_at=now(),
+            draining=self.draining,
+            max_runs=settings.max_runs,
+            max_sandboxes=settings.max_sandboxes,
+            cold_starts=pool.starts + lfx_pool.starts,
+            sandboxes=[*pool.described(lfx=False), *lfx_pool.described(lfx=True)],
+        )
 
     async def _offer_waiting(self) -> None:
         await self._core.catalog.ready.wait()

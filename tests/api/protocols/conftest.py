@@ -15,6 +15,7 @@ def service(deployment, issuer):
     settings = {
         "PUBLIC_URL": "https://flows.example",
         "OIDC_ISSUER": issuer.url,
+        "OIDC_CLIENT_ID": "console",
         "OIDC_AUDIENCE": "flowpen",
         "OIDC_ROLE_CLAIM": "realm.groups",
         "OIDC_ROLES": "staff=runner, authors=member",

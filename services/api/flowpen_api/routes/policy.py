@@ -22,6 +22,12 @@ async def read_server_policy(core: TheCore, operator: Operator) -> Json:
     return Json(await core.tenants.server_policy())
 
 
+@router.get("/policy/ceiling")
+async def read_server_ceiling(core: TheCore, operator: Operator) -> Json:
+    """The loosest policy that the server's settings allow."""
+    return Json(core.settings.policy)
+
+
 @router.patch("/policy")
 async def change_server_policy(core: TheCore, operator: Operator, body: ServerPolicyChange) -> Json:
     return Json(await core.tenants.change_server_policy(operator, body.given()))
@@ -40,6 +46,12 @@ async def preview_server_policy(
 @router.get("/tenants/{tenant_id}/policy")
 async def read_policy(tenant: ManagedTenant) -> Json:
     return Json(tenant.policy)
+
+
+@router.get("/tenants/{tenant_id}/policy/ceiling")
+async def read_ceiling(core: TheCore, tenant: ManagedTenant) -> Json:
+    """The loosest policy that the operator allows."""
+    return Json(await core.tenants.server_policy())
 
 
 @router.patch("/tenants/{tenant_id}/policy")

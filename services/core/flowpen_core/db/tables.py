@@ -164,6 +164,8 @@ keys = Table(
     # Who has seen the key: whoever made it, or made the key that made it.
     _belongs_to("user", nullable=True, index=True),
     _column("is_session", Boolean),
+    # Of a session that the OIDC issuer vouched for: whose it is.
+    _column("subject", _TEXT, nullable=True),
     _column("expires_at", Moment),
     _column("name", _TEXT),
     _column("role", _TEXT),
@@ -546,6 +548,7 @@ workers = Table(
     metadata,
     _id(),
     _column("beats", BigInteger),
+    _column("report", JSON(none_as_null=True), nullable=True),
     _column("created_at", Moment),
 )
 
@@ -568,6 +571,7 @@ usage = Table(
     _belongs_to("tenant", primary_key=True),
     _column("day", Date, primary_key=True),
     _column("runs", BigInteger),
+    _column("failed_runs", BigInteger),
     _column("run_ms", BigInteger),
     _column("input_tokens", BigInteger),
     _column("output_tokens", BigInteger),

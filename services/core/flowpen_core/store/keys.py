@@ -83,7 +83,8 @@ class Keys:
         tenant.require_active()
         # A key can do no more than the person who made it can do now.
         role = min(row.role, row.user_role or row.role, key=RANKS.__getitem__)
-        return Caller(row.id, row.name, tenant, role, row.flow_id, row.user_id, row.is_session)
+        person = row.user_id, row.is_session, row.subject
+        return Caller(row.id, row.name, tenant, role, row.flow_id, *person)
 
     async def create(
         self,

@@ -7,6 +7,7 @@ neither clocks that differ nor a database that was away make a live worker look 
 from time import monotonic
 from typing import Any
 
+import msgspec
 from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from flowpen.errors import Unavailable
@@ -18,6 +19,7 @@ from flowpen_core.monitoring import endings
 from flowpen_core.run import WORKER_LOST, Result
 from flowpen_core.store import space, usage
 from flowpen_core.store.events import streamed_text, uncounted_bytes
+from flowpen_core.store.fleet import Report
 from flowpen_core.store.run_rows import Ending, lock_running
 
 BEATS_A_LEASE = 6
@@ -26,13 +28,16 @@ BEATS_A_LEASE = 6
 _AFTER_LOST_EVENTS = 2**30
 
 
-async def beat(db: Database, worker_id: str) -> dict[RunId, bool]:
+async def beat(db: Database, worker_id: str, report: Report | None = None) -> dict[RunId, bool]:
     """Renew a worker's lease. Gives the runs that are still its own, and which to cancel."""
 
+    told = {"report": msgspec.to_builtins(report)}
+
     def write(connection: Connection) -> dict[RunId, bool]:
-        renewal = update(workers).filter_by(id=worker_id).values(beats=workers.c.beats + 1)
+        renewal = update(workers).filter_by(id=worker_id).values(beats=workers.c.beats + 1, **told)
         if not connection.execute(renewal).rowcount:
-            connection.execute(insert(workers), {"id": worker_id, "beats": 0, "created_at": now()})
+            first = {"id": worker_id, "beats": 0, "created_at": now()}
+            connection.execute(insert(workers), first | told)
         own = select(runs.c.id, runs.c.cancel_requested)
         rows = connection.execute(own.filter_by(status="running", worker_id=worker_id))
         return {row.id: row.cancel_requested for row in rows}

@@ -14,13 +14,15 @@ from flowpen_core.ids import TenantId, now
 from flowpen_core.run import Usage
 from flowpen_core.store.changes import as_struct
 
-_SUMS = ("runs", "run_ms", "input_tokens", "output_tokens")
+_SUMS = ("runs", "failed_runs", "run_ms", "input_tokens", "output_tokens")
 
 
 class DailyUsage(Struct):
     tenant_id: TenantId
     day: date
     runs: int
+    failed_runs: int
+    """Only of flows. `runs` also counts errands, such as trial calls, which leave no history."""
     run_ms: int
     input_tokens: int
     output_tokens: int
@@ -32,6 +34,7 @@ def add(connection: Connection, run: Row[Any], tokens: Usage, *, timed: bool = T
     took_s = (moment - run.started_at).total_seconds() if timed else 0
     sums = (
         0 if run.resumes else 1,
+        int(run.status == "failed" and run.flow_id is not None),
         round(took_s * 1000),
         tokens.input_tokens,
         tokens.output_tokens,
@@ -42,7 +45,7 @@ def add(connection: Connection, run: Row[Any], tokens: Usage, *, timed: bool = T
 
 def add_tokens(connection: Connection, tenant_id: TenantId, used: Usage) -> None:
     """For work that is no run, such as embedding a document."""
-    sums = dict(zip(_SUMS, (0, 0, used.input_tokens, used.output_tokens), strict=True))
+    sums = dict(zip(_SUMS, (0, 0, 0, used.input_tokens, used.output_tokens), strict=True))
     key = {"tenant_id": tenant_id, "day": now().date()}
     connection.execute(_upsert(connection.dialect.name), key | sums)
 

@@ -79,6 +79,7 @@ def upgrade() -> None:
         "workers",
         sa.Column("id", TEXT, nullable=False),
         sa.Column("beats", sa.BigInteger(), nullable=False),
+        sa.Column("report", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_workers")),
     )
@@ -253,6 +254,7 @@ def upgrade() -> None:
         sa.Column("tenant_id", TEXT, nullable=False),
         sa.Column("day", sa.Date(), nullable=False),
         sa.Column("runs", sa.BigInteger(), nullable=False),
+        sa.Column("failed_runs", sa.BigInteger(), nullable=False),
         sa.Column("run_ms", sa.BigInteger(), nullable=False),
         sa.Column("input_tokens", sa.BigInteger(), nullable=False),
         sa.Column("output_tokens", sa.BigInteger(), nullable=False),
@@ -635,6 +637,7 @@ def upgrade() -> None:
         sa.Column("flow_id", TEXT, nullable=True),
         sa.Column("user_id", TEXT, nullable=True),
         sa.Column("is_session", sa.Boolean(), nullable=False),
+        sa.Column("subject", TEXT, nullable=True),
         sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("name", TEXT, nullable=False),
         sa.Column("role", TEXT, nullable=False),
