@@ -4,8 +4,9 @@ import { h } from "../lib/dom.js";
 import { t } from "../lib/i18n.js";
 import { markdown } from "../playground/markdown.js";
 import { section } from "../ui/page.js";
+import { referringControls } from "./field-controls.js";
 import { liveForm, mergedChange } from "./live-form.js";
-import { referencesFor, referringControls } from "./references.js";
+import { referencesFor } from "./references.js";
 
 const INPUT_TYPES = [
   "text",

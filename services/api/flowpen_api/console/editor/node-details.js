@@ -3,6 +3,7 @@
 import { lookOf } from "../canvas/looks.js";
 import { problemList } from "../flows/words.js";
 import { fill, h } from "../lib/dom.js";
+import { asSentence } from "../lib/format.js";
 import { t, translatedName } from "../lib/i18n.js";
 import { button, iconButton } from "../ui/button.js";
 import { withCode } from "../ui/form/fields.js";
@@ -12,27 +13,33 @@ import { notice } from "../ui/states.js";
 import { codeForm, fieldsForm, settingsForm } from "./node-forms.js";
 
 /** Gives `{ content, update }`. `update` shows what a change in these forms has led to. */
-export function nodeDetails(draft, node, { edits, reveal, debug, variables, signal }) {
+export function nodeDetails(draft, node, { edits, reveal, debug, openNeeds, variables, signal }) {
   const canChange = draft.takes("configure");
   const fields = fieldsForm(draft, node, variables, signal);
   const code = node.code !== null && canChange && codeForm(draft, node, signal);
-  const trouble = h(".form-failure");
+  const trouble = h(".form-failure.stack");
   const connections = h("div");
   const look = lookOf(node);
   const title = h("h2.clip");
 
   function update() {
-    const { problems, warnings } = draft.view;
+    const { problems, warnings, needs } = draft.view;
     const own = problems.filter((each) => each.node === node.id);
-    const isShown = (problem) => problem.code.startsWith("missing_") && !problem.field;
-    const placed = own.filter((problem) => !isShown(problem));
-    const left = fields.showProblems(placed);
-    const rest = [...own.filter(isShown), ...(code ? code.showProblems(left) : left)];
+    const lacks = own.filter((problem) =>
+      needs.some(({ kind }) => problem.code === `missing_${kind}`),
+    );
+    const left = fields.showProblems(own.filter((problem) => !lacks.includes(problem)));
+    const rest = code ? code.showProblems(left) : left;
     const notes = warnings.filter((each) => each.node === node.id);
     const listed = (tone, list) =>
       list.length > 0 && notice(tone, problemList(list.map(({ message }) => ({ message }))));
     fill(title, translatedName(draft.node(node.id)?.title));
-    fill(trouble, listed("warning", rest), listed("info", notes));
+    fill(
+      trouble,
+      lacks.map((problem) => lack(problem, openNeeds)),
+      listed("warning", rest),
+      listed("info", notes),
+    );
     fill(connections, connectionList(draft, node, edits, reveal));
   }
 
@@ -74,6 +81,12 @@ export function nodeDetails(draft, node, { edits, reveal, debug, variables, sign
       h("details", h("summary", t("Settings")), settingsForm(draft, node, signal).element),
   ];
   return { content, update };
+}
+
+/** The server's remedy is a call to the API. Here there is a tab for it. */
+function lack({ message }, openNeeds) {
+  const link = h("button.link", { onclick: openNeeds }, t("See what it needs"));
+  return notice("warning", asSentence(message.split("; ")[0]), " ", link);
 }
 
 function connectionList(draft, node, edits, reveal) {

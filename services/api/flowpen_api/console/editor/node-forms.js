@@ -2,8 +2,9 @@
 
 import { t, translatedName } from "../lib/i18n.js";
 import { textControl } from "../ui/form/controls.js";
+import { referringControls } from "./field-controls.js";
 import { liveForm, mergedChange } from "./live-form.js";
-import { referencesFor, referringControls } from "./references.js";
+import { referencesFor } from "./references.js";
 
 export function fieldsForm(draft, node, variables, signal) {
   const { view } = draft;

@@ -129,7 +129,7 @@ function codeSection(nodes, link) {
     h(
       ".item",
       h("span.item-icon.neutral", icon("code")),
-      h(".grow", link(node.id), h("small.clip", node.id)),
+      h(".grow", link(node.id), h("small.clip", node.type)),
     );
   return section(
     { title: t("Custom code"), hint },

@@ -30,10 +30,11 @@ export default async function workspace({ params, query, signal }) {
   let lastRun = null;
   let hasFollowed = false;
 
+  const openNeeds = () => tabRow.select("needs");
   const edits = editsOf(draft, { select: reveal, canvas: () => canvas });
   const canvas = createCanvas(draft, { edits, onSelect: select, signal });
   const drawer = debugDrawer(draft, { lastRun: () => lastRun, signal });
-  const details = detailsPanel(draft, { edits, reveal, debug: drawer.open });
+  const details = detailsPanel(draft, { edits, reveal, debug: drawer.open, openNeeds });
   const chat = playground(draft.id, {
     signal,
     beforeRun: () => saveToRun(draft),
@@ -42,7 +43,7 @@ export default async function workspace({ params, query, signal }) {
       canvas.showRun(record);
     },
     titleOf: (id) => draft.node(id)?.title,
-    openNeeds: () => tabRow.select("needs"),
+    openNeeds,
   });
   const panels = {
     run: chat.element,
