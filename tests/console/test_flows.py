@@ -178,7 +178,7 @@ def test_editing_an_imported_flow_changes_only_what_was_touched(console, admin):
     assert admin.get(f"/flows/{flow_id}/export")["data"] == before
 
 
-def test_a_change_that_a_colleague_has_overtaken_is_put_on_top_of_theirs(console, admin):
+def test_saving_loses_neither_a_colleagues_change_nor_a_refused_one(console, admin):
     flow_id = admin.add(HELLO)
     page = console.sign_in(admin, f"/flows/{flow_id}")
     node(page, "say").click()
@@ -195,6 +195,12 @@ def test_a_change_that_a_colleague_has_overtaken_is_put_on_top_of_theirs(console
 
     console.sees("Saved as version 3.")
     assert admin.run(flow_id)["text"] == "Mine: theirs"
+
+    console.allow_refusals(422)
+    page.get_by_text("Settings", exact=True).click()
+    console.fill("Time limit in seconds", "0")
+    console.press("Save")
+    console.sees("Nothing was saved.")
 
 
 def test_what_a_flow_or_a_model_writes_stays_text_and_loads_nothing(console, admin, model):

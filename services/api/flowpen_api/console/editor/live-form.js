@@ -3,7 +3,7 @@
 import { fill, h } from "../lib/dom.js";
 import { fieldsOf } from "../ui/form/fields.js";
 import { notice } from "../ui/states.js";
-import { messageOf } from "../ui/toast.js";
+import { messageOf, toast } from "../ui/toast.js";
 
 const PAUSE_MS = 450;
 
@@ -42,26 +42,32 @@ export function liveForm(draft, { schema, values, control, operationsFor, signal
     // Half-typed JSON reads as empty, and must not clear its field.
     const isBroken = (input) => input.validity.customError || input.validity.badInput;
     const broken = [...element.elements].find(isBroken);
-    if (broken) {
-      delete element.dataset.pending;
-      return fill(failure, notice("danger", broken.validationMessage));
-    }
+    if (broken) return settle(broken.validationMessage);
     const now = fields.read();
     for (const name of Object.keys(schema.properties)) {
       if (JSON.stringify(now[name]) !== JSON.stringify(first[name])) touched.add(name);
     }
     if (!touched.size) return settle();
     const changes = Object.fromEntries([...touched].map((name) => [name, now[name]]));
-    draft.apply(operationsFor(changes), element).then(() => settle(), settle);
+    draft.apply(operationsFor(changes), element).then(
+      () => settle(),
+      (error) => settle(messageOf(error)),
+    );
   }
 
-  function settle(error) {
+  function settle(refusal) {
     if (timer === null) delete element.dataset.pending;
-    fill(failure, error && notice("danger", messageOf(error)));
+    draft.refusedForms.delete(element);
+    if (refusal && signal.aborted) toast(refusal, "danger");
+    else if (refusal) draft.refusedForms.add(element);
+    fill(failure, refusal && notice("danger", refusal));
   }
 
   draft.addEventListener("flush", flush, { signal });
-  signal.addEventListener("abort", flush);
+  signal.addEventListener("abort", () => {
+    draft.refusedForms.delete(element);
+    flush();
+  });
   return { element, showProblems: fields.showProblems };
 }
 

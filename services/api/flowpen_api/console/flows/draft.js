@@ -10,6 +10,8 @@ addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault
 
 /** Fires "change", whose `detail` is the `source` that made the change, if it had one. */
 export class Draft extends EventTarget {
+  /** The forms that hold something which could not be applied. */
+  refusedForms = new Set();
   #steps = [];
   #undone = [];
   #queue = Promise.resolve();

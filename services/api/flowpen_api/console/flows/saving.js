@@ -7,6 +7,10 @@ import { toast } from "../ui/toast.js";
 /** Resolves to whether nothing is left unsaved. */
 export async function save(draft, options = {}) {
   await draft.settled();
+  if (draft.refusedForms.size) {
+    toast(t("Nothing was saved. Correct the error under Details first."), "danger");
+    return false;
+  }
   if (!draft.isChanged) return true;
   try {
     await draft.save(options);
