@@ -43,9 +43,10 @@ def split(content: bytes) -> list[bytes]:
 
 
 def opened(content: bytes) -> Opened:
-    document = parse(content) if is_json(content) else None
-    if not isinstance(document, dict) or _is_another_format(document):
+    parsed = parse(content) if is_json(content) else None
+    if not isinstance(parsed, dict) or _is_another_format(parsed):
         return Opened(content, {})
+    document: dict[str, Any] = parsed
     fields = {name: value for name, value in document.items() if name != "data"}
     match data := document.get("data"):
         case {"file": str(text)}:

@@ -34,7 +34,7 @@ _CAN_BE_UNSET = {"endpoint_name", "action_name", "action_description", "icon", "
 
 def labels_in(fields: dict[str, Any]) -> dict[str, Any]:
     """Those among the fields of a flow in Langflow's shape. Null unsets what can be unset."""
-    labels = {}
+    labels: dict[str, Any] = {}
     for name in _TYPES.keys() & fields.keys():
         if name in _CAN_BE_UNSET and fields[name] in (None, ""):
             labels[name] = None
