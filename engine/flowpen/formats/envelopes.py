@@ -43,15 +43,14 @@ def split(content: bytes) -> list[bytes]:
 
 
 def opened(content: bytes) -> Opened:
-    parsed = parse(content) if is_json(content) else None
-    if not isinstance(parsed, dict) or _is_another_format(parsed):
+    document = parse(content) if is_json(content) else None
+    if not isinstance(document, dict) or _is_another_format(document):
         return Opened(content, {})
-    document: dict[str, Any] = parsed
     fields = {name: value for name, value in document.items() if name != "data"}
     match data := document.get("data"):
+        case {"file": str(), "nodes": nodes} if nodes:
+            raise BadFlow("this flow is in `data.file`, and cannot take Langflow's nodes too")
         case {"file": str(text)}:
-            if data.get("nodes"):
-                raise BadFlow("this flow is in `data.file`, and cannot take Langflow's nodes too")
             return Opened(text.encode(), fields)
         case dict() if _is_another_format(data):
             return Opened(json.dumps(data).encode(), fields)
