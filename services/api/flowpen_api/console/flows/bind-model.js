@@ -2,16 +2,13 @@
 
 import { api } from "../lib/api.js";
 import { t } from "../lib/i18n.js";
+import { makerOf } from "../pages/models/form.js";
 import { formDialog } from "../ui/dialog.js";
 
 const NEW = "";
 
 export async function bindModel(need) {
-  const [providers, description] = await Promise.all([
-    api.get("/providers"),
-    api.get("/openapi.json"),
-  ]);
-  const kinds = description.components.schemas.NewProvider.properties.kind.enum;
+  const [providers, kinds] = await Promise.all([api.get("/providers"), api.get("/provider-kinds")]);
   let added = null;
 
   async function submit({ to, model, ...provider }) {
@@ -52,7 +49,9 @@ function schemaFor(need, providers, kinds) {
     properties: {
       to: { title: t("Provider"), anyOf },
       name: ofNew(t("Name")),
-      kind: ofNew(t("Kind"), { enum: kinds }),
+      kind: ofNew(t("Kind"), {
+        anyOf: kinds.map(({ kind }) => ({ const: kind, title: makerOf(kind) })),
+      }),
       base_url: ofNew(t("Base URL"), {
         format: "uri",
         description: t("Leave it empty for the maker's own address."),
