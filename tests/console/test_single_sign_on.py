@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from tests.support.browser import Console
 from tests.support.issuer import Issuer
-from tests.support.service import PATIENCE_S, Service
+from tests.support.service import PATIENCE_S, Service, require_sandbox
 from tests.support.web import Site
 
 
@@ -34,6 +34,7 @@ class Proxy(Site):
 
 
 def test_a_person_signs_in_at_the_issuer_and_lands_where_they_were_going(browser, tmp_path):
+    require_sandbox()
     with Issuer() as issuer, Proxy() as proxy:
         settings = {"OIDC_CLIENT_ID": "console", "OIDC_CLIENT_SECRET": "a:secret"}
         settings |= {"PUBLIC_URL": proxy.url, "OIDC_ISSUER": issuer.url, "OIDC_TENANT": "default"}

@@ -65,7 +65,10 @@ export async function policyView(scope) {
       const flows = previews[index];
       return switchCard(each, policy[each.name], flows, { isLocked, scope, tenants, change });
     };
-    fill(content, own.map(card));
+    const caveat = t(
+      "Flows that call a listed flow, or use a plugin or an MCP command, are not listed.",
+    );
+    fill(content, own.map(card), h("small", caveat));
   }
 
   async function change(setting, value) {
