@@ -87,11 +87,7 @@ LFX_BUILTIN = Case(
     str.upper,
     "text_input",
 )
-LFX_CUSTOM = _custom(
-    "lfx-custom",
-    "from lfx.utils.util import unescape_string\n",
-    "unescape_string(self.text).upper()",
-)
+LFX_CUSTOM = _custom("lfx-custom", "from lfx.graph import Graph\n", "Graph and self.text.upper()")
 ON_LFX = (LFX_BUILTIN, LFX_CUSTOM)
 _DOUBLED = " ".join(str(2**power) for power in range(1, TOOL_CALLS + 1))
 AGENT = Case("agent", _agent, lambda question: f"{question}: {_DOUBLED}", "input_value")

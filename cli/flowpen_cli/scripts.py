@@ -8,7 +8,7 @@ from flowpen.errors import BadFlow, RunError
 from flowpen.formats.documents import text_of
 from flowpen.imports import parse_code
 from flowpen.limits import MAX_FILE_BYTES
-from flowpen.needs import Need
+from flowpen.needs import lfx_need
 from flowpen_core.errand import Errand, Perform, calling
 from flowpen_core.policy import CodeUse
 
@@ -20,7 +20,7 @@ async def file_built_by(content: bytes, perform: Perform) -> bytes:
     script = text_of(content)
     for_lfx = any(map(_imports_a_graph, ast.walk(parse_code(script, _NODE))))
     flow = calling("flowpen.scripts:build", {"script": script, "for_lfx": for_lfx}, "document")
-    needs = (Need("lfx", "lfx", _NODE),) if for_lfx else ()
+    needs = (lfx_need("", _NODE),) if for_lfx else ()
     use = CodeUse(_NODE, digest_of(script))
     try:
         outputs = await perform(Errand(flow, (use,), needs=needs, max_answer_bytes=MAX_FILE_BYTES))

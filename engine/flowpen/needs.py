@@ -10,6 +10,7 @@ from flowpen import registry
 from flowpen.errors import Problem, RunError
 from flowpen.flow import LFX, VARIABLES, Flow
 from flowpen.llm import ModelChoice
+from flowpen.on_lfx.builtins import bundle_of
 
 NeedKind = Literal["model", "variable", "package", "program", "tool", "flow", "knowledge", "lfx"]
 
@@ -52,6 +53,11 @@ def programs_among(names: list[str]) -> dict[str, list[str]]:
 def missing_program(need: Need) -> Problem:
     message = f"needs the program '{need.name}', which the sandbox does not have"
     return Problem("missing_program", message, need.node)
+
+
+def lfx_need(builtin: str, node_id: str) -> Need:
+    """Its name is the requirement that brings the built-in. Custom code names none."""
+    return Need("lfx", (builtin and bundle_of(builtin)) or "lfx", node_id, component=builtin)
 
 
 def require_programs(flow: Flow) -> None:

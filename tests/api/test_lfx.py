@@ -7,6 +7,7 @@ import pytest
 from bench.exports import Export
 from tests.support.deployments import in_containers
 from tests.support.langflow import agent_with, connect, prompt, reply
+from tests.support.mcp_server import STDIO_SERVER
 from tests.support.model_server import Reply, vector_of
 from tests.support.service import HELLO
 from tests.support.with_lfx import serving_lfx
@@ -259,6 +260,42 @@ def test_embeddings_come_from_the_tenants_provider(team, asked):
     connect(flow, embedder, last, "other")
     reply(flow, last)
     assert json.loads(answer(team, flow)) == pytest.approx(vector_of("hello"))
+
+
+def test_an_editor_gets_the_forms_that_lfx_gives(team):
+    code = INTERNALS.replace("{body}", "return self.text")
+    made = team.post("/custom_component", {"code": code})
+    assert made["type"] == "Probe" and made["data"]["template"]["token"]["password"]
+
+    template = Export().add("TextOperations").body["template"]
+    change = {"field": "operation", "field_value": [{"name": "Word Count"}], "template": template}
+    form = team.post("/custom_component/update", {"code": template["code"]["value"], **change})
+    assert [each["method"] for each in form["outputs"]] == ["get_data"]
+    assert form["template"]["count_words"]["show"]
+
+
+def test_a_component_keeps_and_reads_the_chat_history(team):
+    flow = Export()
+    body = (
+        "from langflow.memory import aget_messages, astore_message; "
+        "ids = {'session_id': self.graph.session_id, 'sender': 'Machine'}; "
+        "await astore_message(Message(text=self.text, sender_name='Probe', **ids)); "
+        "found = await aget_messages(sender_name='Probe', order='ASC', **ids); "
+        "return ' '.join(each.text for each in found)"
+    )
+    flow_id = team.add(chat_through(flow, probe(flow, body), "text").to_bytes())
+    texts = [team.run(flow_id, text, session_id="one")["text"] for text in "ab"]
+    assert texts == ["a", "a b"]
+
+
+def test_our_mcp_client_works_beside_lfx(team):
+    command = json.dumps({"command": "python", "args": ["-c", STDIO_SERVER]})
+    nodes = {
+        "server": {"use": "mcp_command", "code": command, "with": {"tool": "whoami"}},
+        "id": {"use": "lfx", "with": {"entry": "CreateListComponent", "methods": {"list": None}}},
+    }
+    run = team.run(team.add(json.dumps({"flowpen": 1, "nodes": nodes}).encode()))
+    assert run["status"] == "succeeded", run["error"]
 
 
 def test_the_sandbox_guards_lfx_too(team, model):

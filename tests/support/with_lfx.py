@@ -8,7 +8,10 @@ from tests.support import oracle
 from tests.support.service import FLOWPEN, PATIENCE_S, Service, require_sandbox
 
 # No component of these tests imports them, and they are a third of the set.
-_UNUSED = ("onnxruntime", "magika", "uvloop", "setuptools", "openpyxl", "watchfiles")
+_UNUSED = (
+    *("onnxruntime", "magika", "uvloop", "setuptools", "openpyxl", "watchfiles", "google"),
+    *("openai", "langchain_openai", "lfx_openai", "tiktoken", "gunicorn", "httptools"),
+)
 
 
 def flowpen(service, *arguments, expect=0):

@@ -5,8 +5,7 @@ from flowpen.component import Context, Outputs, doc
 from flowpen.flow import Node
 from flowpen.langflow_nodes import LangflowNode
 from flowpen.llm import MODEL_KEY
-from flowpen.needs import Need
-from flowpen.on_lfx.builtins import bundle_of
+from flowpen.needs import Need, lfx_need
 from flowpen.tools.spec import Offer
 
 
@@ -27,8 +26,7 @@ class Lfx(LangflowNode):
 
     @classmethod
     def needs(cls, node: Node) -> Iterable[Need]:
-        builtin = "" if node.code else node.params.get("entry", "")
-        yield Need("lfx", bundle_of(builtin) or "lfx", node.id, component=builtin)
+        yield lfx_need("" if node.code else node.params.get("entry", ""), node.id)
         yield from super().needs(node)
 
     async def offers(self, context: Context) -> tuple[Offer, ...]:

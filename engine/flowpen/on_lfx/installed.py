@@ -10,12 +10,14 @@ from typing import Any
 
 import lfx
 import msgspec
+from lfx.custom.custom_component.component import Component
 
 from flowpen.errors import RunError
 from flowpen.on_lfx import INDEX
 from flowpen.on_lfx.survey import Place
 
 SITE = Path(lfx.__file__).parent.parent
+_ready: dict[type, Any] = {}
 _DECLARED_METHOD = re.compile(r"""method["']?\s*+[=:]\s*+["'](\w++)""")
 
 
@@ -28,6 +30,23 @@ def builtin_class(name: str) -> Any:
     if name not in index():
         raise RunError(f"the installed lfx has no {name}", code="missing_lfx")
     return getattr(import_module(index()[name].module), name)
+
+
+def prepare(kind: Any) -> None:
+    """In the parent. Making a component copies each input twice, which is most of a short run."""
+    methods_of(kind)
+    if kind.__init__ is Component.__init__:
+        _ready[kind] = kind(_code=source_of(kind))
+
+
+def new_component(kind: Any, **identity: Any) -> Any:
+    """Each fork has its own copy of those that the parent made, and uses each once."""
+    if (component := _ready.pop(kind, None)) is None:
+        return kind(**identity)
+    vars(component).update(identity, _Component__config=identity, _outputs_map={})
+    component.map_outputs()
+    component._set_output_types(list(component._outputs_map.values()))
+    return component
 
 
 @cache

@@ -82,7 +82,7 @@ def _component(node: "Lfx", vertex: Vertex, paths: dict[str, list[str]]) -> Any:
     params |= as_values(paths, kind)
     params |= {name: lent_model(each, vertex) for name, each in node.models.items()}
     identity = {"_id": vertex.id, "_user_id": vertex.graph.user_id, "_code": source}
-    component = kind(_vertex=vertex, _parameters=params, **identity)
+    component = installed.new_component(kind, _vertex=vertex, _parameters=params, **identity)
     if isinstance(component, Component):
         component.set_event_manager(Events(vertex))
         component.set_attributes(params)

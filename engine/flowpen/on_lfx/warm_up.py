@@ -1,8 +1,12 @@
 """Loads lfx in a sandbox's parent, with no tenant data, so that forks start quickly."""
 
+import builtins
 from collections.abc import Iterable
 from contextlib import suppress
 from importlib import import_module
+from typing import Any
+
+from lfx.custom import validate
 
 from flowpen.flow import LFX_CODE, Fields, Node, Ref
 from flowpen.on_lfx import installed, runner  # noqa: F401
@@ -42,8 +46,7 @@ def preload(names: Iterable[str]) -> None:
                 import_module(module)
         with suppress(Exception):
             if place:
-                installed.methods_of(kind := installed.builtin_class(name))
-                kind(_code=installed.source_of(kind))
+                installed.prepare(installed.builtin_class(name))
 
 
 def _is_in_set(module: str) -> bool:
@@ -52,5 +55,14 @@ def _is_in_set(module: str) -> bool:
     return is_public and (installed.SITE / parts[0]).is_dir()
 
 
+def _import(name: str, *arguments: Any, **options: Any) -> Any:
+    """lfx's loader takes `langflow` for `lfx` only at the top of a source, not in methods."""
+    if name.partition(".")[0] == "langflow":
+        name = "lfx" + name.removeprefix("langflow")
+    return builtins.__import__(name, *arguments, **options)
+
+
+# Each custom component's globals start as a copy of that module's.
+vars(validate)["__builtins__"] = vars(builtins) | {"__import__": _import}
 keep_history_with_the_run()
 preload(_USUAL)

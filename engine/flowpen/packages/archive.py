@@ -72,13 +72,20 @@ def _files_in(folder: Path) -> Files:
 def unpack(source: io.BufferedIOBase, target: str) -> None:
     """A build script may have written the archive. Links come last, so nothing goes through one."""
     links = {}
+    last_folder: list[str] = []
     (folder := Path(target)).mkdir()
-    with gzip.GzipFile(fileobj=source) as zipped, tarfile.open(fileobj=zipped, mode="r|") as tar:
+    with (
+        gzip.GzipFile(fileobj=source) as zipped,
+        tarfile.open(fileobj=zipped, mode="r|", bufsize=_BUFFER) as tar,
+    ):
         for number, entry in enumerate(tar):
             parts = entry.name.split("/")
             if number >= MAX_FILES or len(parts) > 64 or {"", ".", ".."}.intersection(parts):
                 raise ValueError(f"it holds the path {entry.name!r:.200}")
-            (path := folder / entry.name).parent.mkdir(parents=True, exist_ok=True)
+            path = folder / entry.name
+            if parts[:-1] != last_folder:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                last_folder = parts[:-1]
             if entry.issym():
                 links[path] = entry.linkname
             elif entry.isreg() and (content := tar.extractfile(entry)):

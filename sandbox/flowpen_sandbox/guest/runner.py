@@ -101,7 +101,7 @@ async def _run(job: Job, token: str, wire: Wire, inherited_kb: int) -> bool:
     if has_code := job.has_code():
         scratch.renew(token, was_guarded=landlock.IN_FORCE)
     if limits.lfx:
-        with_lfx.choose_mcp(job)
+        sys.meta_path.insert(0, with_lfx.OurMcpOnDemand(limits.lfx))
     problem = activate(job.packages) if job.packages else None
     outcome = Outcome(error=problem) if problem else await execute(job, wire)
     if os.getpid() != pid:

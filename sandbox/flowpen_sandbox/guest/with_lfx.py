@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module, machinery, util
 
-from flowpen.host import Job
 from flowpen.on_lfx import site_of
 from flowpen_sandbox.guest import SCRATCH_DESCRIPTOR, scratch
 
 WARM_UP = "flowpen.on_lfx.warm_up"
 OUR_MCP = "flowpen.tools.mcp.connection"
 """It needs a later release of the MCP SDK than lfx does."""
+_USE_MCP = (OUR_MCP, "flowpen.tools.mcp.links")
 
 _SETTINGS = {
     "DO_NOT_TRACK": "true",
@@ -47,11 +47,19 @@ def somewhere_to_write() -> Iterator[None]:
         scratch.remove(token)
 
 
-def choose_mcp(job: Job) -> None:
-    """In a run's own process: if it reaches MCP servers through us, it gets our SDK."""
-    if OUR_MCP in job.libraries and (spec := machinery.PathFinder.find_spec("mcp", sys.path[1:])):
-        for name in [name for name in sys.modules if name.partition(".")[0] == "mcp"]:
-            del sys.modules[name]
+class OurMcpOnDemand:
+    """An import hook for a run's process: once it reaches MCP servers through us, `mcp` is ours."""
+
+    def __init__(self, digest: str) -> None:
+        self._site = site_of(digest)
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name not in _USE_MCP or self not in sys.meta_path:
+            return
+        sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
+        spec = machinery.PathFinder.find_spec("mcp", [at for at in sys.path if at != self._site])
+        assert spec and spec.loader
+        for loaded in [each for each in sys.modules if each.partition(".")[0] == "mcp"]:
+            del sys.modules[loaded]
         sys.modules["mcp"] = module = util.module_from_spec(spec)
-        assert spec.loader
         spec.loader.exec_module(module)

@@ -16,7 +16,7 @@ from flowpen.formats.documents import check_nesting
 from flowpen.formats.langflow import forms
 from flowpen.formats.langflow.builtin_forms import form_of_builtin, offers_of_form
 from flowpen.formats.langflow.builtins import NATIVE
-from flowpen.formats.langflow.custom_code import names
+from flowpen.formats.langflow.custom_code import names, read_custom_code
 from flowpen.formats.langflow.export import CODE, class_name_in, read_node
 from flowpen.formats.langflow.forms import Form
 from flowpen.formats.langflow.known_code import KnownCode, recognise
@@ -24,9 +24,11 @@ from flowpen.formats.langflow.parameters import saved_value
 from flowpen.formats.langflow.tools_metadata import with_tools
 from flowpen.formats.library import Added
 from flowpen.imports import parse_code, required_imports
-from flowpen_core.catalog.inspection import Described, asking, checked_answer, runnable_code
+from flowpen.needs import lfx_need
+from flowpen.on_lfx import builtins as long_tail
+from flowpen_core.catalog.inspection import ANSWER, Described, asking, checked_answer
 from flowpen_core.core import Core
-from flowpen_core.errand import NODE, Errand
+from flowpen_core.errand import NODE, Errand, calling
 from flowpen_core.policy import CodeUse, refusals
 from flowpen_core.store.flow_files import in_turn
 from flowpen_core.tenant import Caller
@@ -54,7 +56,7 @@ async def describe(core: Core, caller: Caller, code: str, previous: Form | None)
     """The code's node, with the values of the node that it replaces."""
     check_nesting(previous)
     subject = _Subject.of(caller, code, previous)
-    if subject.known:
+    if subject.known and not subject.installed_copy:
         described = _built_in(subject.known)
         if previous:
             # A prompt's variables are fields that only the node has.
@@ -80,7 +82,7 @@ async def refresh(
     """The code's node, once the component has answered to a change of one field."""
     check_nesting([template, value])
     subject = _Subject.of(caller, code, previous)
-    if subject.known:
+    if subject.known and not subject.installed_copy:
         form = _built_in(subject.known).form | {
             "template": forms.with_value(template, field, value)
         }
@@ -113,11 +115,29 @@ class _Subject:
             return cls(caller, added.source, added.class_name, use, known, added)
         return cls(caller, normalised(code), wish, use, known, None)
 
+    @property
+    def installed_copy(self) -> str:
+        """The class that lfx has for it, if it is a built-in with no native version."""
+        if not self.known or self.known.class_name in NATIVE:
+            return ""
+        name = long_tail.todays_name(self.known.class_name)
+        return name if long_tail.bundle_of(name) is not None else ""
+
+    def _errand(self, question: str, arguments: dict[str, Any]) -> Errand:
+        on_lfx, by_admin = f"flowpen.on_lfx.editor:{question}", self.caller.role == "admin"
+        if name := self.installed_copy:
+            flow = calling(on_lfx, arguments | {"code": "", "class_name": name}, ANSWER)
+            uses = (self.use,) if name in long_tail.RUN_CODE else ()
+            return Errand(flow, uses, by_admin, (lfx_need(name, NODE),))
+        custom = read_custom_code(self.source, NODE)
+        arguments = arguments | {"class_name": custom.choose_class(self.class_name)}
+        if custom.runs_as == "lfx":
+            flow = calling(on_lfx, arguments | {"code": self.source}, ANSWER, custom.packages)
+            return Errand(flow, (self.use,), by_admin, (lfx_need("", NODE),))
+        return Errand(asking(question, self.source, custom, **arguments), (self.use,), by_admin)
+
     async def ask(self, core: Core, question: str, **arguments: Any) -> Described:
-        custom = await in_turn(self.caller.tenant, lambda: runnable_code(self.source))
-        class_name = custom.choose_class(self.class_name)
-        flow = asking(question, self.source, custom, class_name=class_name, **arguments)
-        errand = Errand(flow, (self.use,), by_admin=self.caller.role == "admin")
+        errand = await in_turn(self.caller.tenant, lambda: self._errand(question, arguments))
         outputs = await core.errands.perform(self.caller.tenant, errand)
         return await in_turn(self.caller.tenant, lambda: checked_answer(outputs, self.source)[0])
 

@@ -14,7 +14,7 @@ from flowpen.formats.langflow.custom_code import CustomCode, read_custom_code
 from flowpen.formats.langflow.export import read_node
 from flowpen_core.errand import NODE, calling
 
-_ANSWER = "components"
+ANSWER = "components"
 _Name = Annotated[str, Meta(min_length=1, max_length=200)]
 
 
@@ -36,7 +36,7 @@ def runnable_code(source: str) -> CustomCode:
     """What parsing tells of the code. Raises `BadFlow` if it cannot run here."""
     custom = read_custom_code(source, NODE)
     if custom.runs_as == "lfx":
-        message = f"its code runs on lfx, and so only as a node of a flow: {custom.reason}"
+        message = f"its code needs lfx, which only flows can use: {custom.reason}"
         raise BadFlow(message, code="unsupported_component", node=NODE)
     return custom
 
@@ -44,7 +44,7 @@ def runnable_code(source: str) -> CustomCode:
 def asking(function: str, source: str, custom: CustomCode, **arguments: Any) -> Flow:
     """The flow that puts a question of `flowpen.compat.editor` to the code."""
     arguments |= {"code": source, "sdk": custom.sdk}
-    return calling(f"flowpen.compat.editor:{function}", arguments, _ANSWER, custom.packages)
+    return calling(f"flowpen.compat.editor:{function}", arguments, ANSWER, custom.packages)
 
 
 def checked_answer(outputs: dict[str, Any], source: str) -> list[Described]:
@@ -52,7 +52,7 @@ def checked_answer(outputs: dict[str, Any], source: str) -> list[Described]:
     try:
         check_nesting(outputs)
         answer = msgspec.convert(
-            outputs.get(_ANSWER), Annotated[list[Described], Meta(min_length=1)]
+            outputs.get(ANSWER), Annotated[list[Described], Meta(min_length=1)]
         )
         for each in answer:
             msgspec.convert(each.form, _Form)
