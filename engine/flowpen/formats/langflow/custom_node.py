@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from flowpen.flow import Const, Fields, Node
 from flowpen.formats.langflow.given import given_to, values_of
-from flowpen.formats.langflow.resolution import Resolved
+from flowpen.formats.langflow.resolved import Resolved
 from flowpen.formats.langflow.settings import MISSING_EDGE, Settings
 from flowpen.formats.langflow.tools_metadata import edits_of, own_name
 from flowpen.tools.spec import ToolEdit, ToolMode

@@ -13,7 +13,7 @@ from flowpen.flow import LFX, LFX_CODE, Binding, Const, Node
 from flowpen.formats.langflow.custom_node import tool_edits
 from flowpen.formats.langflow.given import given_to
 from flowpen.formats.langflow.known_code import KnownCode
-from flowpen.formats.langflow.resolution import Resolved
+from flowpen.formats.langflow.resolved import Resolved
 from flowpen.formats.langflow.settings import Settings
 from flowpen.tools.spec import ToolMode
 

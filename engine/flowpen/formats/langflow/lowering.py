@@ -26,7 +26,7 @@ from flowpen.formats.langflow.cycles import Cycle
 from flowpen.formats.langflow.export import Field
 from flowpen.formats.langflow.layout import Layout
 from flowpen.formats.langflow.links import MODEL
-from flowpen.formats.langflow.resolution import Resolved
+from flowpen.formats.langflow.resolved import Resolved
 from flowpen.formats.langflow.scopes import Scope
 from flowpen.formats.langflow.settings import Budget, Settings, chained, first_of
 from flowpen.formats.langflow.tool_node import lower_tools

@@ -7,7 +7,8 @@ from flowpen.errors import BadFlow, Problem
 from flowpen.formats.langflow.groups import Drawing
 from flowpen.formats.langflow.layout import Layout
 from flowpen.formats.langflow.links import Link
-from flowpen.formats.langflow.resolution import Resolved, link_of
+from flowpen.formats.langflow.resolution import link_of
+from flowpen.formats.langflow.resolved import Resolved
 from flowpen.formats.langflow.strays import Span, strays
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from flowpen.errors import BadTweak
 from flowpen.formats.langflow.export import SavedEdge
-from flowpen.formats.langflow.resolution import Resolved
+from flowpen.formats.langflow.resolved import Resolved
 from flowpen.formats.source import Tweaks
 from flowpen.validation import choices, shown
 
