@@ -106,7 +106,7 @@ def _adopted(folder: Path, archive: IO[bytes]) -> Environment:
     if (size := pack_files(survey.files(), archive)) > _MOST_MB * MB:
         raise RunError(f"{site} holds more than {_MOST_MB:,} MB", code="disk_limit")
     archive.seek(0)
-    digest = hashlib.file_digest(archive, "sha256").hexdigest()  # type: ignore[arg-type]
+    digest = hashlib.file_digest(archive, "sha256").hexdigest()  # type: ignore[call-overload]
     return Environment(new_id(), digest, survey.contents(size))
 
 

@@ -39,7 +39,7 @@ def failure_of(error: BaseException, node_id: str) -> RunError:
         code = _code_of(error)
     # Lone surrogates, which Python's own messages can hold, cannot be sent as UTF-8.
     message = (cut(message, _MAX_MESSAGE_LENGTH) + _place(error)).encode(errors="replace").decode()
-    if module := _lacking_package(error):
+    if module := lacking_package(error):
         message, code = f"{message}; {remedy_for(module)}", "missing_package"
     return RunError(message, code=code, node=node_id)
 
@@ -50,7 +50,7 @@ def _summary(error: BaseException) -> str:
     return "".join(dropwhile(lambda line: line.startswith(" "), lines)).strip()
 
 
-def _lacking_package(error: BaseException | None) -> str | None:
+def lacking_package(error: BaseException | None) -> str | None:
     """Libraries often raise an ImportError of their own from the first one."""
     for _ in range(_MAX_CAUSES):
         if not isinstance(error, ImportError):

@@ -68,7 +68,8 @@ class OwnModel(Component):
 """
 
 SCRIPT = """
-from lfx import components as cp
+from lfx.components.input_output import ChatInput, ChatOutput
+from lfx.components.models_and_agents import PromptComponent
 from lfx.custom import Component
 from lfx.graph import Graph
 from lfx.io import IntInput, MessageTextInput, Output
@@ -85,10 +86,10 @@ class Shout(Component):
         return Message(text=self.text.upper() + MARK * self.times)
 
 
-question = cp.ChatInput()
-wording = cp.PromptComponent().set(template="Say {word}", word=question.message_response)
+question = ChatInput()
+wording = PromptComponent().set(template="Say {word}", word=question.message_response)
 shout = Shout().set(text=wording.build_prompt, times=3)
-graph = Graph(question, cp.ChatOutput().set(input_value=shout.shout))
+graph = Graph(question, ChatOutput().set(input_value=shout.shout))
 """
 
 
@@ -294,6 +295,7 @@ def test_our_mcp_client_works_beside_lfx(team):
         "server": {"use": "mcp_command", "code": command, "with": {"tool": "whoami"}},
         "id": {"use": "lfx", "with": {"entry": "CreateListComponent", "methods": {"list": None}}},
     }
+    nodes["id"]["with"]["values"] = {"texts": ["a"]}
     run = team.run(team.add(json.dumps({"flowpen": 1, "nodes": nodes}).encode()))
     assert run["status"] == "succeeded", run["error"]
 
@@ -311,6 +313,10 @@ def test_a_missing_bundle_is_named_before_the_run(team):
     node = "nodes: {store: {use: lfx, with: {entry: AstraDBVectorStoreComponent}}}"
     refusal = json.dumps(team.start(team.add(node), expect=422))
     assert "flowpen lfx install lfx-datastax" in refusal
+
+    fields = "entry: ParseJSONDataComponent, values: {input_value: '1'}, methods: {filtered_data: }"
+    node = f"nodes: {{it: {{use: lfx, with: {{{fields}}}}}}}"
+    assert "flowpen lfx install jq" in team.run(team.add(node))["error"]["message"]
 
 
 def test_the_command_runs_a_script_written_for_lfx(installed, tmp_path):

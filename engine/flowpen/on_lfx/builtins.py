@@ -12,7 +12,7 @@ RUN_CODE = frozenset(
         *("CSVAgentComponent", "CodeActAgentSmolagentsComponent", "CugaComponent"),
         *("LambdaFilterComponent", "LLMMathChainComponent", "OpenDsStarAgentComponent"),
         *("PoliciesComponent", "PythonCodeStructuredTool", "PythonFunctionComponent"),
-        *("PythonREPLComponent", "PythonREPLToolComponent", "ALTKAgentComponent"),
+        *("PythonREPLComponent", "PythonREPLToolComponent"),
         *("CrewAIAgentComponent", "SequentialTaskAgentComponent"),
         # A method or a command that a field names, or variables that steer programs.
         *("RunnableExecComponent", "MCPStdio", "MCPToolsComponent", "Dotenv"),
@@ -38,6 +38,8 @@ NEED_SERVER = frozenset(
         *("KBIngestionComponent", "KBRetrievalComponent", "KnowledgeBaseComponent"),
         *("KnowledgeComponent", "KnowledgeIngestionComponent", "KnowledgeRetrievalComponent"),
         *("MemoryBaseComponent", "LocalDBComponent", "SaveToFileComponent", "WebhookComponent"),
+        # lfx keeps only their names.
+        *("ALTKAgentComponent", "ChromaVectorStoreComponent"),
     }
 )
 

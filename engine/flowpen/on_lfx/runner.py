@@ -19,11 +19,13 @@ from flowpen.compat.streams import finish_text
 from flowpen.compat.vertex import current_call, current_vertex
 from flowpen.component import Context, Outputs
 from flowpen.errors import RunError
+from flowpen.failures import lacking_package
 from flowpen.flow import Fields
 from flowpen.llm import MODEL_KEY
-from flowpen.on_lfx import installed, tools
+from flowpen.on_lfx import install_command, installed, tools
 from flowpen.on_lfx.boundary import from_engine, to_engine
 from flowpen.on_lfx.vertex import Events, Vertex
+from flowpen.packages.missing import distribution_of
 from flowpen.tools.spec import Offer
 from flowpen.tools.tool import Call
 
@@ -65,6 +67,13 @@ async def _with_component(
 
     try:
         return await vertex.lane.run(work())
+    except ImportError as error:
+        # A flow with no custom code never gets its tenant's packages.
+        if context.node.code or not (module := lacking_package(error)):
+            raise
+        command = install_command(distribution_of(module))
+        message = f"the installed lfx lacks '{module}'; the operator can try `{command}`"
+        raise RunError(message, code="missing_lfx") from None
     finally:
         vertex.send_messages()
 
@@ -102,7 +111,7 @@ def _fit_to_installed(node: "Lfx", kind: Any, vertex: Vertex) -> None:
             raise RunError(message, code="unsupported_setting")
     by_name = {each.name: each.method for each in kind.outputs} | _AS_TOOLS
     for output in vertex.outputs:
-        name, method = output["name"], output["method"]
+        name, method = str(output["name"]), output["method"]
         if method not in installed.methods_of(kind) or not hasattr(kind, method or ""):
             if name not in by_name:
                 message = f"the installed {node.entry} has no output '{name}' that calls '{method}'"

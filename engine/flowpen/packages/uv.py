@@ -67,8 +67,8 @@ class VirtualEnvironment:
         wanted.write_text("\n".join(requirements))
         allowed.write_text("\n".join(constraints))
         if wanted.stat().st_size:
-            bounds = ("--constraints", allowed) if allowed.stat().st_size else ()
-            lists = ("--requirements", wanted, *bounds)
+            lists: list[str | Path] = ["--requirements", wanted]
+            lists += ["--constraints", allowed] if allowed.stat().st_size else []
             await self._run("uv", "pip", "install", "--python", self.python, *lists)
 
     async def compile(self, folder: Path) -> None:
