@@ -5,6 +5,7 @@ gets a copy of that. Objects with no plain form, such as a retriever, travel as 
 """
 
 import copy
+import sys
 from typing import Any
 
 import pandas
@@ -12,6 +13,7 @@ from langchain_core.tools import BaseTool
 from lfx.schema.data import Data
 from lfx.schema.dataframe import DataFrame
 from lfx.schema.message import Message
+from lfx.serialization.serialization import serialize
 
 from flowpen import values
 from flowpen.compat.boundary import _is_output
@@ -66,6 +68,11 @@ def to_engine(value: Any) -> Any:
             return value
     made.on_lfx = value
     return made
+
+
+def as_json(document: dict[str, Any]) -> dict[str, Any]:
+    """A form or an export, as lfx writes one, with nothing cut short."""
+    return dict(serialize(document, max_length=sys.maxsize, max_items=sys.maxsize))
 
 
 def _fields_of(message: Message) -> dict[str, Any]:

@@ -5,7 +5,6 @@ With no `code`, the class is the installed built-in of that name.
 
 from typing import Any
 
-from fastapi.encoders import jsonable_encoder
 from lfx.custom.custom_component.component import Component
 from lfx.custom.utils import build_custom_component_template, get_instance_name
 from lfx.schema.dotdict import dotdict
@@ -13,6 +12,7 @@ from lfx.schema.dotdict import dotdict
 from flowpen import tenant_code
 from flowpen.formats.langflow.forms import Form
 from flowpen.on_lfx import installed
+from flowpen.on_lfx.boundary import as_json
 
 
 async def describe(code: str, class_name: str, previous: Form | None) -> Form:
@@ -51,7 +51,7 @@ def _built(code: str, class_name: str) -> tuple[Form, Any]:
 
 
 def _answer(component: Any, form: Form) -> Form:
-    class_name, form = type(component).__name__, jsonable_encoder(form)
+    class_name, form = type(component).__name__, as_json(form)
     form["display_name"] = form.get("display_name") or class_name
     form["description"] = form.get("description") or ""
     form["metadata"] = {**(form.get("metadata") or {}), "component_class_name": class_name}

@@ -1,13 +1,12 @@
 """Gets the export of the graph that a script for `lfx run` builds. It runs in a sandbox."""
 
 import ast
-import sys
 from typing import Any
 
 from lfx.graph import Graph
-from lfx.serialization.serialization import serialize
 
 from flowpen.errors import RunError
+from flowpen.on_lfx.boundary import as_json
 
 
 def export_of(graph: Any, script: str, module: str) -> dict[str, Any]:
@@ -25,7 +24,7 @@ def export_of(graph: Any, script: str, module: str) -> dict[str, Any]:
         for name, field in body["template"].items():
             if isinstance(field, dict) and component is not None:
                 _settle(field, name, component)
-    return dict(serialize(export, max_length=sys.maxsize, max_items=sys.maxsize))
+    return as_json(export)
 
 
 def _settle(field: dict[str, Any], name: str, component: Any) -> None:
