@@ -16,7 +16,7 @@ from packaging.requirements import Requirement
 from flowpen.on_lfx import BASE, VERSION
 from flowpen.on_lfx.building import PINS
 from flowpen.on_lfx.builtins import BUNDLES
-from flowpen.on_lfx.survey import components_in
+from flowpen.on_lfx.finding import components_in
 from flowpen.packages.requirements import name_of
 
 COLLECTION = "lfx-bundles"

@@ -159,6 +159,11 @@ def test_a_file_cannot_have_a_built_in_call_any_method(team):
     assert answer(team, flow, None) == "{}"
 
 
+def test_a_field_that_the_installed_copy_has_lost_is_named(team):
+    node = "nodes: {it: {use: lfx, with: {entry: JSONCleaner, changed: [indent]}}}"
+    assert "has no field 'indent'" in team.run(team.add(node))["error"]["message"]
+
+
 def test_each_run_has_a_fresh_process_and_other_runs_have_no_lfx(team):
     flow = Export()
     body = 'sys.seen = getattr(sys, "seen", 0) + 1; return Message(text=f"{self.text} {sys.seen}")'
@@ -314,9 +319,9 @@ def test_a_missing_bundle_is_named_before_the_run(team):
     refusal = json.dumps(team.start(team.add(node), expect=422))
     assert "flowpen lfx install lfx-datastax" in refusal
 
-    fields = "entry: ParseJSONDataComponent, values: {input_value: '1'}, methods: {filtered_data: }"
-    node = f"nodes: {{it: {{use: lfx, with: {{{fields}}}}}}}"
-    assert "flowpen lfx install jq" in team.run(team.add(node))["error"]["message"]
+    node = "{entry: SemanticTextSplitterComponent, methods: {chunks: split_text}}"
+    run = team.run(team.add(f"nodes: {{it: {{use: lfx, with: {node}}}}}"))
+    assert "flowpen lfx install langchain-experimental" in run["error"]["message"]
 
 
 def test_the_command_runs_a_script_written_for_lfx(installed, tmp_path):

@@ -1,5 +1,6 @@
 """What we know of Langflow's built-ins without lfx: who ships each, and which need care."""
 
+from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 
@@ -54,6 +55,21 @@ _RENAMED = {
     "StoreMessageComponent": "MessageStoreComponent",
     "UUIDGeneratorComponent": "IDGeneratorComponent",
 }
+
+_RENAMED_FIELDS = {
+    "embedding": "embedding_model",
+    "namespace": "keyspace",
+    "search_input": "search_query",
+    "url": "base_url",
+}
+SWITCHES_OF_THE_FORM = frozenset({"add_to_vector_store", "embedding_choice", "embedding_service"})
+"""Older fields that said which of the others count. Today the ones that are set do."""
+
+
+def todays_field(name: str, inputs: Collection[str]) -> str:
+    """`inputs` are those of the installed class."""
+    renamed = _RENAMED_FIELDS.get(name, name)
+    return renamed if name not in inputs and renamed in inputs else name
 
 
 def todays_name(class_name: str) -> str:

@@ -14,7 +14,7 @@ from lfx.custom.custom_component.component import Component
 
 from flowpen.errors import RunError
 from flowpen.on_lfx import INDEX
-from flowpen.on_lfx.survey import Place
+from flowpen.on_lfx.finding import Place
 
 SITE = Path(lfx.__file__).parent.parent
 _ready: dict[type, Any] = {}

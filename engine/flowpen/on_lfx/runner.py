@@ -24,6 +24,7 @@ from flowpen.flow import Fields
 from flowpen.llm import MODEL_KEY
 from flowpen.on_lfx import install_command, installed, tools
 from flowpen.on_lfx.boundary import from_engine, to_engine
+from flowpen.on_lfx.builtins import SWITCHES_OF_THE_FORM, todays_field
 from flowpen.on_lfx.vertex import Events, Vertex
 from flowpen.packages.missing import distribution_of
 from flowpen.tools.spec import Offer
@@ -84,12 +85,14 @@ def _component(node: "Lfx", vertex: Vertex, paths: dict[str, list[str]]) -> Any:
     else:
         kind = installed.builtin_class(node.entry)
         source = installed.source_of(kind)
-        _fit_to_installed(node, kind, vertex)
+        _fit_outputs(node, kind, vertex)
     given = vertex.context.node.inputs.get("values")
     bindings = given.fields if isinstance(given, Fields) else {}
     params = {name: from_engine(value, bindings.get(name)) for name, value in node.values.items()}
     params |= as_values(paths, kind)
     params |= {name: lent_model(each, vertex) for name, each in node.models.items()}
+    if not vertex.context.node.code:
+        params = _under_todays_names(params, node, kind)
     identity = {"_id": vertex.id, "_user_id": vertex.graph.user_id, "_code": source}
     component = installed.new_component(kind, _vertex=vertex, _parameters=params, **identity)
     if isinstance(component, Component):
@@ -100,15 +103,24 @@ def _component(node: "Lfx", vertex: Vertex, paths: dict[str, list[str]]) -> Any:
     return component
 
 
-def _fit_to_installed(node: "Lfx", kind: Any, vertex: Vertex) -> None:
-    """The node may be of an older release, and its file chooses the methods that it names."""
+def _under_todays_names(params: dict[str, Any], node: "Lfx", kind: Any) -> dict[str, Any]:
+    """The node may be of an older release. No field that its author set is lost in silence."""
     inputs = {each.name for each in getattr(kind, "inputs", ())}
-    for name in node.changed:
-        if name not in inputs and not installed.mentions(kind, name):
-            message = (
-                f"the installed {node.entry} has no field '{name}'; update the node in Langflow"
-            )
-            raise RunError(message, code="unsupported_setting")
+    for name in sorted(set(node.changed) - SWITCHES_OF_THE_FORM):
+        if todays_field(name, inputs) not in inputs and not installed.mentions(kind, name):
+            message = f"the installed {node.entry} has no field '{name}'"
+            raise RunError(f"{message}; update the node in Langflow", code="unsupported_setting")
+    return params | {
+        todays_field(name, inputs): each for name, each in params.items() if _is_set(each)
+    }
+
+
+def _is_set(value: Any) -> bool:
+    return not isinstance(value, str | None) or bool(value)
+
+
+def _fit_outputs(node: "Lfx", kind: Any, vertex: Vertex) -> None:
+    """Its file chooses the methods that it names, so only those of outputs are called."""
     by_name = {each.name: each.method for each in kind.outputs} | _AS_TOOLS
     for output in vertex.outputs:
         name, method = str(output["name"]), output["method"]

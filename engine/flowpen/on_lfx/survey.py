@@ -1,9 +1,5 @@
-"""Chooses what of an installed environment goes into the set, and finds its components.
+"""Chooses what of an installed environment goes into the set. It imports none of it."""
 
-It reads and parses files, and imports none of them.
-"""
-
-import ast
 import inspect
 import marshal
 import sys
@@ -14,10 +10,10 @@ from importlib import metadata, util
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
 
 from flowpen.errors import RunError
 from flowpen.on_lfx import INDEX, SITE, VERSION
+from flowpen.on_lfx.finding import components_in
 from flowpen.packages import Contents
 from flowpen.packages.requirements import name_of
 
@@ -29,12 +25,6 @@ _NEVER = ("langflow", "__pycache__")
 _UNCHECKED = util.MAGIC_NUMBER + (1).to_bytes(4, "little")
 """Starts bytecode that Python uses without a look at its source."""
 _HEADER_BYTES = 16
-
-
-class Place(Struct, frozen=True):
-    module: str
-    imports: tuple[str, ...]
-    """Its imports from outside lfx, those in its methods too."""
 
 
 class Survey:
@@ -55,7 +45,7 @@ class Survey:
         self._index = {
             name: place
             for name, place, required in components_in(site)
-            if required <= self._modules | sys.stdlib_module_names | {"langflow"}
+            if required <= self._modules | sys.stdlib_module_names
         }
 
     def contents(self, unpacked_bytes: int) -> Contents:
@@ -79,42 +69,6 @@ class Survey:
                     yield f"{SITE}/{name}", path.resolve() if path.is_symlink() else path
                     if path.suffix == ".py" and (bytecode := _bytecode_of(path)):
                         yield util.cache_from_source(f"{SITE}/{name}"), bytecode
-
-
-def components_in(site: Path) -> Iterator[tuple[str, Place, set[str]]]:
-    """Each class, with the packages that its module cannot load without."""
-    paths = [*sorted(site.glob("lfx/components/**/*.py")), *sorted(site.glob("lfx_*/**/*.py"))]
-    for path in sorted(paths, key=lambda each: "deactivated" not in each.parts):
-        parts = path.relative_to(site).with_suffix("").parts
-        if parts[0] != "lfx_bundles" and "components" not in parts:
-            continue
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                tree = ast.parse(path.read_bytes())
-        except (SyntaxError, ValueError):
-            continue
-        required = {name.partition(".")[0] for each in tree.body for name in _imported_by(each)}
-        anywhere = {name for each in ast.walk(tree) for name in _imported_by(each)}
-        outside = (name for name in anywhere if not name.startswith(("lfx", "langflow")))
-        place = Place(".".join(parts), tuple(sorted(outside)))
-        for each in tree.body:
-            if isinstance(each, ast.ClassDef) and _is_component(each):
-                yield each.name, place, required
-
-
-def _is_component(found: ast.ClassDef) -> bool:
-    bases = [ast.unparse(base) for base in found.bases]
-    has_title = any(
-        isinstance(each, ast.Name) and each.id == "display_name" for each in ast.walk(found)
-    )
-    return any(has_title or "Component" in base or base.startswith("LC") for base in bases)
-
-
-def _imported_by(node: ast.AST) -> list[str]:
-    if isinstance(node, ast.Import):
-        return [alias.name for alias in node.names]
-    is_absolute = isinstance(node, ast.ImportFrom) and not node.level
-    return [node.module or ""] if is_absolute else []  # type: ignore[attr-defined]
 
 
 def _bytecode_of(source: Path) -> bytes | None:

@@ -9,6 +9,7 @@ from flowpen import formats
 from flowpen.errors import BadTweak
 from flowpen.formats.langflow.known_code import TABLE
 from flowpen.on_lfx import builtins
+from flowpen.on_lfx.finding import components_in
 from flowpen_core.prepared import PreparedFlow
 from tests.support import oracle
 from tests.support.flows import flow_file
@@ -87,3 +88,25 @@ def test_all_that_lfx_itself_takes_for_code_counts_as_code():
     assert len(found) > 3 and found <= builtins.RUN_CODE
     known = {line.partition(" ")[0] for line in TABLE.read_text().splitlines()}
     assert known >= builtins.RUN_CODE | builtins.NEED_SERVER
+
+
+def test_a_field_of_an_older_release_goes_by_its_new_name_only_where_the_old_one_is_gone():
+    assert builtins.todays_field("search_input", {"search_query"}) == "search_query"
+    assert builtins.todays_field("url", {"url", "base_url"}) == "url"
+    assert builtins.todays_field("url", {"path"}) == "url"
+
+
+def test_a_component_needs_what_its_package_and_its_bases_import(tmp_path):
+    files = {
+        "lfx_shop/components/__init__.py": "from .other import Other",
+        "lfx_shop/components/other.py": "import markdown",
+        "lfx_shop/components/till.py": "from ..base import Base\nclass Till(BaseComponent):\n"
+        "    def ring(self):\n        import bells",
+        "lfx_shop/base.py": "import shop_sdk.client",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    ((name, place, required),) = components_in(tmp_path)
+    assert (name, place.module, place.imports) == ("Till", "lfx_shop.components.till", ("bells",))
+    assert required == {"lfx_shop", "markdown", "shop_sdk"}
