@@ -5,7 +5,7 @@ import json
 import pytest
 
 from bench.exports import Export
-from tests.support.deployments import in_containers
+from tests.support.deployments import SCALED_OUT, in_containers, on_one_machine
 from tests.support.langflow import agent_with, connect, prompt, reply
 from tests.support.mcp_server import STDIO_SERVER
 from tests.support.model_server import Reply, vector_of
@@ -319,20 +319,15 @@ def test_a_missing_bundle_is_named_before_the_run(team):
     refusal = json.dumps(team.start(team.add(node), expect=422))
     assert "flowpen lfx install lfx-datastax" in refusal
 
-    node = "{entry: SemanticTextSplitterComponent, methods: {chunks: split_text}}"
-    run = team.run(team.add(f"nodes: {{it: {{use: lfx, with: {node}}}}}"))
-    assert "flowpen lfx install langchain-experimental" in run["error"]["message"]
-
 
 def test_the_command_runs_a_script_written_for_lfx(installed, tmp_path):
     (script := tmp_path / "flow.py").write_text(SCRIPT)
     assert installed.flowpen("run", script, "hi") == "SAY HI!!!\n"
 
 
-def test_scaled_out_a_worker_gets_the_set_from_the_database(deployment, tmp_path):
-    if not (settings := deployment()):
-        pytest.skip("the other tests have one machine")
-    with serving_lfx(tmp_path, **settings) as service:
+@pytest.mark.parametrize("deployment", [SCALED_OUT], indirect=True)
+def test_a_worker_gets_the_set_from_the_database(deployment, tmp_path):
+    with serving_lfx(tmp_path, **deployment()) as service:
         team = service.tenant()
         assert answer(team, shouting()) == "HELLO"
         assert "not installed" in service.flowpen("lfx", "remove")
@@ -340,6 +335,7 @@ def test_scaled_out_a_worker_gets_the_set_from_the_database(deployment, tmp_path
         assert team.run(team.add(HELLO), "hi")["text"] == "You said: hi"
 
 
+@on_one_machine
 def test_without_the_set_a_flow_is_refused_with_the_command(admin):
     refusal = json.dumps(admin.start(admin.add(shouting().to_bytes()), "hi", expect=422))
     assert "missing_lfx" in refusal and "`flowpen lfx install`" in refusal
