@@ -110,6 +110,9 @@ def _under_todays_names(params: dict[str, Any], node: "Lfx", kind: Any) -> dict[
         if todays_field(name, inputs) not in inputs and not installed.mentions(kind, name):
             message = f"the installed {node.entry} has no field '{name}'"
             raise RunError(f"{message}; update the node in Langflow", code="unsupported_setting")
+    # What was free text may now be a choice, of which empty is not one.
+    choices = {each.name for each in getattr(kind, "inputs", ()) if getattr(each, "options", None)}
+    params = {name: each for name, each in params.items() if name not in choices or _is_set(each)}
     return params | {
         todays_field(name, inputs): each for name, each in params.items() if _is_set(each)
     }
