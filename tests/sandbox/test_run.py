@@ -25,6 +25,7 @@ def with_host(body):
         from flowpen.component import current_context
         from flowpen.events import Token
         from flowpen.host import *
+        from flowpen.llm import *
         async def main():
             host = current_context.get().host
             def ask(text):

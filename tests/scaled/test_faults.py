@@ -238,7 +238,9 @@ def test_a_thousand_runs_each_end_once_through_five_faults(cluster, admin, model
     ids = {text: submit.result() for text, submit in submits.items()}
 
     mine = f"FROM runs WHERE tenant_id = '{admin.tenant_id}'"
-    until(lambda: not cluster.sql(f"SELECT 1 {mine} AND status IN ('queued', 'running')"))
+    unfinished = f"SELECT 1 {mine} AND status IN ('queued', 'running')"
+    while left := len(cluster.sql(unfinished)):  # However slowly, they must go on ending.
+        until(lambda left=left: len(cluster.sql(unfinished)) <= max(left - 100, 0))
     assert {run_id for (run_id,) in cluster.sql(f"SELECT id {mine}")} == set(ids.values())
     calls = Counter(request.body["messages"][0]["content"] for request in model.requests)
     assert max(calls.values()) == 1

@@ -71,7 +71,7 @@ class Postgres(_Server):
 
     def _answers(self):
         try:
-            return postgres_rows(self.url(), "SELECT 1")
+            return postgres_rows(f"{self.url()}?sslmode=disable", "SELECT 1")
         except (OSError, asyncpg.PostgresError):
             return False
 

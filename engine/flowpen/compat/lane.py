@@ -23,7 +23,7 @@ class Lane:
         self._blocked: set[asyncio.AbstractEventLoop | None] = set()
 
     @classmethod
-    async def of(cls, context: Context) -> Self:
+    async def of(cls, context: Context) -> "Lane":
         return await context.lifetime.once(__name__, lambda: context.lifetime.hold(cls()))
 
     async def __aenter__(self) -> Self:

@@ -3,7 +3,8 @@
 import importlib
 from typing import Any
 
-from flowpen.compat.component import Component, CustomComponent
+from flowpen.compat.component import Component
+from flowpen.compat.custom_component import CustomComponent
 from flowpen.compat.form import Output
 from flowpen.compat.vertex import current_vertex
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from docker import APIClient
 from docker.errors import ImageNotFound
+from packaging.specifiers import SpecifierSet
 
 import flowpen
 import flowpen_sandbox
@@ -87,5 +88,12 @@ def _sources() -> dict[str, bytes]:
 
 def _installed_versions() -> bytes:
     """So that flows get the same libraries as they would under bubblewrap."""
-    names = sorted([*LIBRARIES, "uv"])
-    return "".join(f"{name}=={metadata.version(name)}\n" for name in names).encode()
+    return "".join(map(_pin, sorted([*LIBRARIES, "uv"]))).encode()
+
+
+def _pin(name: str) -> str:
+    """It does not bind an image whose Python is too old for that version."""
+    installed = metadata.metadata(name)
+    pythons = SpecifierSet(installed.get("Requires-Python") or ">=3")
+    where = sorted(f"python_full_version {each.operator} '{each.version}'" for each in pythons)
+    return f"{name}=={installed['Version']} ; {' and '.join(where)}\n"
