@@ -73,7 +73,8 @@ def shut_in_program(path: str) -> None:
 
 
 async def _serve(order: Fork, token: str, wire: Wire) -> NoReturn:
-    if order.rehearse and not wire.has_job():
+    # With lfx a rehearsal costs as much as a run, and a busy tenant's runs would wait for it.
+    if order.rehearse and not wire.limits.lfx and not wire.has_job():
         await rehearse(with_code=order.with_code)
     inherited_kb = _peak_kb()
     while await _run(_receive_job(wire), token, wire, inherited_kb):
