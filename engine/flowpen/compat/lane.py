@@ -24,7 +24,7 @@ class Lane:
 
     @classmethod
     async def of(cls, context: Context) -> "Lane":
-        return await context.lifetime.once(__name__, lambda: context.lifetime.hold(cls()))
+        return await context.lifetime.once(__name__, lambda: context.lifetime.hold(Lane()))
 
     async def __aenter__(self) -> Self:
         return self
