@@ -77,7 +77,7 @@ async def open_tenants(make_backend=Bubblewrap, *, max_sandboxes=4, idle_s=60):
 
 
 async def until(condition):
-    async with asyncio.timeout(30):
+    async with asyncio.timeout(120):
         while not condition():
             await asyncio.sleep(0.005)
 

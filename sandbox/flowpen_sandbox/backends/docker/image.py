@@ -94,6 +94,6 @@ def _installed_versions() -> bytes:
 def _pin(name: str) -> str:
     """It does not bind an image whose Python is too old for that version."""
     installed = metadata.metadata(name)
-    pythons = SpecifierSet(installed.get("Requires-Python") or ">=3")
+    pythons = SpecifierSet(",".join(installed.get_all("Requires-Python") or [">=3"]))
     where = sorted(f"python_full_version {each.operator} '{each.version}'" for each in pythons)
     return f"{name}=={installed['Version']} ; {' and '.join(where)}\n"
