@@ -103,6 +103,7 @@ def guarded(routes):
 
 def furnish(admin):
     """One of each thing that a path can name."""
+    admin.limit(public_web=False)  # No address in a request may lead off this machine.
     base, flow_id = f"/tenants/{admin.tenant_id}", admin.add(CODED)
     run_id = admin.run(flow_id)["id"]
     knowledge = admin.post("/knowledge", {"name": "a", "embedding": {"kind": "none"}})["id"]

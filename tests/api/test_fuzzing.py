@@ -7,6 +7,12 @@ import pytest
 from tests.api.test_every_route import furnish
 from tests.support.service import OPERATOR_KEY, Service
 
+# The operator's key gets a 403 from the rest, before a body is read.
+PATHS = {
+    "admin": "^/",
+    "operator": "^/api/v1/(tenants|lent-providers|policy|usage|audit|catalog|workers)",
+}
+
 
 @pytest.mark.parametrize("role", ["admin", "operator"])
 def test_schemathesis_finds_no_server_error(deployment, tmp_path, role):
@@ -15,11 +21,14 @@ def test_schemathesis_finds_no_server_error(deployment, tmp_path, role):
         # Real ids let requests get past the look-up. Deleting would take them away again.
         ids = "\n".join(f'"path.{name}" = "{value}"' for name, value in furnish(admin).items())
         (tmp_path / "schemathesis.toml").write_text(f"[parameters]\n{ids}\n")
+        # The sweep over each field's edge cases is slow, and PostgreSQL refuses more than SQLite.
+        phases = "coverage" if deployment.is_scaled else "fuzzing"
         command = [
             *[Path(sys.executable).with_name("schemathesis"), "run"],
             f"{own.address}/api/v1/openapi.json",
             *["--header", f"x-api-key: {admin.key if role == 'admin' else OPERATOR_KEY}"],
-            *["--checks", "not_a_server_error", "--phases", "coverage,fuzzing"],
+            *["--checks", "not_a_server_error", "--phases", phases],
+            *["--include-path-regex", PATHS[role]],
             *["--exclude-method", "DELETE", "--max-examples", "15", "--generation-deterministic"],
             *["--suppress-health-check", "all", "--request-timeout", "120"],
         ]

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from flowpen.errors import BadInput
-from flowpen_core.addresses import Endpoint, is_public, parse_allowed, permits
+from flowpen_core.addresses import Endpoint, is_public, may_permit, parse_allowed, permits
 
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 
@@ -91,4 +91,11 @@ def test_an_ipv4_address_is_judged_the_same_inside_ipv6(address, prefix):
 )
 def test_the_public_web_is_open_and_so_is_what_is_listed(host, port, resolved, expected):
     allowed = parse_allowed(["models.example:8000", "10.0.0.5:5432"])
-    assert permits(allowed, Endpoint(host, port), ip_address(resolved)) == expected
+    assert permits(allowed, Endpoint(host, port), ip_address(resolved), public_web=True) == expected
+
+
+def test_with_the_public_web_closed_only_what_is_listed_is_reached_or_looked_up():
+    allowed, public = parse_allowed(["models.example:443"]), ip_address("93.184.215.14")
+    for host, expected in ("models.example", True), ("web.example", False):
+        assert permits(allowed, Endpoint(host, 443), public, public_web=False) == expected
+        assert may_permit(allowed, Endpoint(host, 443), public_web=False) == expected

@@ -22,7 +22,7 @@ async def test_a_tenants_model_calls_past_its_share_wait_and_others_do_not(model
 
     def ask(tenant):
         provider = Provider("p", model.base_url, model.api_key, "small", True)
-        guard = tenants_guard(tenant, (model.address,))
+        guard = tenants_guard(Tenant(tenant, tenant), (model.address,))
         owner = Tenant(tenant, tenant, providers=(provider,))
         run = Assignment(owner, None, "run", "flow", "", {}, Conversation(), print, guard, guard)
         broker = Broker(run, client, Fetcher())

@@ -8,6 +8,7 @@ import pytest
 
 from flowpen.errors import RunError
 from flowpen_core.addresses import parse_allowed
+from flowpen_core.tenant import Tenant
 from flowpen_worker import egress
 from flowpen_worker.egress import Guard
 
@@ -100,7 +101,9 @@ async def test_one_tenants_slow_names_time_out_and_hold_up_no_other(port, monkey
         return [(socket.AF_INET, socket.SOCK_STREAM, 0, "", ("127.0.0.1", port))]
 
     monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
-    ann, bob = (egress.tenants_guard(name, (f"127.0.0.1:{port}",)) for name in ("ann", "bob"))
+    ann, bob = (
+        egress.tenants_guard(Tenant(name, name), (f"127.0.0.1:{port}",)) for name in ("ann", "bob")
+    )
     try:
         with monkeypatch.context() as patch:
             patch.setattr(egress, "LOOKUP_TIMEOUT_S", 0.01)

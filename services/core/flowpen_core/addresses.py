@@ -75,13 +75,30 @@ def is_public(address: Address) -> bool:
     return address.is_global and not any(address in network for network in _NOT_PUBLIC)
 
 
-def permits(allowed: frozenset[Endpoint], asked: Endpoint, address: Address) -> bool:
+def may_permit(allowed: frozenset[Endpoint], asked: Endpoint, *, public_web: bool) -> bool:
+    """Whether `permits` holds for any address that the host could resolve to."""
+    return (
+        (public_web and asked.port in WEB_PORTS)
+        or asked in allowed
+        or any(entry.port == asked.port and _is_address(entry.host) for entry in allowed)
+    )
+
+
+def permits(
+    allowed: frozenset[Endpoint], asked: Endpoint, address: Address, *, public_web: bool
+) -> bool:
     """Whether a connection to `asked` may go to one address that its host resolved to."""
     return (
         asked in allowed
         or Endpoint(str(address), asked.port) in allowed
-        or (asked.port in WEB_PORTS and is_public(address))
+        or (public_web and asked.port in WEB_PORTS and is_public(address))
     )
+
+
+def _is_address(host: str) -> bool:
+    with suppress(ValueError):
+        return bool(ip_address(host))
+    return False
 
 
 def _parse_entry(entry: str) -> Endpoint:

@@ -28,6 +28,8 @@ class Quotas(Struct, frozen=True):
     retention_days: float | None = None
     """The tenant's own choice, which counts if it is shorter."""
     egress_allow: tuple[str, ...] = ()
+    public_web: bool = True
+    """Whether ports 80 and 443 of all public addresses are open too."""
 
     @property
     def kept_for(self) -> timedelta:

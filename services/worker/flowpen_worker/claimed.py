@@ -70,7 +70,7 @@ async def _carry_out(
         emit(RunStarted(claim.run_id, claim.flow_id, claim.session_id))
     try:
         tenant, prepared = await patiently(partial(_admitted, core, claim), _PATIENCE_S)
-        guard = tenants_guard(tenant.id, core.settings.allowed_hosts + tenant.quotas.egress_allow)
+        guard = tenants_guard(tenant, core.settings.allowed_hosts)
         if prepared.flow.state and not new_session:
             where = claim.flow_id, claim.owner, claim.session_id
             read = partial(core.db.read, lambda connection: read_state(connection, *where))

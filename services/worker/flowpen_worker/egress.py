@@ -14,14 +14,15 @@ from urllib.parse import urlsplit
 
 from flowpen.errors import RunError
 from flowpen_core.addresses import (
-    WEB_PORTS,
     Address,
     Endpoint,
+    may_permit,
     normal_address,
     normal_host,
     parse_allowed,
     permits,
 )
+from flowpen_core.tenant import Tenant
 from flowpen_core.turns import Turns
 
 CONNECT_TIMEOUT_S = 10
@@ -38,13 +39,14 @@ Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 @dataclass(frozen=True)
 class Guard:
-    """Opens ports 80 and 443 on public addresses, and what `allowed` lists."""
+    """Opens what `allowed` lists, and with `public_web` ports 80 and 443 on public addresses."""
 
     allowed: frozenset[Endpoint]
     _: KW_ONLY
     remedy: str
     """The end of each refusal: who can allow the address, and how."""
     tenant_id: str = ""
+    public_web: bool = True
 
     async def dial(self, host: str, port: int) -> Connection:
         """Connect. Raises `RunError` for a refusal, and `OSError` when the network fails."""
@@ -60,21 +62,27 @@ class Guard:
         except ValueError:
             raise self._refusal(f"{host[:255]!r}:{port}", "it is not a valid host") from None
         # When no address could pass, not even a DNS query leaves.
-        if port in WEB_PORTS or any(port == entry.port for entry in self.allowed):
+        if may_permit(self.allowed, asked, public_web=self.public_web):
             found = await _resolve(asked, self.tenant_id)
-            if permitted := [address for address in found if permits(self.allowed, asked, address)]:
+            is_open = partial(permits, self.allowed, asked, public_web=self.public_web)
+            if permitted := list(filter(is_open, found)):
                 return permitted[:MAX_ADDRESSES]
-        raise self._refusal(str(asked), "only ports 80 and 443 on public addresses are open")
+        which = "ports 80 and 443 on public" if self.public_web else "listed"
+        raise self._refusal(str(asked), f"only {which} addresses are open")
 
     def _refusal(self, target: str, reason: str) -> RunError:
         message = f"A connection to {target} is not allowed: {reason}. {self.remedy}"
         return RunError(message, code="egress_denied")
 
 
+def tenants_guard(tenant: Tenant, for_all: tuple[str, ...]) -> Guard:
+    return _guard(tenant.id, for_all + tenant.quotas.egress_allow, tenant.quotas.public_web)
+
+
 @lru_cache(maxsize=1024)
-def tenants_guard(tenant_id: str, allowed: tuple[str, ...]) -> Guard:
+def _guard(tenant_id: str, allowed: tuple[str, ...], public_web: bool) -> Guard:
     remedy = "The operator can allow it with FLOWPEN_EGRESS_ALLOW, or the tenant's egress_allow"
-    return Guard(parse_allowed(allowed), remedy=remedy, tenant_id=tenant_id)
+    return Guard(parse_allowed(allowed), remedy=remedy, tenant_id=tenant_id, public_web=public_web)
 
 
 @lru_cache(maxsize=1024)

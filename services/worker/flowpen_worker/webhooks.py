@@ -80,9 +80,7 @@ class WebhookSender:
         tenant = await self._core.tenants.at(delivery.tenant_id, delivery.tenant_revision)
         if tenant.suspended:
             return "the tenant is suspended", True
-        guard = tenants_guard(
-            tenant.id, self._core.settings.allowed_hosts + tenant.quotas.egress_allow
-        )
+        guard = tenants_guard(tenant, self._core.settings.allowed_hosts)
         run = delivery.run
         kind = "run.paused" if run.pause else "run.finished"
         body = msgspec.json.encode(

@@ -42,6 +42,7 @@ class LimitsChange(Body):
     max_stored_mb: Annotated[int, Field(ge=1, le=2**32)] | None = None
     max_retention_days: Days | None = None
     egress_allow: Annotated[list[Name], Field(max_length=1_000)] | None = None
+    public_web: bool | None = None
 
 
 class RetentionChange(Body):

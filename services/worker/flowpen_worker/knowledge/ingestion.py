@@ -121,7 +121,7 @@ class Ingestion:
         from flowpen_worker.knowledge.embedding import embed
 
         core, done, deadline = self._core, step.embedded, monotonic() + _TURN_S
-        guard = tenants_guard(tenant.id, core.settings.allowed_hosts + tenant.quotas.egress_allow)
+        guard = tenants_guard(tenant, core.settings.allowed_hosts)
         models = ModelAccess(self._executor.models, tenant, guard)
         try:
             while rows := await core.intake.texts(step, done, _TEXTS_AT_ONCE):

@@ -21,15 +21,17 @@ export async function limitsView(scope) {
     max_retention_days: { type: "number", title: t("Days that runs are kept") },
   };
   const egress_allow = texts(t("Further addresses that it may reach"), {
-    description: t("Each as `host:port`. Public addresses are open on ports 80 and 443 already."),
+    description: t("Each as `host:port`."),
   });
+  const public_web = { type: "boolean", title: t("Open ports 80 and 443 of public addresses") };
   // Only what changed is sent, so that the rest go on following the server's defaults.
   const differs = ([name, value]) => JSON.stringify(value) !== JSON.stringify(limits[name]);
   const submit = (values) =>
     api
       .patch(`${scope}/limits`, Object.fromEntries(Object.entries(values).filter(differs)))
       .then(saved);
-  const schema = { properties: { ...numbers, egress_allow }, required: Object.keys(numbers) };
+  const properties = { ...numbers, public_web, egress_allow };
+  const schema = { properties, required: Object.keys(numbers) };
   return {
     title: t("Limits"),
     hint: t("A change holds from the tenant's next run."),
