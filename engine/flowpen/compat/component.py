@@ -114,6 +114,12 @@ class Component(CustomComponent):
         self.status = message
         return message
 
+    async def _update_stored_message(self, message: Message) -> Message:
+        return (await memory.astore_message(message))[0]
+
+    async def _send_message_event(self, message: Message, *ids: Any, **options: Any) -> None:
+        """Such events are for Langflow's playground."""
+
     def is_connected_to_chat_input(self) -> bool:
         return self._has_neighbour("ChatInput")
 

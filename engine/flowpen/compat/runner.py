@@ -26,13 +26,15 @@ if TYPE_CHECKING:
     from flowpen.components.langflow_component import LangflowComponent
 
 T = TypeVar("T")
+_BUILD = {"build": None}
+"""The outputs of a node from before Langflow 1.0, whatever its class derives from today."""
 Methods = Mapping[str, str | None]
 
 
 async def run_node(node: "LangflowComponent", context: Context) -> Outputs:
     async def compute(component: CustomComponent) -> Outputs:
         vertex = component.get_vertex()
-        if isinstance(component, Component):
+        if isinstance(component, Component) and node.methods != _BUILD:
             results = await _compute(component, node.methods)
         else:
             built = await vertex.call(partial(component.build, **vars(component)["_parameters"]))

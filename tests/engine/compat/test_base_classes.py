@@ -161,3 +161,16 @@ async def test_nodes_share_a_cache_for_one_run():
     """
     for _ in range(2):
         assert sorted((await run(custom("a", code), custom("b", code))).outputs.values()) == [1, 2]
+
+
+async def test_an_edited_built_in_reads_its_file_with_no_lfx():
+    export = oracle.export()
+    node = export.add("CSVtoData")
+    node.set(code=node.field("code")["value"] + "\n# Edited.\nEDITED = True\n")
+    source = formats.load(export.to_bytes())
+    given = {f"{node.id}.csv_file": {"name": "a.csv", "data": "YSxiDQoxLDINCg=="}}
+
+    host = await flows.run(source.lower(), inputs=given)
+
+    assert source.nodes[0].runs_as == "custom"
+    assert host.outputs == {node.id: [{"a": "1", "b": "2"}]}

@@ -28,6 +28,7 @@ from lfx.helpers.data import clean_string, data_to_text, safe_convert
 from lfx.io import TabInput
 from lfx.schema import DataFrame, Message
 from lfx.schema.dotdict import dotdict
+from lfx.schema.token_usage import accumulate_usage, extract_usage_from_message
 from lfx.serialization import serialize
 from lfx.utils import component_utils as forms
 
@@ -43,6 +44,11 @@ def changed(target, **attributes):
 
 def given(kind, value, **settings):
     return changed(kind(name="field", **settings), value=value).value
+
+
+def used(read, wrote):
+    counts = {"input_tokens": read, "output_tokens": wrote, "total_tokens": read + wrote}
+    return extract_usage_from_message(AIMessage("a", usage_metadata=counts))
 
 
 def form():
@@ -231,6 +237,8 @@ self.create_references_from_data([Data(text="a", n=1), Data(text="b")], include_
 [Data(text="a", sender=each).to_lc_message().type for each in ("Machine", "User")]
 Data(text="a").to_lc_message()
 Data.from_lc_message(AIMessage("a", id="1"))
+[accumulate_usage(used(1, 5), each).model_dump() for each in (None, used(2, 3))]
+extract_usage_from_message(AIMessage("a"))
 chroma_collection_to_data({"ids": [1, 2], "documents": ["a", "b"], "metadatas": [None, {"n": 1}]})
 """
 

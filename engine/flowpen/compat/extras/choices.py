@@ -36,3 +36,8 @@ UNSUPPORTED_GROQ_MODELS = """
     meta-llama/llama-prompt-guard-2-22m openai/gpt-oss-safeguard-20b
 """.split()
 TOOL_CALLING_UNSUPPORTED_GROQ_MODELS: list[str] = []
+
+IBM_WATSONX_URLS = [
+    f"https://{region}.ml.cloud.ibm.com"
+    for region in ("us-south", "eu-de", "eu-gb", "au-syd", "jp-tok", "ca-tor")
+]

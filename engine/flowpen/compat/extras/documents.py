@@ -1,5 +1,7 @@
 """Reads the files that a component was given, or has made, with Flowpen's parsers."""
 
+import asyncio
+import io
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -15,6 +17,24 @@ from flowpen.parsers.plain import decoded
 def read_text_file(file_path: str, encoding: str | None = None) -> str:
     data = Path(file_path).read_bytes()
     return data.decode(encoding) if encoding else decoded(data)
+
+
+async def read_file_bytes(
+    file_path: str, storage_service: Any = None, resolve_path: Any = None
+) -> bytes:
+    path = resolve_path(file_path) if resolve_path else file_path
+    return await asyncio.to_thread(Path(path).read_bytes)
+
+
+async def read_file_text(
+    file_path: str,
+    encoding: str = "utf-8",
+    storage_service: Any = None,
+    resolve_path: Any = None,
+    newline: str | None = None,
+) -> str:
+    data = await read_file_bytes(file_path, resolve_path=resolve_path)
+    return io.TextIOWrapper(io.BytesIO(data), encoding, newline=newline).read()
 
 
 def extract_text_from_bytes(file_name: str, file_content: bytes) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from flowpen import tenant_code
 from flowpen.compat.component import Component
 from flowpen.compat.content import Usage
+from flowpen.compat.extras.usage import extract_usage_from_message
 from flowpen.compat.form import Input, Output
 from flowpen.compat.inputs import BoolInput, MessageInput, MultilineInput
 from flowpen.compat.message import Message, text_of_content
@@ -92,8 +93,7 @@ class LCModelComponent(Component):
         return getattr(answer, "content", answer)
 
     def extract_usage(self, message: Any) -> Usage | None:
-        counts = getattr(message, "usage_metadata", None)
-        return Usage(**{name: counts.get(name) for name in Usage.model_fields}) if counts else None
+        return extract_usage_from_message(message)
 
     def build_status_message(self, message: Any) -> str:
         return f"Response: {message.content}"

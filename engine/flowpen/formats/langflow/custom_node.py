@@ -15,7 +15,7 @@ from flowpen.tools.spec import ToolEdit, ToolMode
 def lower_custom(node: Settings, custom: Resolved) -> Node:
     if custom.sdk == "flowpen":
         return _written_for_flowpen(node, custom)
-    saved, given = custom.saved, given_to(node)
+    saved, given = custom.saved, given_to(node, custom.role)
     if "models" in given:
         node.packages.append("langchain_core")
     common: dict[str, Any] = {"title": saved.title, "entry": custom.class_name, **given}

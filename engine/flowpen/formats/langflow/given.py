@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from flowpen.flow import RUN, Binding, Const, Fields, Items, Node, Ref
+from flowpen.formats.langflow.builtins.chat import callers_text
 from flowpen.formats.langflow.builtins.files import files_in
 from flowpen.formats.langflow.links import MODEL
 from flowpen.formats.langflow.settings import Settings
@@ -13,7 +14,7 @@ _BESIDE_A_MODEL = ("api_key", "base_url_ibm_watsonx", "ollama_base_url", "projec
 """A field that selects a model comes with these. The stored provider has them instead."""
 
 
-def given_to(node: Settings) -> dict[str, Fields]:
+def given_to(node: Settings, role: str | None) -> dict[str, Fields]:
     """The node's `values`, and its `files` and `models` if it has any."""
     models = dict(_models(node))
     selects = any(node.fields[name].type == "model" for name in models)
@@ -23,6 +24,8 @@ def given_to(node: Settings) -> dict[str, Fields]:
         if field.type == "file" and field.show and name not in node.links
     }
     values = values_of(node, {*models, *files, *(_BESIDE_A_MODEL if selects else ())})
+    if role in ("chat input", "text input"):
+        values["input_value"] = callers_text(node)
     others = {
         "files": files | {f"{name}.files": each for name, each in node.sent_with.items()},
         "models": models,

@@ -36,7 +36,12 @@ class Layout:
         for scope, between in self._by_scope(links).items():
             if not scope:
                 readers = [each for each in having("history") if self.into[each]] + having("agent")
-                between += self._turn_order(having("chat input"), readers, between, routers)
+                speakers = [
+                    each
+                    for each in having("chat input")
+                    if nodes[each].builtin or "message" in nodes[each].saved.outputs
+                ]
+                between += self._turn_order(speakers, readers, between, routers)
             self.wiring[scope] = wire(self._sorted(scope, between), between, routers)
 
     def _by_scope(self, links: list[Link]) -> dict[Scope, list[Link]]:

@@ -21,7 +21,7 @@ _UNKNOWN = object()
 
 
 def lower_on_lfx(node: Settings, resolved: Resolved) -> Node:
-    saved, given = resolved.saved, given_to(node)
+    saved, given = resolved.saved, given_to(node, resolved.role)
     edits = tool_edits(node) if resolved.tool_method else {}
     methods = {name: each.method for name, each in saved.outputs.items() if name in node.ports}
     lowered = node.node(

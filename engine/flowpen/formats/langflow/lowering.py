@@ -10,6 +10,7 @@ from flowpen.errors import Problem
 from flowpen.flow import (
     Binding,
     Const,
+    Edge,
     FirstOf,
     Flow,
     Graph,
@@ -18,6 +19,7 @@ from flowpen.flow import (
     Node,
     OutputSpec,
     Ref,
+    Template,
 )
 from flowpen.formats.langflow.builtins.chat import attachments
 from flowpen.formats.langflow.builtins.control import round_limit
@@ -28,7 +30,7 @@ from flowpen.formats.langflow.layout import Layout
 from flowpen.formats.langflow.links import MODEL
 from flowpen.formats.langflow.resolved import Resolved
 from flowpen.formats.langflow.scopes import Scope
-from flowpen.formats.langflow.settings import Budget, Settings, chained, first_of
+from flowpen.formats.langflow.settings import TEXT, Budget, Settings, chained, first_of
 from flowpen.formats.langflow.tool_node import lower_tools
 
 _INPUT_KINDS: dict[str | None, Literal["chat", "text", "field"]] = {
@@ -112,10 +114,9 @@ class Lowering:
                     if name and len(links) == 1 and not settings.fields[name].is_list:
                         readers[links[0].source].append((settings, name))
         for node_id, settings in self._settings.items():
-            is_chat = self._nodes[node_id].role == "chat input"
-            if is_chat and (
-                files := attachments(settings, node_id in viewers or node_id in readers)
-            ):
+            node, is_seen = self._nodes[node_id], node_id in viewers or node_id in readers
+            is_chat = node.role == "chat input" and (node.builtin or is_seen)
+            if is_chat and (files := attachments(settings, is_seen)):
                 for reader, name in readers[node_id]:
                     reader.sent_with[name] = files
                 for viewer in viewers[node_id]:
@@ -170,7 +171,20 @@ class Lowering:
         ]
         edges += [edge for chain in earlier.values() for edge in chained(chain)]
         nodes = [each for node in nodes for each in earlier.get(node.id, [node])]
+        for reply, edge in self._replies(scope):
+            nodes.append(reply)
+            edges.append(edge)
         return Graph((*nodes, *joins), tuple(edges), self._outputs[scope])
+
+    def _replies(self, scope: Scope) -> Iterator[tuple[Node, Edge]]:
+        """An edited output stores its own message, and a node after it says that."""
+        for node_id in self._layout.members.get(scope, ()):
+            if (node := self._nodes.get(node_id)) and node.replies:
+                settings = self._settings[node_id]
+                port = next(name for name in node.saved.outputs if name in settings.ports)
+                text = Template((Ref(node_id, port),), TEXT)
+                reply = settings.step("reply", "reply", text=text, store=False)
+                yield reply, Edge(node_id, reply.id, port)
 
     def _with_body(self, node_id: str, scope: Scope) -> Node:
         inside = (*scope, node_id)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from flowpen.code_hash import normalised
 from flowpen.errors import BadFlow, Problem, Refusal
 from flowpen.formats.langflow.builtins import BY_TYPE, NATIVE, text_reply
-from flowpen.formats.langflow.export import CODE, SavedEdge, SavedNode, take_code
+from flowpen.formats.langflow.export import CODE, Output, SavedEdge, SavedNode, take_code
 from flowpen.formats.langflow.known_code import KnownCode, recognise
 from flowpen.formats.langflow.lfx_choice import follow_onto_lfx, installed_copy, is_discontinued
 from flowpen.formats.langflow.links import Link
@@ -46,9 +46,12 @@ def resolve_all(saved: dict[str, SavedNode], edges: Sequence[SavedEdge]) -> dict
     nodes = {node_id: _resolve(node, reader, used[node_id]) for node_id, node in saved.items()}
     if not all(node.builtin for node in nodes.values()):
         follow_onto_lfx(nodes, edges, used)
-    if not any(node.role == "chat output" for node in nodes.values()):
-        for node in nodes.values():
-            if node.role == "text output":
+    has_chat = any(node.role == "chat output" for node in nodes.values())
+    for node in nodes.values():
+        if node.role == ("chat output" if has_chat else "text output"):
+            if not node.builtin:
+                node.replies = True
+            elif not has_chat:
                 node.builtin = text_reply
     return nodes
 
@@ -91,6 +94,12 @@ def _built_in(saved: SavedNode, known: KnownCode | None) -> Resolved:
 
 
 def _custom(saved: SavedNode, custom: "CustomCode") -> Resolved:
+    if not saved.outputs and custom.sdk == "langflow":
+        if saved.type in ("ChatInput", "ChatOutput"):
+            message = "it was saved before Langflow 1.0; put today's component in its place"
+            raise BadFlow(message, code="unsupported_component", node=saved.id)
+        # A class with a `build` method has one output, which its node does not list.
+        saved.outputs["build"] = Output("build")
     info = NodeInfo(saved.id, saved.type, custom.runs_as)
     wishes = (saved.class_name, saved.type)
     class_name = custom.choose_class(*wishes) if custom.classes else saved.class_name

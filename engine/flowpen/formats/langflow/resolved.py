@@ -15,6 +15,12 @@ from flowpen.formats.library import Sdk
 from flowpen.formats.source import NodeInfo
 from flowpen.on_lfx import builtins as long_tail
 
+_EDITED_ROLES = {
+    "ChatInput": "chat input",
+    "ChatOutput": "chat output",
+    "TextInput": "text input",
+    "TextOutput": "text output",
+}
 _MODELS = frozenset({"BaseChatModel", "BaseLLM", "BaseLanguageModel", "LanguageModel"})
 _ATTACHMENTS = re.compile(r"""[."']files\b""")
 _DECLARED_METHOD = re.compile(r"""method["']?\s*+[=:]\s*+["'](\w++)""")
@@ -33,6 +39,8 @@ class Resolved(Struct):
     class_name: str = ""
     tool_method: str = ""
     """The method of the output that gives tools, if that is the one which the flow uses."""
+    replies: bool = False
+    """Whether it is an edited output, whose result is the run's reply."""
 
     def calls(self) -> str:
         """The saved outputs' methods that the code does not name in declaring an output."""
@@ -49,7 +57,12 @@ class Resolved(Struct):
 
     @property
     def role(self) -> str | None:
-        return self.builtin.role if self.builtin else None
+        if self.builtin:
+            return self.builtin.role
+        # As in Langflow, an input or output whose code was edited keeps its place by its label.
+        is_whole = "input_value" in self.saved.fields and self.saved.outputs
+        is_edited = self.code and self.sdk == "langflow" and not self.tool_method
+        return _EDITED_ROLES.get(self.saved.type) if is_whole and is_edited else None
 
     @property
     def on_lfx(self) -> bool:

@@ -26,7 +26,7 @@ _ALL_MESSAGES = 10_000
     ),
 )
 def chat_input(node: Settings) -> Node:
-    return node.node("chat_input", text=_callers_text(node), **_speaker(node, USER, USER))
+    return node.node("chat_input", text=callers_text(node), **_speaker(node, USER, USER))
 
 
 def attachments(node: Settings, is_seen: bool) -> Binding | None:
@@ -74,7 +74,7 @@ def chat_output(node: Settings) -> Node:
     ),
 )
 def text_input(node: Settings) -> Node:
-    return node.node("text", text=_callers_text(node))
+    return node.node("text", text=callers_text(node))
 
 
 @builtin(
@@ -173,7 +173,7 @@ def message_store(node: Settings) -> Node:
 store_message = replace(message_store, class_name="StoreMessageComponent", types=(), listing=None)
 
 
-def _callers_text(node: Settings) -> Binding:
+def callers_text(node: Settings) -> Binding:
     saved = node.text("input_value")
     return saved if "input_value" in node.links else FirstOf((Ref(INPUTS, node.id), saved))
 

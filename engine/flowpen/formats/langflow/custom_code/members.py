@@ -11,8 +11,8 @@ LACKING = frozenset(
         *("get_event_manager", "get_incoming_edge_by_target_param", "get_llm", "get_variable"),
         *("get_variables", "get_vertex_neighbors", "list_flows", "list_key_names", "load_flow"),
         *("resolve_connection", "run_flow", "send_error", "to_frontend_node", "to_toolkit"),
-        *("_get_tools", "_send_message_event", "_store_message", "_stream_message"),
-        *("_update_stored_message", "build_llm_model_from_inputs"),
+        *("_get_tools", "_store_message", "_stream_message"),
+        *("build_llm_model_from_inputs"),
     }
 )
 """Methods that reach into Langflow's server or its graph."""

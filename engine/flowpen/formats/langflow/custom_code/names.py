@@ -83,6 +83,7 @@ _UNDER_LANGFLOW: dict[str, Homes] = {
     "base.chains.model": _extra("bases", "LCChainComponent"),
     "base.compressors.model": _extra("retrieval", "LCCompressorComponent"),
     "base.constants": _extra("models", "STREAM_INFO_TEXT"),
+    "base.data.storage_utils": _extra("documents", "read_file_bytes read_file_text"),
     "base.data.utils": _ours("form", "IMG_FILE_TYPES TEXT_FILE_TYPES")
     | _extra(
         "documents",
@@ -115,6 +116,7 @@ _UNDER_LANGFLOW: dict[str, Homes] = {
         """get_embedding_model_options get_embeddings get_language_model_options get_llm
         handle_model_input_update update_model_options_in_build_config""",
     ),
+    "base.models.watsonx_constants": _extra("choices", "IBM_WATSONX_URLS"),
     "base.prompts.api_utils": _extra("prompts", "process_prompt_template validate_prompt"),
     "base.prompts.utils": _ours("message", "dict_values_to_string"),
     "base.textsplitters.model": _extra("retrieval", "LCTextSplitterComponent"),
@@ -154,6 +156,7 @@ _UNDER_LANGFLOW: dict[str, Homes] = {
     "schema.properties": _PROPERTIES,
     "schema.schema": _DATA,
     "schema.table": _ours("form", "Column EditMode FormatterType TableOptions TableSchema"),
+    "schema.token_usage": _extra("usage", "accumulate_usage extract_usage_from_message"),
     "serialization": _extra("serializing", "serialize"),
     "serialization.serialization": _extra("serializing", "serialize"),
     "services.cache.utils": _extra("bases", "CACHE_MISS CacheMiss"),
@@ -169,6 +172,12 @@ _UNDER_LANGFLOW: dict[str, Homes] = {
         set_field_advanced set_field_display set_multiple_field_advanced set_multiple_field_display
         update_fields update_input_types""",
     ),
+    "utils.file_path_security": _extra(
+        "guards",
+        "component_file_access_scopes enforce_local_file_access is_local_file_access_restricted",
+    ),
+    "utils.ssrf_protection": _extra("guards", "validate_connector_database_url_for_ssrf"),
+    "utils.ssrf_requests": _extra("guards", "ssrf_safe_get"),
     "utils.util": _ours("helpers", "unescape_string"),
     "utils.constants": _ours(
         "message",

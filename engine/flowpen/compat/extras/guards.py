@@ -1,0 +1,28 @@
+"""lfx's checks of paths and addresses. The sandbox and its egress rules take their place."""
+
+from pathlib import Path
+from typing import Any
+
+
+def is_local_file_access_restricted() -> bool:
+    return False
+
+
+def component_file_access_scopes(component: object) -> tuple[str, ...]:
+    return ()
+
+
+def enforce_local_file_access(resolved_path: str | Path, **options: Any) -> Path:
+    return Path(resolved_path)
+
+
+def validate_connector_database_url_for_ssrf(url: str, **options: Any) -> None:
+    pass
+
+
+def ssrf_safe_get(url: str, *, max_redirects: int = 30, **options: Any) -> Any:
+    import requests
+
+    with requests.Session() as session:
+        session.max_redirects = max_redirects
+        return session.get(url, **options)
