@@ -5,6 +5,7 @@ import base64
 import pytest
 
 from flowpen import formats
+from flowpen.agents.memory import tokens_in
 from flowpen.llm import Answer, ToolCall
 from flowpen.needs import needs_of
 from tests.engine.compat.nodes import HEAD, source
@@ -60,6 +61,14 @@ async def test_a_component_asks_the_model_of_a_native_node_through_the_broker(la
     needs = {(need.kind, need.name) for need in needs_of(flow, ())}
     assert ("package", "langchain_core") in needs
     assert {kind for kind, _ in needs} == {"package", "model"}
+
+
+async def test_a_chain_can_count_a_models_tokens_with_no_tokenizer(langchain):
+    body = "def out(self) -> Message: return Message(text=str(self.llm.get_num_tokens('a' * 41)))"
+    export, node = replying(body, [TAKES_MODEL])
+    lend_model(export, node)
+
+    assert (await flows.run(lowered(export))).text == str(tokens_in("a" * 41))
 
 
 async def test_a_list_input_gets_each_model_that_is_connected(langchain):

@@ -13,6 +13,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from msgspec.structs import replace
 
+from flowpen.agents.memory import tokens_in
 from flowpen.asking import Asker, ask, usage_of
 from flowpen.compat.vertex import Vertex
 from flowpen.errors import RunError
@@ -57,6 +58,10 @@ class _Chat(BaseChatModel):  # type: ignore[misc]
 
     def __deepcopy__(self, memo: Any = None) -> Self:
         return self
+
+    def get_num_tokens(self, text: str) -> int:
+        """An estimate. LangChain's own count would download a tokenizer."""
+        return tokens_in(text)
 
     def with_settings(self, **settings: Any) -> Any:
         return self.model_copy(update={"lent": self.lent.with_defaults(settings)})
