@@ -6,6 +6,7 @@ from typing import Any, Self
 from flowpen.compat import memory
 from flowpen.compat.content import Source
 from flowpen.compat.custom_component import CustomComponent
+from flowpen.compat.data import Data
 from flowpen.compat.form import UNDEFINED, Input, Output
 from flowpen.compat.message import MESSAGE_SENDER_AI, MESSAGE_SENDER_NAME_AI, Message
 
@@ -149,6 +150,13 @@ class LCToolComponent(Component):
         Output(name="api_run_model", display_name="JSON", method="run_model"),
         Output(name="api_build_tool", display_name="Tool", method="build_tool", types=["Tool"]),
     ]
+
+    def run_model(self) -> "Data | None":
+        """Many subclasses write only one of the two methods."""
+        return None
+
+    def build_tool(self) -> None:
+        return None
 
 
 class TextComponent(Component):

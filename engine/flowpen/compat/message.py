@@ -3,7 +3,7 @@
 import builtins
 import importlib
 import re
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Generator, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Self
 
@@ -143,8 +143,9 @@ class Message(Data):
         return message
 
     @classmethod
-    async def from_template_and_variables(cls, template: str, **variables: Any) -> Self:
-        return cls.from_template(template, **variables)
+    def from_template_and_variables(cls, template: str, **variables: Any) -> "Message":
+        """It is awaited in most releases of Langflow, and in a few it is not."""
+        return _MayBeAwaited.from_template(template, **variables)
 
     def format_text(self, template_format: str = "f-string") -> str:
         values = dict_values_to_string(self.variables)
@@ -159,6 +160,13 @@ class Message(Data):
     def _dumped_fields(self, mode: str, by_alias: bool) -> Mapping[str, Any]:
         fields = super()._dumped_fields(mode, by_alias)
         return fields if mode == "json" else {**fields, "text": self.text}
+
+
+class _MayBeAwaited(Message):
+    def __await__(self) -> Generator[None, None, Message]:
+        yield from ()
+        object.__setattr__(self, "__class__", Message)
+        return self
 
 
 _OWN_FIELDS = [name for name in Message.model_fields if name not in Data.model_fields]

@@ -174,3 +174,18 @@ async def test_an_edited_built_in_reads_its_file_with_no_lfx():
 
     assert source.nodes[0].runs_as == "custom"
     assert host.outputs == {node.id: [{"a": "1", "b": "2"}]}
+
+
+async def test_a_tool_component_need_not_write_both_of_its_methods():
+    code = """
+        from langflow.base.langchain_utilities.model import LCToolComponent
+
+        class Lookup(LCToolComponent):
+            def run_model(self):
+                return Data(found=1)
+    """
+    methods = {"api_run_model": "run_model", "api_build_tool": "build_tool"}
+
+    host = await run(custom("a", code, methods))
+
+    assert host.outputs == {"a.api_run_model": {"found": 1}, "a.api_build_tool": None}

@@ -10,7 +10,7 @@ from flowpen.llm import Answer, ToolCall
 from flowpen.needs import needs_of
 from tests.engine.compat.nodes import HEAD, source
 from tests.engine.compat.test_base_classes import MODEL
-from tests.support import flows, oracle
+from tests.support import flows, oracle, releases
 
 TAKES_MODEL = "HandleInput(name='llm', input_types=['LanguageModel'])"
 
@@ -164,3 +164,13 @@ async def test_a_message_brings_the_files_that_the_caller_attached():
     given = {f"{question.id}.files": as_file("note.txt", b"A note")}
 
     assert (await flows.run(lowered(export), "Read it", inputs=given)).text == "A note"
+
+
+def test_chroma_stays_native_when_a_component_gives_it_embeddings():
+    export = oracle.export()
+    maker = export.add_custom(source("def out(self) -> Embeddings: pass"))
+    outputs, values = {"search_results": "search_documents"}, {"embedding": ""}
+    store = releases.add_saved(export, "1.6", "ChromaVectorStoreComponent", outputs, values)
+    export.connect(maker, store, "embedding")
+
+    assert [node.runs_as for node in formats.load(export.to_bytes()).nodes] == ["custom", "native"]

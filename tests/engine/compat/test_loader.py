@@ -97,3 +97,14 @@ print(*sys.modules)
 
     assert b"flowpen.compat" in loaded.split()
     assert not {b"pandas", b"pydantic"} & set(loaded.split())
+
+
+@pytest.mark.parametrize("wait", ["", "await "])
+async def test_code_of_an_older_release_makes_a_prompt_with_no_import_of_message(wait):
+    body = f"""
+        async def out(self):
+            return {wait}Message.from_template_and_variables("Hi {{name}}", name="Ann")
+    """
+    code = source(body, head="from langflow.custom import Component\n")
+
+    assert (await run(custom("a", code))).outputs["a.out"] == "Hi Ann"

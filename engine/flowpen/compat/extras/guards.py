@@ -18,11 +18,3 @@ def enforce_local_file_access(resolved_path: str | Path, **options: Any) -> Path
 
 def validate_connector_database_url_for_ssrf(url: str, **options: Any) -> None:
     pass
-
-
-def ssrf_safe_get(url: str, *, max_redirects: int = 30, **options: Any) -> Any:
-    import requests
-
-    with requests.Session() as session:
-        session.max_redirects = max_redirects
-        return session.get(url, **options)

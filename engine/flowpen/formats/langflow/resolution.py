@@ -94,8 +94,8 @@ def _built_in(saved: SavedNode, known: KnownCode | None) -> Resolved:
 
 
 def _custom(saved: SavedNode, custom: "CustomCode") -> Resolved:
-    if not saved.outputs and custom.sdk == "langflow":
-        if saved.type in ("ChatInput", "ChatOutput"):
+    if custom.builds and not saved.outputs:
+        if saved.type in ("ChatInput", "ChatOutput", "TextInput", "TextOutput"):
             message = "it was saved before Langflow 1.0; put today's component in its place"
             raise BadFlow(message, code="unsupported_component", node=saved.id)
         # A class with a `build` method has one output, which its node does not list.

@@ -24,6 +24,8 @@ class CustomCode(Struct, frozen=True):
     """The third-party modules that it needs, and the parts of the SDK worth loading beforehand."""
     classes: tuple[str, ...] = ()
     sdk: Sdk = "langflow"
+    builds: bool = False
+    """Whether a class has a `build` method, as those from before Langflow 1.0 do."""
 
     def choose_class(self, *wishes: str) -> str:
         """Always one of its components, so that a file cannot have anything else called."""
@@ -47,13 +49,14 @@ def read_custom_code(code: str, node_id: str) -> CustomCode:
     packages = {
         each.module.partition(".")[0] for each in needed if not names.is_ours_to_serve(each.module)
     } - sys.stdlib_module_names
+    classes, builds = tuple(outline.components), _has_build(outline)
     if lacking := next(_lacking(needed, usage), None):
         reason = f"it uses {lacking}, which Flowpen's SDK lacks"
-        return CustomCode("lfx", reason, tuple(sorted(packages)), tuple(outline.components))
+        return CustomCode("lfx", reason, tuple(sorted(packages)), classes, builds=builds)
     packages |= {names.SDK, *_behind(needed, implicit)}
     if _meets_tables(needed, implicit, usage):
         packages.add(names.DATAFRAME)
-    return CustomCode("custom", "", tuple(sorted(packages)), tuple(outline.components))
+    return CustomCode("custom", "", tuple(sorted(packages)), classes, builds=builds)
 
 
 def _written_for_flowpen(tree: ast.Module, node_id: str) -> CustomCode:
@@ -66,6 +69,11 @@ def _written_for_flowpen(tree: ast.Module, node_id: str) -> CustomCode:
     if not classes:
         raise BadFlow(NO_COMPONENT, code="invalid_code", node=node_id)
     return CustomCode("custom", "", required_packages(tree), tuple(classes), "flowpen")
+
+
+def _has_build(outline: Outline) -> bool:
+    classes = (each for each in outline.definitions if isinstance(each, ast.ClassDef))
+    return any(getattr(member, "name", "") == "build" for each in classes for member in each.body)
 
 
 def _never_bound(outline: Outline, usage: Usage) -> set[str]:

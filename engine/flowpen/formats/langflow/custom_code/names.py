@@ -177,7 +177,6 @@ _UNDER_LANGFLOW: dict[str, Homes] = {
         "component_file_access_scopes enforce_local_file_access is_local_file_access_restricted",
     ),
     "utils.ssrf_protection": _extra("guards", "validate_connector_database_url_for_ssrf"),
-    "utils.ssrf_requests": _extra("guards", "ssrf_safe_get"),
     "utils.util": _ours("helpers", "unescape_string"),
     "utils.constants": _ours(
         "message",
@@ -203,13 +202,14 @@ PRE_IMPORTED: Homes = {
     **_TABLES,
     **_LOGGER,
     **_ours("data", "Data JSON"),
-    **_ours("form", "Output"),
+    **_MESSAGE,
+    **_ours("form", "LanguageModel Memory NestedDict Object Output Retriever"),
     **_ours("modules", "ast contextlib copy importlib sys warnings"),
-    **_in("typing", "Optional Union"),
+    **_in("typing", "Callable Optional Text Union"),
     **_in("functools", "lru_cache"),
     **_in("pydantic", "ValidationError"),
 }
-"""The names that Langflow lets a component use without importing them."""
+"""The names that some release of Langflow lets a component use without importing them."""
 
 
 def is_light(home: str) -> bool:
