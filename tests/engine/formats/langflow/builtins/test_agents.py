@@ -146,11 +146,11 @@ async def test_an_agent_in_tool_mode_is_a_sub_agent():
     assert (observations(host), host.text) == (["42"], "So 42.")
 
 
-def test_a_model_that_custom_code_makes_is_refused():
+def test_an_output_that_is_no_model_is_refused_as_one():
     flow = oracle.export()
     agent = agent_with(flow)
     flow.connect(prompt(flow, "x"), agent, "model")
-    assert "model nodes" in problems(flow)[agent.id]
+    assert "a language model" in problems(flow)[agent.id]
 
 
 async def test_the_tool_calling_agent_takes_a_model_and_a_history():
@@ -197,7 +197,7 @@ def test_a_chat_inputs_images_are_an_input_if_a_model_follows(kind):
     flow = oracle.export()
     question = flow.add("ChatInput")
     reply(flow, question)
-    with pytest.raises(BadTweak, match="only by an agent or a model"):
+    with pytest.raises(BadTweak, match="only by an agent, a model or custom code"):
         load(flow).lower({"files": "id/a.png"})
 
     flow.connect(question, flow.add(kind), "input_value")

@@ -104,7 +104,7 @@ def test_attachments_and_external_memory_are_refused_together():
     question.field("files")["file_path"] = ["flow/picture.png"]
     flow.connect(question, memory, "memory")
     assert problems(flow) == {
-        question.id: "unsupported_setting: the field 'files' is read only by an agent or a model "
-        "that follows this node directly",
+        question.id: "unsupported_setting: the field 'files' is read only by an agent, "
+        "a model or custom code that follows this node directly",
         memory.id: "unsupported_setting: the field 'memory' is not supported yet",
     }
