@@ -177,7 +177,7 @@ def test_langflows_own_code_is_answered_from_the_catalog(admin):
     flow.connect(node, flow.add("ChatOutput"), "input_value")
     assert admin.run(admin.add(flow.to_bytes()))["text"] == oracle.run(flow).text == "Shout yes"
     other = oracle.export().add("JSONCleaner").field("code")["value"]
-    assert "flowpen lfx install" in describe(admin, other, 422)["detail"]
+    assert "flowpen lfx install" in describe(admin, other, 400)["detail"]
 
 
 @pytest.mark.parametrize(
