@@ -1,7 +1,7 @@
 """The classes that custom components derive from. See `custom_component` before adding a name."""
 
 import copy
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from flowpen.compat import memory
 from flowpen.compat.content import Source
@@ -9,6 +9,9 @@ from flowpen.compat.custom_component import CustomComponent
 from flowpen.compat.data import Data
 from flowpen.compat.form import UNDEFINED, Input, Output
 from flowpen.compat.message import MESSAGE_SENDER_AI, MESSAGE_SENDER_NAME_AI, Message
+
+if TYPE_CHECKING:
+    from flowpen.compat.dataframe import DataFrame
 
 
 class Component(CustomComponent):
@@ -151,9 +154,9 @@ class LCToolComponent(Component):
         Output(name="api_build_tool", display_name="Tool", method="build_tool", types=["Tool"]),
     ]
 
-    def run_model(self) -> "Data | None":
+    def run_model(self) -> "Data | DataFrame":
         """Many subclasses write only one of the two methods."""
-        return None
+        return None  # type: ignore[return-value]
 
     def build_tool(self) -> None:
         return None
