@@ -22,11 +22,12 @@ from flowpen_core.knowledge.terms import tokens_of_chunk
 from flowpen_core.tenant import Tenant
 from flowpen_worker.assignment import Assignment, Stores
 from flowpen_worker.conversation import Conversation
-from flowpen_worker.egress import tenants_guard
+from flowpen_worker.egress import Guard
 from flowpen_worker.executor import Executor
 
 _MAX_ERROR_LENGTH = 1000
 _NOT_ITS_FAULT = (Unavailable.default_code, "sandbox_lost")
+_NO_NETWORK = Guard(frozenset(), remedy="A document is read with no network", public_web=False)
 
 
 async def parse(core: Core, executor: Executor, tenant: Tenant, base: Base, step: Step) -> int:
@@ -39,7 +40,7 @@ async def parse(core: Core, executor: Executor, tenant: Tenant, base: Base, step
     libraries = ("semantic_text_splitter", *kind_of(step.file).libraries)
     errand = Errand(calling("flowpen.knowledge.errand:parse", arguments, "result", libraries))
     tenant = replace(tenant, environments={})  # Its own packages have no part in this.
-    stores, guard = _OneDocument(core, base, step), tenants_guard(tenant.id, ())
+    stores = _OneDocument(core, base, step)
     result = await executor.execute(
         Assignment(
             tenant=tenant,
@@ -50,8 +51,8 @@ async def parse(core: Core, executor: Executor, tenant: Tenant, base: Base, step
             inputs={},
             conversation=Conversation(_no_history, None),
             emit=lambda event: None,
-            code_guard=guard,
-            model_guard=guard,
+            code_guard=_NO_NETWORK,
+            model_guard=_NO_NETWORK,
             stores=stores,
         )
     )
