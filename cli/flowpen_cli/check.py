@@ -93,7 +93,7 @@ def _as_text(report: Report) -> str:
 
 
 def _describe(need: Need) -> str:
-    if need.model:
+    if need.kind == "model" and need.model:
         return describe(need.model)
     if need.kind == "package":
         return f"the module '{need.name}'; {remedy_for(need.name)}"

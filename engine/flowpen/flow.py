@@ -98,6 +98,8 @@ class Node(_Part, frozen=True):
     """The node's outputs when it fails and `on_error` is "default"."""
     tool_mode: ToolMode | None = None
     """Its retries and time limit then hold for each call."""
+    frozen: bool = False
+    """Whether it may give what it gave an earlier run, for the same inputs."""
 
     def names_in(self, field: str, key: str) -> list[str] | None:
         """That key of each mapping in a list field, or None if only running it tells."""

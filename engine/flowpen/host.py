@@ -110,6 +110,16 @@ class HistoryRequest(Struct, tag="history"):
         return all(getattr(message, name) == value for name, value in self.filters().items())
 
 
+MAX_FROZEN_LENGTH = 2**20
+
+
+class Frozen(Struct, tag="frozen"):
+    """Keeps a frozen node's result. With none, it asks for the kept one, which may be empty."""
+
+    key: Name
+    result: Annotated[str, Meta(max_length=MAX_FROZEN_LENGTH)] = ""
+
+
 Request = (
     ModelRequest
     | HistoryRequest
@@ -126,6 +136,7 @@ Request = (
     | AddChunks
     | AddDocument
     | KnownKeys
+    | Frozen
 )
 Notice = Event | ChatMessage
 

@@ -22,7 +22,8 @@ def parse_code(code: str, node_id: str) -> ast.Module:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(code)
     except SyntaxError as error:
-        message = f"its code is not valid Python: {error.msg} (line {error.lineno})"
+        version = f"{sys.version_info.major}.{sys.version_info.minor}"
+        message = f"its code is not valid Python {version}: {error.msg} (line {error.lineno})"
     except (ValueError, RecursionError, MemoryError) as error:
         message = f"its code is not valid Python: {error or 'it is nested too deeply'}"
     raise BadFlow(message, code="invalid_code", node=node_id)

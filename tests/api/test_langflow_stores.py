@@ -91,7 +91,7 @@ def test_the_loading_half_of_a_starter_fills_the_base_that_its_chat_searches(adm
     assert "sixteen weeks" in json.dumps(model.requests[-1].body["messages"])
 
 
-def test_chroma_adds_and_searches_in_one_run_and_a_failure_leaves_nothing(admin, model):
+def test_chroma_makes_fills_and_searches_its_base_and_a_failure_leaves_nothing(admin, model):
     admin.use_model(model)
     flow = oracle.export()
     values = {"persist_directory": "./db", "search_query": "", "ingest_data": [], "embedding": ""}
@@ -107,14 +107,16 @@ def test_chroma_adds_and_searches_in_one_run_and_a_failure_leaves_nothing(admin,
     flow.connect(embedder, store, "embedding")
     flow.connect(flow.add("ChatInput"), store, "search_query")
     flow_id = admin.add(flow.to_bytes())
-    admin.post("/knowledge", {"name": "db-langflow", "embedding": SMALL})
+    assert admin.get(f"/flows/{flow_id}/check")["runnable"]
+    assert admin.get("/knowledge") == []
 
     model.script(Failure(400, "No such model."))
     assert "cannot add to 'db-langflow'" in admin.run(flow_id, "trains")["error"]["message"]
     assert admin.get("/knowledge/db-langflow/documents") == []
     for _ in range(2):
         assert admin.run(flow_id, "trains or flights?")["outputs"] == {store.id: [rows[1]]}
-    assert admin.get("/knowledge/db-langflow")["chunks"] == 3
+    base = admin.get("/knowledge/db-langflow")
+    assert (base["chunks"], base["embedding"]["model"]) == (3, "x")
 
 
 @on_one_machine
@@ -177,3 +179,20 @@ def test_human_input_pauses_and_leaves_by_the_choice(admin):
     assert admin.get(f"/runs/{run_id}")["pause"]["message"] == "Send it?"
     admin.post(f"/runs/{run_id}/resume", {"inputs": {}, "action": "reject"})
     assert admin.wait_for(run_id, "run.finished").data["outputs"] == {rejected.id: "Send it?"}
+
+
+@on_one_machine
+def test_a_frozen_node_answers_once_for_each_question_caller_and_version(admin, model):
+    admin.use_model(model)
+    flow = oracle.export()
+    node = flow.add("OpenAIModel")
+    node.body["frozen"] = True
+    flow.connect(flow.add("ChatInput"), node, "input_value")
+    reply(flow, (node, "text_output"))
+    flow_id = admin.add(flow.to_bytes())
+    model.script(*(Reply(text) for text in "1234"))
+
+    assert [admin.run(flow_id, text)["text"] for text in "aaba"] == list("1121")
+    assert admin.colleague("runner").run(flow_id, "a")["text"] == "3"
+    admin.post(f"/flows/{flow_id}/versions/1/restore", {})
+    assert admin.run(flow_id, "a")["text"] == "4"

@@ -3,6 +3,7 @@ import re
 import subprocess
 
 from tests.support import oracle
+from tests.support.deployments import on_one_machine
 from tests.support.model_server import ModelServer
 from tests.support.service import ENDLESS, EXAMPLES, FLOWPEN, Client, Service
 
@@ -140,6 +141,26 @@ def test_a_model_key_in_an_export_is_dropped(service, admin):
 
     assert (flow["dropped_secrets"], admin.get("/variables/")) == (["api_key"], [])
     assert SECRET not in str(admin.get(f"/flows/{flow['id']}/export"))
+
+
+@on_one_machine
+def test_a_node_that_does_not_run_yet_keeps_its_password(admin):
+    """One flow is unfinished, and in the other a chat leaves the node out."""
+    unfinished, with_stray = oracle.export(), oracle.export()
+    unfinished.add("SplitText")
+    with_stray.add("ChatInput")
+    for number, export in enumerate([unfinished, with_stray], 1):
+        document = export.to_json()
+        for each in with_key(f"{SECRET}{number}"), with_key("sk-model", "LanguageModelComponent"):
+            document["data"]["nodes"] += each["data"]["nodes"]
+        file = {"file": ("flow.json", json.dumps(document))}
+        (flow,) = admin.post("/flows/upload/?allow_unfinished=true", files=file)
+        admin.request("DELETE", "/flows/" + admin.add(oracle.starter("Basic Prompting")))
+
+        assert (flow["dropped_secrets"], len(admin.get("/variables/"))) == (["api_key"], number)
+        assert SECRET not in str(flow)
+    run = admin.run(flow["id"], tweaks={"stop_component_id": document["data"]["nodes"][1]["id"]})
+    assert list(run["outputs"].values()) == [str(len(SECRET) + 1)]
 
 
 def test_a_password_in_capitals_is_no_placeholder(admin):

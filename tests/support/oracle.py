@@ -54,12 +54,20 @@ def starter(name):
 
 
 def run(
-    flow, text=None, *, session_id="session-1", tweaks=None, variables=None, calls=(), uploads=None
+    flow,
+    text=None,
+    *,
+    session_id="session-1",
+    tweaks=None,
+    variables=None,
+    calls=(),
+    says="",
+    uploads=None,
 ):
     """Run an `Export`, or an export's bytes or dict. lfx alone keeps no chat history.
 
     OpenAI model nodes reach a `ModelServer` of lfx's own, which gives its default reply.
-    Before that it makes the `calls`, each a tool's name and its arguments.
+    Before that it makes the `calls`, each a tool's name and its arguments. Or it `says` a text.
     `uploads` has texts by name, for the File nodes whose `path` has that name.
     """
     require()
@@ -73,6 +81,7 @@ def run(
         tweaks=tweaks,
         variables=variables or {},
         calls=calls,
+        says=says,
         uploads=uploads or {},
     )
     return Answer(**answer)

@@ -20,12 +20,14 @@ TIME_LIMIT_S = 60
 KINDS = {"Message": Message, "Data": Data, "DataFrame": pandas.DataFrame}
 
 
-async def run(flow, text, session_id, tweaks, variables, calls, uploads):
+async def run(flow, text, session_id, tweaks, variables, calls, says, uploads):
     _store(flow, uploads)
     model = _model()
     model.requests.clear()
     if calls:
         model.script(Reply(calls=calls))
+    if says:
+        model.script(Reply(says))
     provider = {"OPENAI_API_KEY": model.api_key, "OPENAI_API_BASE": model.base_url}
     for node in flow["data"]["nodes"]:
         if address := node["data"]["node"]["template"].get("openai_api_base"):

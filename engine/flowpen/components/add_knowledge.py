@@ -1,6 +1,7 @@
 import hashlib
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Annotated, Any, ClassVar
 
 import msgspec
@@ -16,7 +17,7 @@ from flowpen.knowledge.requests import (
     Chunk,
     KnownKeys,
 )
-from flowpen.llm import Name
+from flowpen.llm import ModelChoice, Name
 from flowpen.needs import Need
 from flowpen.records import Record, records_in
 from flowpen.rendering import render
@@ -36,17 +37,23 @@ class AddKnowledge(Component, kw_only=True):
     ]
     key_fields: Annotated[list[str], doc("Those that identify a record, if not all.")] = []
     skip_known: Annotated[bool, doc("Leaves out records that the base has already.")] = True
+    embedding: Annotated[
+        ModelChoice | None, doc("With this `name` and `provider`, a missing base is made.")
+    ] = None
 
     outputs: ClassVar = {
         "added": "How many records it added.",
         "skipped": "How many were known, or had no text.",
         "given": "How many it was given.",
     }
-    literal_fields: ClassVar = ("base",)
+    literal_fields: ClassVar = ("base", "embedding")
 
     @classmethod
     def needs(cls, node: Node) -> Iterable[Need]:
-        yield Need("knowledge", node.params["base"], node.id, writes=True)
+        embedding = None
+        with suppress(msgspec.ValidationError):  # The node's own check reports it.
+            embedding = msgspec.convert(node.params.get("embedding"), ModelChoice | None)
+        yield Need("knowledge", node.params["base"], node.id, embedding, writes=True)
 
     async def run(self, context: Context) -> Outputs:
         records = list(records_in(self.records))

@@ -7,6 +7,8 @@ import msgspec
 from flowpen.component import Component, Context, Outputs, doc
 from flowpen.errors import RunError
 from flowpen.files import MAX_SAVED_BYTES, File, ReadSaved, SaveFile
+from flowpen.records import Record
+from flowpen.values import Table
 from flowpen.writers import FORMATS, Format, format_for
 
 _TRIES = 20
@@ -28,6 +30,9 @@ class WriteFile(Component):
     tool_outputs: ClassVar = ("text",)
 
     async def run(self, context: Context) -> Outputs:
+        # A model can only write text, so that is how it gives rows.
+        if isinstance(self.value, str) and self.value in context.arguments.values():
+            self.value = self.value if self.format in ("txt", "html") else _rows_in(self.value)
         form = format_for(str(self.format), self.value)
         name = re.sub(r"[\0-\x1f\x7f]", "", re.split(r"[/\\]", self.name)[-1]).strip(" .")
         if not 0 < len(name) <= 240:
@@ -55,3 +60,11 @@ class WriteFile(Component):
     async def _call(self, context: Context, request: ReadSaved | SaveFile) -> File | None:
         answer = await context.host.call(request, lambda part: None)
         return msgspec.convert(answer, File) if answer else None
+
+
+def _rows_in(text: str) -> Table | str:
+    try:
+        rows = msgspec.json.decode(str(text), type=list[Record] | Record)
+    except (msgspec.DecodeError, RecursionError):
+        return text
+    return Table(rows if isinstance(rows, list) else [rows]) or text

@@ -69,6 +69,10 @@ class Source(ABC):
         """The tweaks that make a run include a node that it would leave out, if there are any."""
         return {}
 
+    def variables_named(self) -> set[str]:
+        """Those that a node would read, though runs leave it out or the flow is unfinished."""
+        return set()
+
     def _passwords(self, tweaks: Tweaks) -> Iterable[Any]:
         return ()
 

@@ -23,6 +23,7 @@ from flowpen.scheduler.attempts import as_node, with_retries
 from flowpen.scheduler.context import NodeContext
 from flowpen.scheduler.frame import Frame
 from flowpen.scheduler.responder import Responder
+from flowpen.scheduler.reuse import reused
 from flowpen.values import plain, preview
 
 if TYPE_CHECKING:
@@ -206,6 +207,9 @@ class Run:
     def _run(self, frame: Frame, node: Node) -> Awaitable[Outputs]:
         if node.tool_mode:
             return self._offer_tools(frame, node)
+        # After a pause a body is run again from its notes, which a reused one would lack.
+        if node.frozen and not (self.journal and node.body):
+            return reused(NodeContext(self, frame, node), frame, with_retries)
         return with_retries(NodeContext(self, frame, node))
 
     async def _run_noted(self, frame: Frame, node: Node, step: Step) -> Outputs:

@@ -13,6 +13,8 @@ from flowpen.inputs import bind_inputs, bind_reply, cast
 from flowpen_core.core import Core
 from flowpen_core.given_variables import given_variables, with_variables
 from flowpen_core.ids import new_id
+from flowpen_core.knowledge.base import Base
+from flowpen_core.knowledge.on_demand import as_if_made, bases_to_make
 from flowpen_core.monitoring import tracing
 from flowpen_core.passed_headers import passed_headers
 from flowpen_core.run import Run, RunRequest
@@ -34,6 +36,8 @@ class Admitted:
     headers: dict[str, str]
     only_node: str | None = None
     variables: dict[str, str] = field(default_factory=dict, repr=False)
+    new_bases: Sequence[Base] = ()
+    """Those that starting it makes."""
 
 
 async def admit(
@@ -56,14 +60,16 @@ async def admit(
         caller.tenant, record.id, record.version, tweaks, only_node
     )
     given = {}
-    if named := (await core.callees.link(caller.tenant, prepared)).variable_names:
+    linked = await core.callees.link(caller.tenant, prepared)
+    if named := linked.variable_names:
         given = given_variables(caller, named, variables or {})
-    tenant = with_variables(caller.tenant, given)
+    new_bases = bases_to_make(linked.needs, caller.tenant)
+    tenant = as_if_made(with_variables(caller.tenant, given), new_bases)
     prepared = await core.callees.admit(tenant, prepared, caller.flow_id)
     if prepared.programs:
         BadInput.raise_for(await core.programs.missing(caller.tenant, prepared))
     headers = passed_headers(caller, prepared)
-    return Admitted(record, prepared.flow, tweaks, headers, only_node, given)
+    return Admitted(record, prepared.flow, tweaks, headers, only_node, given, new_bases)
 
 
 async def start_run(
@@ -90,6 +96,10 @@ async def start_run(
         if spec.stored and spec.name not in bound:
             bound[spec.name] = [await _chosen(core, caller, spec, path) for path in spec.stored]
             files += [file.id for file in bound[spec.name]]
+    tenant = caller.tenant
+    if admitted.new_bases:
+        await core.bases.ensure(caller, admitted.new_bases)
+        tenant = await core.tenants.newest(tenant.id)
     request = RunRequest(
         bound,
         files,
@@ -107,7 +117,7 @@ async def start_run(
     )
     return await core.submissions.submit(
         Submission(
-            tenant=caller.tenant,
+            tenant=tenant,
             request=request,
             flow=admitted.record,
             owner=caller.owner,

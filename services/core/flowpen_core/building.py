@@ -219,5 +219,6 @@ def _labelled(view: FlowView, flow: FlowRecord, version: int, labels: dict[str, 
 
 
 def _dropped(name: str, view: FlowView) -> str:
-    why = "no node reads it" if view.finished else "the flow is unfinished; type it again later"
+    is_known = view.finished or view.format == "langflow"
+    why = "no node reads it" if is_known else "the flow is unfinished; type it again later"
     return f"the secret in '{name}' was not stored, because {why}"

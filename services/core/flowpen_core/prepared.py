@@ -19,6 +19,7 @@ from flowpen.tools.grants import grant_key
 from flowpen_core import lfx_needs, policy, providers
 from flowpen_core.ids import FlowId
 from flowpen_core.knowledge.base import Base, clash
+from flowpen_core.knowledge.on_demand import as_if_made, bases_to_make
 from flowpen_core.policy import CodeUse
 from flowpen_core.tenant import Tenant, Variable
 from flowpen_core.tool_providers import Granted
@@ -164,7 +165,8 @@ class PreparedFlow:
                 raise Forbidden(message, code="flow_forbidden", node=need.node)
 
     def obstacles(self, tenant: Tenant) -> list[Problem]:
-        """All that `admit` would object to."""
+        """All that would refuse a run."""
+        tenant = as_if_made(tenant, bases_to_make(self.needs, tenant))
         return [*self.forbidden(tenant), *self._unmet(tenant, SERVER_REMEDIES)]
 
     def forbidden(self, tenant: Tenant) -> list[Problem]:

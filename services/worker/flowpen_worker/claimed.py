@@ -76,7 +76,8 @@ async def _carry_out(
             read = partial(core.db.read, lambda connection: read_state(connection, *where))
             conversation.state = await patiently(read, _PATIENCE_S)
         kept = conversation.state.pop(KEPT_FILES, [])
-        files, stores = [*kept, *claim.request.files], ServerStores(core, executor.fetcher)
+        files = [*kept, *claim.request.files]
+        stores = ServerStores(core, executor.fetcher, claim.flow_version)
         run = Assignment(
             tenant=tenant,
             prepared=prepared,

@@ -11,7 +11,7 @@ from typing import Any
 
 from flowpen.errors import RunError
 from flowpen.files import ReadFile, ReadSaved, SaveFile
-from flowpen.host import Request
+from flowpen.host import Frozen, Request
 from flowpen.knowledge.requests import AddDocument, Hit, KnownKeys, Search
 from flowpen.tools.grants import Authorize, ReadContent, TakeTurn, UseStorage
 from flowpen_core.core import Core
@@ -20,7 +20,7 @@ from flowpen_core.ids import SERVER_TENANT
 from flowpen_core.packages import Environment
 from flowpen_core.tool_providers import EVERY_TOOL, Credential, Granted, ToolProvider
 from flowpen_core.turns import Turns
-from flowpen_worker import saving
+from flowpen_worker import frozen, saving
 from flowpen_worker.assignment import Assignment, Stores
 from flowpen_worker.fetching import Fetcher
 from flowpen_worker.knowledge import adding
@@ -39,6 +39,7 @@ _RETRIEVAL = "flowpen_worker.knowledge.retrieval"
 class ServerStores(Stores):
     core: Core
     fetcher: Fetcher
+    flow_version: int = 0
     found: list[Hit] = field(default_factory=list)
     """The first passages that the run's searches gave."""
     _renewed: dict[str, OAuth] = field(default_factory=dict)
@@ -46,6 +47,8 @@ class ServerStores(Stores):
     async def serve(self, run: Assignment, request: Request) -> Any:
         if isinstance(request, Authorize):
             return await self._authorize(run, run.granted(request.grant))
+        if isinstance(request, Frozen):
+            return frozen.serve(run, self.flow_version, request)
         if isinstance(request, AddDocument):
             return await adding.add(self.core.documents, run, request)
         # The database goes on with what a run cancels, so that keeps its turn.

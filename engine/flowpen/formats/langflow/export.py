@@ -62,6 +62,7 @@ class _Body(Struct):
     description: Any = None
     flow: _InnerFlow | None = None
     metadata: Any = None
+    frozen: Any = False
 
 
 class SavedNode(Struct):
@@ -74,6 +75,7 @@ class SavedNode(Struct):
     group: Canvas | None = None
     class_name: str = ""
     """The class to run, if its code has several."""
+    frozen: bool = False
 
 
 class SavedEdge(Struct, frozen=True):
@@ -145,6 +147,7 @@ def read_node(node_id: str, entry: dict[str, Any]) -> SavedNode:
         body.description if isinstance(body.description, str) else "",
         body.flow.data if body.flow else None,
         class_name_in(body.metadata),
+        body.frozen is True,
     )
 
 

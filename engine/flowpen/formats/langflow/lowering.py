@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from flowpen.errors import Problem
 from flowpen.flow import (
+    VARIABLES,
     Binding,
     Const,
     Edge,
@@ -26,8 +27,10 @@ from flowpen.formats.langflow.builtins.control import round_limit
 from flowpen.formats.langflow.custom_node import lower_custom
 from flowpen.formats.langflow.cycles import Cycle
 from flowpen.formats.langflow.export import Field
+from flowpen.formats.langflow.frozen import with_freezing
 from flowpen.formats.langflow.layout import Layout
 from flowpen.formats.langflow.links import MODEL
+from flowpen.formats.langflow.local_stores import refuse_local_store
 from flowpen.formats.langflow.resolved import Resolved
 from flowpen.formats.langflow.scopes import Scope
 from flowpen.formats.langflow.settings import TEXT, Budget, Settings, chained, first_of
@@ -76,13 +79,25 @@ class Lowering:
             if not node.problems
         }
         self._pass_files()
-        for node_id in sorted(self._settings, key=lambda each: nodes[each].takes_models):
-            self._lowered[node_id] = self._lower(node_id)
+        # A node that takes over a model's settings comes after that model.
+        order = {
+            each: (nodes[each].takes_models, MODEL not in used.get(each, ()))
+            for each in self._settings
+        }
+        for node_id in sorted(order, key=order.__getitem__):
+            self._lowered[node_id] = with_freezing(self._lower(node_id), nodes[node_id])
         self._outputs: dict[Scope, dict[str, Binding]] = defaultdict(dict)
 
     @property
     def problems(self) -> list[Problem]:
         return [problem for node in self._settings.values() for problem in node.problems]
+
+    @property
+    def variables(self) -> set[str]:
+        """Those that the nodes read, even if there are problems."""
+        added = (step for node in self._settings.values() for step in node.earlier)
+        graph = Graph((*self._lowered.values(), *added))
+        return {ref.output for _, ref in graph.refs() if ref.node == VARIABLES}
 
     def flow(self) -> Flow:
         inputs = [
@@ -124,6 +139,8 @@ class Lowering:
 
     def _lower(self, node_id: str) -> Node:
         node, settings = self._nodes[node_id], self._settings[node_id]
+        if not node.builtin:
+            refuse_local_store(settings, node)
         if node.on_lfx:
             from flowpen.formats.langflow.lfx_node import lower_on_lfx
 

@@ -13,8 +13,9 @@ from flowpen.formats.langflow.strays import Span, strays
 
 
 class Part:
-    def __init__(self, drawing: Drawing, resolved: dict[str, Resolved], span: Span) -> None:
-        left_out = strays(resolved, drawing.edges, span)
+    def __init__(self, drawing: Drawing, resolved: dict[str, Resolved], span: Span | None) -> None:
+        """With no `span` it has every node."""
+        left_out = set() if span is None else strays(resolved, drawing.edges, span)
         self.nodes = {name: node for name, node in resolved.items() if name not in left_out}
         self.problems: list[Problem] = []
         self.cut_off: set[str] = set()

@@ -1,13 +1,15 @@
 """An export that has been read. Its nodes are hashed and laid out once, and lowered many times."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
-from flowpen.errors import BadFlow, BadInput, BadTweak, Problem
+from flowpen.errors import BadFlow, BadInput, BadTweak, Problem, TooLarge
 from flowpen.flow import Flow
 from flowpen.formats.langflow.builtins.signals import notices
 from flowpen.formats.langflow.export import SavedNode, read_canvas
 from flowpen.formats.langflow.groups import Drawing
+from flowpen.formats.langflow.layout import Layout
 from flowpen.formats.langflow.lowering import Lowering
 from flowpen.formats.langflow.part import Part
 from flowpen.formats.langflow.resolution import resolve_all
@@ -89,6 +91,26 @@ class LangflowSource(Source):
         ]
         BadFlow.raise_for(dict.fromkeys(problems))
         return lowering.flow()
+
+    def variables_named(self) -> set[str]:
+        # Nothing says what a refused node reads. One that selects a model has that model's key.
+        names = {
+            field.value
+            for node in self._resolved.values()
+            if node.problems
+            and not node.builtin
+            and all(each.type != "model" for each in node.saved.fields.values())
+            for field in node.saved.fields.values()
+            if field.load_from_db and isinstance(field.value, str)
+        }
+        whole = Part(self._drawing, self._resolved, None)
+        try:
+            layout = whole.layout
+        except BadFlow:
+            layout = Layout(whole.nodes, [])
+        with suppress(BadFlow, TooLarge):
+            names |= Lowering(whole.nodes, layout, whole.used, {}).variables
+        return names
 
     def reaching(self, node_id: str) -> Tweaks:
         return {STOP: node_id} if node_id in self._resolved else {}

@@ -1,6 +1,8 @@
 """Makes, changes and deletes a tenant's knowledge bases."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -42,6 +44,17 @@ class Bases:
             return _checked(change, base_id, is_new_model=True)
 
         return await change(self._db, caller, caller.tenant.id, write)
+
+    async def ensure(self, caller: Caller, bases: Iterable[Base]) -> None:
+        for base in bases:
+            made = ("name", "description", "embedding", "chunk_size", "chunk_overlap")
+            try:
+                await self.create(caller, {name: getattr(base, name) for name in made})
+            except Conflict:
+                # Another run may have been first.
+                read = partial(snapshot, tenant_id=caller.tenant.id)
+                if base.name not in await self._db.read(read):
+                    raise
 
     async def change(self, caller: Caller, base: Base, fields: dict[str, Any]) -> Base:
         fields = self._with_checked_embedding(caller.tenant, fields)

@@ -56,7 +56,9 @@ class Drafts:
         if file and file.prepared.flow.graph.has_code():  # Some shows only in the lowered flow.
             await self._code.admit(caller, file.prepared.code, name)
         # Members can read any variable, so a model's key, which no node reads, must not become one.
-        if unread := cleaned.secrets.keys() - (file.prepared.variable_names if file else ()):
+        variables = await in_turn(tenant, source.variables_named)
+        variables |= file.prepared.variable_names if file else set()
+        if unread := cleaned.secrets.keys() - variables:
             cleaned, source = await in_turn(tenant, partial(read, unread))
             file, problems = await in_turn(tenant, partial(lower, source))
         return Draft(
@@ -67,6 +69,7 @@ class Drafts:
             name,
             cleaned.secrets,
             cleaned.dropped,
+            variables=frozenset(variables - unread),
             labels=labels,
             original_id=as_uuid(opened.fields.get("id")),
             is_blank=opened.is_blank,

@@ -73,6 +73,8 @@ class Draft:
     """What was typed into its password fields, by the variable that now stands in its place."""
     dropped_secrets: list[str]
     """The password fields that were emptied, because nothing reads them."""
+    variables: frozenset[str]
+    """Those that its nodes read. A typed secret is kept while a version has it among them."""
     is_copy: bool = False
     """It repeats a stored version, so whoever saves it is not vouching for its code."""
     labels: dict[str, Any] = field(default_factory=dict)

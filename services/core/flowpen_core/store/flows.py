@@ -189,7 +189,7 @@ class Flows:
         size = space.require(change.connection, caller.tenant, len(draft.packed))
         row = {"flow_id": flow_id, "version": version, "author": caller.name, "created_at": now()}
         row |= {"content": draft.packed, "size": size, "code_uses": msgspec.to_builtins(list(code))}
-        row["variables"] = sorted(draft.file.prepared.variable_names if draft.file else ())
+        row["variables"] = sorted(draft.variables)
         change.connection.execute(insert(flow_versions), row)
         change.update(flows, flow_id, {"version": version, "format": draft.source.format})
         change.audit("flow.saved", id=flow_id, version=version)

@@ -11,7 +11,7 @@ from flowpen.formats.langflow.known_code import TABLE
 from flowpen.on_lfx import builtins
 from flowpen.on_lfx.finding import components_in
 from flowpen_core.prepared import PreparedFlow
-from tests.support import oracle
+from tests.support import oracle, releases
 from tests.support.flows import flow_file
 from tests.support.langflow import connect, load, problems, reply
 
@@ -110,3 +110,25 @@ def test_a_component_needs_what_its_package_and_its_bases_import(tmp_path):
     ((name, place, required),) = components_in(tmp_path)
     assert (name, place.module, place.imports) == ("Till", "lfx_shop.components.till", ("bells",))
     assert required == {"lfx_shop", "markdown", "shop_sdk"}
+
+
+@pytest.mark.parametrize(
+    ("class_name", "values", "is_filled", "refused"),
+    [
+        ("FaissVectorStoreComponent", {"search_query": "a", "persist_directory": "x"}, True, None),
+        ("FaissVectorStoreComponent", {"search_query": "a"}, False, "ingest_data"),
+        ("FaissVectorStoreComponent", {"search_query": ""}, True, "ingest_data"),
+        ("QdrantVectorStoreComponent", {"path": "./qdrant"}, True, "path"),
+        ("MilvusVectorStoreComponent", {"uri": "milvus.db"}, True, "uri"),
+        ("MilvusVectorStoreComponent", {"uri": "https://milvus.example"}, True, None),
+    ],
+)
+def test_a_store_that_counts_on_a_disk_is_refused(class_name, values, is_filled, refused):
+    flow, outputs = oracle.export(), {"search_results": "search_documents"}
+    store = releases.add_saved(flow, "1.9", class_name, outputs, values | {"ingest_data": []})
+    if is_filled:
+        flow.connect(flow.add("TextInput"), store, "ingest_data")
+    if refused:
+        assert f"the field '{refused}'" in problems(flow)[store.id]
+    else:
+        load(flow).lower()

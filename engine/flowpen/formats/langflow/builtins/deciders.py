@@ -41,6 +41,8 @@ def smart_router(node: Settings) -> Node:
         node.refuse("routes", "has no rows", code="invalid_field")
         rows = _ROUTES
     text, override = node.text("input_text"), node.text("message")
+    if isinstance(override, Const) and not override.value.strip():
+        override = Const("")
     routes = {f"category_{number}_result": row for number, row in enumerate(rows, 1)}
     categories = [
         {

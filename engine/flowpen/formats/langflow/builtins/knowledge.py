@@ -148,7 +148,14 @@ def chroma(node: Settings) -> Node:
     collection = str(node.constant("collection_name", "langflow") or "langflow")
     base = f"{folder}-{collection}" if folder else collection
     records, is_new = node.value("ingest_data"), not node.constant("allow_duplicates", False)
-    added = node.step("add", "add_knowledge", base=base, records=records, skip_known=is_new)
+    added = node.step(
+        "add",
+        "add_knowledge",
+        base=base,
+        records=records,
+        skip_known=is_new,
+        embedding=_embedding_of(node),
+    )
     found = node.step(
         "search",
         "retrieve",
@@ -161,6 +168,14 @@ def chroma(node: Settings) -> Node:
     picked = node.step("results", "pick_fields", records=Ref(found.id, "chunks"))
     steps = [added, found, picked] if "records" in added.inputs else [found, picked]
     return node.group(steps, {port: Ref(picked.id, port) for port in ("list", "table")})
+
+
+def _embedding_of(node: Settings) -> dict[str, Any] | None:
+    """The model with which a missing base is made, if the connected node names one outright."""
+    match node.sources("embedding"):
+        case [*_, Node(component="embed", params={"model": str(name)} as given)] if name:
+            return {"name": name} | {key: given.get(key, "") for key in ("provider", "base_url")}
+    return None
 
 
 @builtin(

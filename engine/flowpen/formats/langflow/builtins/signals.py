@@ -69,13 +69,11 @@ def pass_message(node: Settings) -> Node:
 )
 def notify(node: Settings) -> Node:
     name, appends = _name(node), bool(node.constant("append", False))
-    given = node.value("data" if "data" in node.fields else "input_value") or Const("")
-    record = node.step("record", "convert", value=given, to=["record"])
-    value = Ref(record.id, "record")
+    value = node.value("data" if "data" in node.fields else "input_value") or Const(_NOTHING)
     change = {"name": Const(name), "operation": Const("append" if appends else "set")}
     changed = node.step("set", "assign", changes=Items((Fields({**change, "value": value}),)))
     node.state.append(StateSpec(name, [] if appends else _NOTHING, "run"))
-    return node.group([record, changed], {"record": value})
+    return node.group([changed], {"record": value})
 
 
 @builtin(

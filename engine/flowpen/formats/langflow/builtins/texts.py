@@ -65,7 +65,7 @@ def parse_dataframe(node: Settings) -> Node:
 def parse_json(node: Settings) -> Node:
     return node.node(
         "query_json",
-        value=node.required("input_value"),
+        value=node.value("input_value"),
         query=node.text("query"),
         as_list=node.says("[self._parse_data(to_filter)]"),
     )

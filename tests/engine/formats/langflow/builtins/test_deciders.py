@@ -54,6 +54,14 @@ async def test_a_smart_router_leaves_by_one_route(answer, way, text):
     assert 'Choose from "Urgent", "Not urgent".' in request.messages[0].content
 
 
+@pytest.mark.parametrize("message", [" ", "Instead"])
+@pytest.mark.parametrize("answer", ["urgent", '"NOT URGENT"'])
+async def test_an_answer_that_names_a_route_goes_as_on_lfx(answer, message):
+    flow, _ = routed(message=message)
+    ours = await run_here(flow, "Help", host=scripted(answer))
+    assert ours.outputs == oracle.run(flow, "Help", says=answer).texts
+
+
 @pytest.mark.parametrize("message", ["", "Instead"])
 async def test_an_answer_that_names_no_route_goes_as_on_lfx(message):
     assert await same_replies(routed(message=message)[0], "Help") == [message or "Help"]

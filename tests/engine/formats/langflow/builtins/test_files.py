@@ -8,13 +8,14 @@ import tarfile
 
 import pytest
 
-from flowpen.files import File
+from flowpen.files import File, SaveFile
 from flowpen.parsers.verbatim import rows_of
 from flowpen.values import Table
 from flowpen.writers import FORMATS
 from tests.support import oracle, releases
+from tests.support.agents import calls, scripted
 from tests.support.documents import archive, docx, paragraph, pdf
-from tests.support.langflow import problems, run_here
+from tests.support.langflow import agent_with, problems, run_here
 
 PRICES = 'item,price,note\nTea,3,"hot, strong"\nCafé,4.5,x\n'
 FILES = {
@@ -148,3 +149,32 @@ def test_text_never_becomes_a_formula():
 def test_appending(form, values, content):
     write = FORMATS[form].write
     assert write(values[1], write(values[0], None)).decode() == content
+
+
+@pytest.mark.parametrize(
+    ("form", "given", "content"),
+    [
+        ("csv", '[{"a": 1, "b": "x"}, {"a": 2, "b": "y"}]', b"a,b\n1,x\n2,y\n"),
+        ("csv", '{"a": 1}', b"a\n1\n"),
+        ("txt", '{"a": 1}', b'{"a": 1}'),
+    ],
+)
+async def test_a_model_gives_the_rows_to_save_as_json(form, given, content):
+    flow, saved = oracle.export(), []
+    node = flow.add("SaveToFile", local_format=form)
+    node.body["outputs"] = [
+        {"name": "component_as_tool", "method": "to_toolkit", "types": ["Tool"]}
+    ]
+    agent_with(flow, node)
+    host = scripted(calls(("save_to_file", {"input": given, "file_name": "rows"})), "Done.")
+    ask_model = host.call
+
+    async def call(request, on_part):
+        if not isinstance(request, SaveFile):
+            return await ask_model(request, on_part)
+        saved.append(request.data)
+        return {"name": request.name, "media_type": "text/plain", "id": "1"}
+
+    host.call = call
+    assert (await run_here(flow, "Save it", host=host)).error is None
+    assert saved == [content]

@@ -81,6 +81,10 @@ async def test_parse_json(flow, kind, content, query, found):
     assert (await run_here(flow)).outputs[node.id] == found
 
 
+async def test_parse_json_with_no_edge_gives_nothing(flow):
+    assert await same_result(flow, flow.add("ParseJSONData", query="."), "filtered_data") == []
+
+
 @pytest.mark.parametrize("body", ['{"a": [1, "é"], "b": null}', "not JSON", ""])
 async def test_a_webhook_gives_its_body(flow, body):
     node = flow.add("Webhook", data=body)
@@ -129,9 +133,18 @@ async def test_message_store(flow, release):
     assert (stored.text, stored.sender, stored.sender_name) == ("keep this", "Machine", "Notes")
 
 
-async def test_a_frozen_node_runs(flow):
-    node = flow.add("CombineText", text1="Hello")
-    node.body["frozen"] = True
-    flow.connect(flow.add("ChatInput"), node, "text2")
-    reply(flow, node)
-    assert [await same_replies(flow, name) for name in "AB"] == [["Hello A"], ["Hello B"]]
+@pytest.mark.parametrize(("kind", "content"), [("text", "Hello"), ("record", PEOPLE[0])])
+async def test_notify_passes_its_value_on(flow, kind, content):
+    reply(flow, fed(flow, flow.add("Notify", context_key="news"), "input_value", kind, content))
+    await same_replies(flow)
+
+
+async def test_message_store_gives_its_message(flow):
+    node = flow.add("StoreMessage", sender_name="Notes")
+    record = flow.add("MessagetoData")
+    parser = flow.add("ParserComponent", pattern="{sender}/{sender_name}: {text}")
+    flow.connect(flow.add("ChatInput"), node, "message")
+    flow.connect(node, record, "message")
+    flow.connect(record, parser, "input_data")
+    reply(flow, parser)
+    assert await same_replies(flow, "Hi") == ["Machine/Notes: Hi"]
