@@ -87,6 +87,7 @@ async def start_run(
     cites: bool = False,
     history: Sequence[ChatMessage] = (),
     instructions: str = "",
+    model_options: dict[str, Any] | None = None,
     span: dict[str, str] | None = None,
     traced: bool = False,
 ) -> Run:
@@ -111,6 +112,7 @@ async def start_run(
         cites=cites,
         history=list(history),
         instructions=instructions,
+        model_options=model_options or {},
         only_node=admitted.only_node,
         span=span or {},
         traced=traced,

@@ -43,6 +43,8 @@ class Result(Struct):
     error: Problem | None = None
     usage: Usage = field(default_factory=Usage)
     pause: Pause | None = None
+    truncated: bool = False
+    """A limit of tokens cut its last model's answer short, or its caller's limit cut any."""
 
     @property
     def reply(self) -> str:
@@ -125,6 +127,8 @@ class RunRequest(Struct, omit_defaults=True):
     """The start of its conversation, which its caller keeps."""
     instructions: str = ""
     """Its caller's, for the models that it asks."""
+    model_options: dict[str, Any] = {}
+    """Likewise, named as in `ChatRequest.options`."""
     only_node: str | None = None
     """The node that runs alone, with inputs in place of the rest of its flow."""
     span: dict[str, str] = {}

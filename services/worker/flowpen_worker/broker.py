@@ -26,6 +26,7 @@ class Broker:
         self._models = ModelAccess(models, run.tenant, run.model_guard, run.traceparent)
         self._fetcher = fetcher
         self._reply: list[str] = []
+        self._truncated = False
 
     def notify(self, notice: Notice) -> None:
         if isinstance(notice, Token):
@@ -40,7 +41,11 @@ class Broker:
     async def call(self, request: Request, on_part: Callable[[Any], None]) -> Any:
         run = self._run
         if isinstance(request, ChatRequest):
-            request = run.conversation.instructed(request)
+            answer = await self._models.chat(run.conversation.instructed(request), on_part)
+            # An author may cut a step short on purpose, as when one word of it is enough.
+            still = self._truncated and "max_tokens" in run.conversation.model_options
+            self._truncated = still or answer.finish_reason == "length"
+            return answer
         if isinstance(request, ModelRequest):
             return await self._models.serve(request, on_part)
         match request:
@@ -62,7 +67,7 @@ class Broker:
         # Code could claim a pause, and so run again without end.
         pause = outcome.pause if outcome.pause and run.prepared.flow.graph.can_pause() else None
         run.snapshot = outcome.snapshot
-        return Result(text, outcome.outputs, None, self._models.usage, pause)
+        return Result(text, outcome.outputs, None, self._models.usage, pause, self._truncated)
 
 
 def _too_much_kept(outcome: Outcome) -> Problem | None:

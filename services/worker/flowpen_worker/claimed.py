@@ -63,7 +63,7 @@ async def _carry_out(
     errand = claim.request.errand
     new_session = claim.session_id if claim.request.new_session else None
     conversation = Conversation(partial(_history, core, claim), new_session)
-    conversation.begin_with(claim.session_id, claim.request.history, claim.request.instructions)
+    conversation.begin_with(claim.session_id, claim.request)
     emit = _unheard if errand else claim.events.append
     reply, left = claim.request.reply, Leavings(conversation.said)
     if not reply:

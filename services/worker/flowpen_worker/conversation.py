@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from flowpen.host import ChatMessage, HistoryRequest
 from flowpen.llm import ChatRequest, Turn
 from flowpen_core.ids import now
+from flowpen_core.run import RunRequest
+from flowpen_worker.models.options import with_callers
 
 LoadHistory = Callable[[HistoryRequest], Awaitable[list[ChatMessage]]]
 
@@ -22,16 +24,22 @@ class Conversation:
         self._new_session = new_session
         self._brought: list[ChatMessage] = []
         self._instructions = ""
+        self.model_options: dict[str, Any] = {}
 
-    def begin_with(self, session_id: str, history: list[ChatMessage], instructions: str) -> None:
+    def begin_with(self, session_id: str, request: RunRequest) -> None:
         """What the run's caller brought along. None of it joins the stored history."""
-        self._brought = [replace(message, session_id=session_id) for message in history]
-        self._instructions = instructions
+        self._brought = [replace(message, session_id=session_id) for message in request.history]
+        self._instructions, self.model_options = request.instructions, request.model_options
 
     def instructed(self, request: ChatRequest) -> ChatRequest:
-        """They are the caller's words, so they go in a user's turn and not among the author's."""
-        if not self._instructions or request.schema:
+        """As the run's caller wants it. An answer with a schema is for the flow alone."""
+        if request.schema:
             return request
+        if self.model_options:
+            request = replace(request, options=with_callers(request.options, self.model_options))
+        if not self._instructions:
+            return request
+        # They are the caller's words, so they go in a user's turn and not among the author's.
         turns = list(request.messages)
         first = next((at for at, turn in enumerate(turns) if turn.role == "user"), len(turns))
         if first == len(turns):

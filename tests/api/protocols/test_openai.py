@@ -19,6 +19,7 @@ from tests.support.servers import until
 from tests.support.service import ENDLESS, EXAMPLES, HELLO, PATIENCE_S
 
 ASSISTANT = EXAMPLES / "05-assistant.yaml"
+SETTINGS = ("temperature", "seed", "max_tokens")
 PICTURE = "data:image/png;base64," + base64.b64encode(b"\x89PNG\r\n\x1a\n").decode()
 
 
@@ -73,8 +74,7 @@ def test_a_chat_brings_its_history_and_its_instructions(admin, model, client_of)
     messages = [said("Be brief.", "system"), said("Norway?"), said("Oslo", "assistant"), question]
     model.script(Reply("It is Lima"), Reply("It is Lima"))
 
-    raw = chat.with_raw_response.create(model="assistant", messages=messages, temperature=0, n=1)
-    whole, asked = raw.parse(), turns(model)
+    whole, asked = chat.create(model="assistant", messages=messages, n=1), turns(model)
     usage = {"include_usage": True}
     with chat.stream(model="assistant", messages=messages, stream_options=usage) as stream:
         streamed = stream.get_final_completion()
@@ -90,7 +90,27 @@ def test_a_chat_brings_its_history_and_its_instructions(admin, model, client_of)
         (choice,) = answer.choices
         assert (choice.message.content, choice.finish_reason) == ("It is Lima", "stop")
         assert answer.usage.total_tokens == answer.usage.prompt_tokens + 3 > 3
-    assert raw.headers["x-ignored-parameters"] == "temperature"
+
+
+@one_machine
+def test_sampling_reaches_the_models_and_a_limit_can_only_be_lowered(admin, model, client_of):
+    admin.use_model(model, default_model="small")
+    settled = ASSISTANT.read_text().replace(
+        "      system:", "      temperature: 1\n      max_tokens: 50\n      system:"
+    )
+    flow_id, client = admin.add(settled.encode()), client_of(admin.colleague("runner"))
+    ask, cut = {"model": flow_id, "messages": [said("a")]}, Reply("It i", finish_reason="length")
+    model.script(Reply(), cut, cut)
+
+    whole = client.chat.completions.create(**ask, temperature=0, seed=7, max_tokens=900)
+    *_, last = client.chat.completions.create(**ask, max_completion_tokens=2, stream=True)
+    *_, end = client.responses.create(model=flow_id, input="a", max_output_tokens=3, stream=True)
+
+    sent = [[each.body.get(key) for key in SETTINGS] for each in model.requests]
+    assert sent == [[0, 7, 50], [1, None, 2], [1, None, 3]]
+    assert [each.choices[0].finish_reason for each in (whole, last)] == ["stop", "length"]
+    assert (end.type, end.response.output_text) == ("response.incomplete", "It i")
+    assert end.response.incomplete_details.reason == "max_output_tokens"
 
 
 @one_machine
@@ -203,6 +223,8 @@ def test_what_a_flow_cannot_honour_is_refused_by_name(admin, client_of):
         ("response_format", {"type": "json_object"}),
         ("stop", "\n"),
         ("messages", [said("a"), {"role": "tool", "content": "b", "tool_call_id": "1"}]),
+        ("reasoning_effort", "high"),
+        ("metadata", {"a": "b"}),
         ("never_heard_of", 1),
     ):
         with pytest.raises(openai.BadRequestError) as refusal:
@@ -210,6 +232,10 @@ def test_what_a_flow_cannot_honour_is_refused_by_name(admin, client_of):
         assert (refusal.value.param, refusal.value.code) == (name, "unsupported_parameter")
     with pytest.raises(openai.BadRequestError, match="last message must be the user's"):
         chat.completions.create(**ask | {"messages": [said("a", "assistant")]})
+    with pytest.raises(openai.BadRequestError, match="temperature"):
+        chat.completions.create(**ask, temperature=3)
+    with pytest.raises(openai.BadRequestError, match="every run is stored"):
+        client_of(admin).responses.create(model=ask["model"], input="a", store=False)
     assert admin.get("/runs") == []
 
 

@@ -12,16 +12,10 @@ MAX_MESSAGES = 5_000
 
 _Items = Annotated[list[dict[str, Any]], Field(min_length=1, max_length=MAX_MESSAGES)]
 
-# They tune one call of a model, or its bookkeeping, and many clients send them unasked.
-_HINTS = frozenset(
-    {
-        *("temperature", "top_p", "seed", "frequency_penalty", "presence_penalty"),
-        *("max_tokens", "max_completion_tokens", "max_output_tokens", "truncation"),
-        *("reasoning", "reasoning_effort", "verbosity", "prediction", "parallel_tool_calls"),
-        *("store", "metadata", "include", "service_tier", "safety_identifier"),
-        *("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"),
-    }
-)
+_Penalty = Annotated[float, Field(ge=-2, le=2)]
+_Tokens = Annotated[int, Field(ge=1, lt=2**31)]
+
+_SAMPLING = {"temperature", "top_p", "seed", "frequency_penalty", "presence_penalty"}
 _PLAIN = {"type": "text"}
 # The values with which each of these asks for nothing.
 _NEUTRAL: dict[str, tuple[Any, ...]] = {
@@ -37,6 +31,13 @@ _NEUTRAL: dict[str, tuple[Any, ...]] = {
     "modalities": (["text"],),
     "response_format": (_PLAIN,),
     "text": ({}, {"format": _PLAIN}),
+    "parallel_tool_calls": (True, False),  # Of the request's tools, and it has none.
+    "truncation": ("disabled",),
+    "service_tier": ("auto", "default"),
+    "verbosity": ("medium",),
+    "reasoning": ({},),
+    "metadata": ({},),
+    "include": ([],),
 }
 
 
@@ -51,20 +52,33 @@ class Asked(Body):
     stream: bool | None = None
     stream_options: dict[str, Any] | None = None
     user: OptionalName | None = None
+    safety_identifier: OptionalName | None = None
+    store: bool | None = None
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    top_p: Annotated[float, Field(ge=0, le=1)] | None = None
+    seed: Annotated[int, Field(ge=-(2**63), lt=2**63)] | None = None
+    frequency_penalty: _Penalty | None = None
+    presence_penalty: _Penalty | None = None
+    max_tokens: _Tokens | None = None
+    max_completion_tokens: _Tokens | None = None
+    max_output_tokens: _Tokens | None = None
     inputs: dict[str, Any] | None = None
     tweaks: dict[str, Any] | None = None
     session_id: OptionalName | None = None
 
-    def ignored(self) -> list[str]:
-        """The hints among its other parameters. Any that would change the answer is refused."""
-        others = {name: each for name, each in (self.model_extra or {}).items() if each is not None}
+    @property
+    def model_options(self) -> dict[str, Any]:
+        options = self.model_dump(include=_SAMPLING, exclude_none=True)
+        limits = self.max_tokens, self.max_completion_tokens, self.max_output_tokens
+        return options | ({"max_tokens": min(filter(None, limits))} if any(limits) else {})
+
+    def refuse_unsupported(self) -> None:
         why = "a flow cannot honour this; its author sets its models, tools and form of answer"
         BadInput.raise_for(
             Problem("unsupported_parameter", f"{cut(name, 100)}: {why}")
-            for name, value in others.items()
-            if name not in _HINTS and value not in _NEUTRAL.get(name, ())
+            for name, value in (self.model_extra or {}).items()
+            if value is not None and value not in _NEUTRAL.get(name, ())
         )
-        return sorted(others.keys() & _HINTS)
 
 
 class ChatBody(Asked):
@@ -76,6 +90,12 @@ class ResponseBody(Asked):
     instructions: str | None = None
     previous_response_id: OptionalName | None = None
     background: bool | None = None
+
+    def refuse_unsupported(self) -> None:
+        super().refuse_unsupported()
+        # For a chat it only says whether OpenAI may use the answer in its own products.
+        if self.store is False:
+            raise unsupported("store", "every run is stored, and so is its response")
 
     @property
     def messages(self) -> list[dict[str, Any]]:

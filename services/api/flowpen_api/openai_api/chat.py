@@ -12,7 +12,7 @@ from flowpen_core.run import Run
 
 def completion(run: Run, model: str) -> dict[str, Any]:
     message = {"role": "assistant", "content": run.reply, "refusal": None}
-    choice = {"index": 0, "message": message, "finish_reason": "stop", "logprobs": None}
+    choice = {"index": 0, "message": message, "finish_reason": _ending(run), "logprobs": None}
     whole = {"object": "chat.completion", "choices": [choice], "usage": _usage(run)}
     return _head(run, model) | whole | {"session_id": run.session_id, "outputs": run.outputs}
 
@@ -33,7 +33,11 @@ async def chunks(reply: Reply, model: str, *, with_usage: bool) -> AsyncGenerato
         yield data_line(in_openais_shape(status, [problem]))
         return
     usage = data_line(head | {"choices": [], "usage": _usage(reply.run)}) if with_usage else b""
-    yield chunk({}, "stop") + usage + b"data: [DONE]\n\n"
+    yield chunk({}, _ending(reply.run)) + usage + b"data: [DONE]\n\n"
+
+
+def _ending(run: Run) -> str:
+    return "length" if run.truncated else "stop"
 
 
 def _head(run: Run, model: str) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from flowpen_core.tenant import Caller
 
 PREFIX = "resp_"
 
+_ECHOED = {"instructions", "previous_response_id", "temperature", "top_p", "max_output_tokens"}
 _STATUSES = {"running": "in_progress", "succeeded": "completed", "paused": "incomplete"}
 
 
@@ -46,6 +47,7 @@ async def continued(
 
 def response(run: Run, body: ResponseBody | None = None) -> dict[str, Any]:
     is_done, error = run.status == "succeeded", None
+    is_cut = is_done and run.truncated
     if run.status in ("failed", "paused"):
         problem = failure_of(run)[1]
         error = {"code": "server_error", "message": str(problem), "type": problem.code}
@@ -58,12 +60,12 @@ def response(run: Run, body: ResponseBody | None = None) -> dict[str, Any]:
         "object": "response",
         "created_at": seconds(run.created_at),
         "model": body.model if body else run.flow_id,
-        "status": _STATUSES.get(run.status, run.status),
+        "status": "incomplete" if is_cut else _STATUSES.get(run.status, run.status),
         "error": error,
-        "incomplete_details": None,
+        "incomplete_details": {"reason": "max_output_tokens"} if is_cut else None,
         "output": [_message(run, run.reply, is_done)] if is_done or run.reply else [],
         "usage": msgspec.to_builtins(run.usage) | details if run.finished_at else None,
-        **(body.model_dump(include={"instructions", "previous_response_id"}) if body else {}),
+        **(body.model_dump(include=_ECHOED) if body else {}),
         "parallel_tool_calls": False,
         "tool_choice": "none",
         "tools": [],
@@ -102,7 +104,7 @@ async def events(reply: Reply, body: ResponseBody) -> AsyncGenerator[bytes]:
             event("output_text.done", **place, text=run.reply, logprobs=[])
             + event("content_part.done", **place, part=_part(run.reply))
             + event("output_item.done", output_index=0, item=whole["output"][0])
-            + event("completed", response=whole)
+            + event(whole["status"], response=whole)
         )
     elif run.status == "paused":
         yield event("incomplete", response=whole)
@@ -116,7 +118,7 @@ def _message(run: Run, text: str, is_done: bool) -> dict[str, Any]:
         "id": f"msg_{run.id}",
         "type": "message",
         "role": "assistant",
-        "status": "completed" if is_done else "incomplete",
+        "status": "completed" if is_done and not run.truncated else "incomplete",
         "content": [_part(text)],
     }
 

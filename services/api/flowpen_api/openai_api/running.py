@@ -41,13 +41,14 @@ async def flow_named(core: Core, caller: Caller, model: str) -> FlowRecord:
 async def start(
     core: Core, caller: Caller, request: Request, record: FlowRecord, body: Asked, talk: Talk
 ) -> Run:
+    body.refuse_unsupported()
     admitted = await admit(core, caller, record.id, body.tweaks or {})
     flow, given, instructions = admitted.flow, dict(body.inputs or {}), talk.instructions
     free = {spec.name for spec in flow.inputs if spec.kind == "field"} - given.keys()
     if instructions and INSTRUCTIONS in free:
         given[INSTRUCTIONS], instructions = instructions, ""
-    if body.user and USER in free:
-        given[USER] = body.user
+    if (user := body.user or body.safety_identifier or "") and USER in free:
+        given[USER] = user
     if talk.files:
         given |= _with_files(flow, given, talk.files)
     # A flow that has only a form reads no message, and a client cannot leave that out.
@@ -60,9 +61,10 @@ async def start(
         given,
         body.session_id,
         once=await once_of(request),
-        user=body.user or "",
+        user=user,
         history=talk.history,
         instructions=instructions,
+        model_options=body.model_options,
     )
 
 

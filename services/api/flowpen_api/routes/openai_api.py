@@ -33,10 +33,10 @@ _PING = b": ping\n\n"
 async def complete_chat(
     core: TheCore, caller: Runner, request: Request, body: ChatBody
 ) -> Response:
-    flow, ignored = await flow_named(core, caller, body.model), body.ignored()
+    flow = await flow_named(core, caller, body.model)
     require_no_history(body, talk := talk_in(body.messages, "messages"), "session_id")
     run = await start(core, caller, request, flow, body, talk)
-    headers = _headers(run, ignored)
+    headers = _headers(run)
     if body.stream:
         with_usage = bool((body.stream_options or {}).get("include_usage"))
         chunks = chat.chunks(Reply(core, caller, run), body.model, with_usage=with_usage)
@@ -50,7 +50,7 @@ async def complete_chat(
 async def create_response(
     core: TheCore, caller: Runner, request: Request, body: ResponseBody
 ) -> Response:
-    flow, ignored = await flow_named(core, caller, body.model), body.ignored()
+    flow = await flow_named(core, caller, body.model)
     talk, previous, brought = talk_in(body.messages, "input"), body.previous_response_id, None
     is_langflows = request.scope["path"].startswith("/api/")
     if previous and is_langflows and not previous.startswith(responses.PREFIX):
@@ -60,7 +60,7 @@ async def create_response(
     require_no_history(body, talk, "previous_response_id" if previous else "session_id")
     talk.history = brought or talk.history
     run = await start(core, caller, request, flow, body, talk)
-    headers = _headers(run, ignored)
+    headers = _headers(run)
     if body.stream:
         return event_stream(responses.events(Reply(core, caller, run), body), _PING, headers)
     if not body.background and (run := await heard(core, request, run)).status != "succeeded":
@@ -100,9 +100,8 @@ def _model(flow: FlowRecord) -> dict[str, Any]:
     return about | {"object": "model", "created": seconds(flow.created_at), "owned_by": "flowpen"}
 
 
-def _headers(run: Run, ignored: list[str]) -> dict[str, str]:
-    told = {"X-Ignored-Parameters": ", ".join(ignored)} if ignored else {}
-    return {"X-Run-Id": run.id, "X-Request-Id": run.id, **told}
+def _headers(run: Run) -> dict[str, str]:
+    return {"X-Run-Id": run.id, "X-Request-Id": run.id}
 
 
 def _failed(run: Run, headers: dict[str, str]) -> Response:

@@ -42,6 +42,17 @@ def checked_options(options: Options) -> Options:
     }
 
 
+def with_callers(authors: Options, callers: Options) -> Options:
+    """A run's caller can lower the author's limit of tokens, and never raise it."""
+    own = checked_options(authors)
+    if "max_tokens" in callers:
+        name = "max_completion_tokens" if "max_completion_tokens" in own else "max_tokens"
+        limit, callers = take_token_limit(own), dict(callers)
+        asked = callers.pop("max_tokens")
+        own[name] = min(limit, asked) if isinstance(limit, int | float) and limit > 0 else asked
+    return own | callers
+
+
 def options_for(call: Call, options: Options) -> Options:
     """Without the sampling settings that the model has said it has no use for."""
     own = checked_options(options)
