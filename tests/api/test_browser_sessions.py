@@ -38,6 +38,18 @@ def test_a_key_becomes_a_cookie_that_any_replica_takes_and_that_is_no_key(servic
         assert service.http.get("/tenants", headers=headers).status_code == 401
 
 
+def test_signing_out_ends_a_keys_cookie_and_not_the_key(admin, window):
+    for _ in range(2):
+        window.post("/session", json={"key": admin.key})
+        copied = {"cookie": f"flowpen_session={window.cookies['flowpen_session']}"}
+        assert window.get("/flows/", headers=copied).status_code == 200
+
+        window.delete("/session")
+
+        assert window.get("/flows/", headers=copied).status_code == 401
+    assert admin.get("/flows/") == []
+
+
 @on_one_machine
 def test_only_the_consoles_own_pages_can_use_the_cookie(admin, window):
     window.post("/session", json={"key": admin.key})

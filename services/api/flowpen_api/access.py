@@ -55,7 +55,10 @@ class RequireKey:
                     ticket := cookies.ticket_in(headers)
                 ):
                     cookies.require_own_page(scope["method"], headers)
-                    token, headers = self._core.browsers.token_in(ticket), _without_cookies(headers)
+                    token = await self._core.browsers.token_in(ticket)
+                    headers = _without(headers, ticket)
+                elif oidc.is_issued(self._core.settings, token):
+                    headers = _without(headers, token)
                 scope["user"] = actor = await self._identify(scope["path"], token)
                 if isinstance(actor, Caller):
                     scope["user"] = replace(actor, headers=headers)
@@ -98,9 +101,11 @@ def _is_open(path: str) -> bool:
     return path in OPEN_PATHS or path.startswith((console_files.PREFIX, oidc.METADATA_PATH))
 
 
-def _without_cookies(headers: Headers) -> Headers:
-    """A tool provider can ask for a caller's headers, and must not get the session."""
-    return Headers(raw=[header for header in headers.raw if header[0] != b"cookie"])
+def _without(headers: Headers, credential: str) -> Headers:
+    """A tool provider can ask for a caller's headers, and must not get what signs the caller in."""
+    secret = credential.encode("latin-1", errors="replace")
+    kept = [(name, value) for name, value in headers.raw if name != b"cookie"]
+    return Headers(raw=[(name, value) for name, value in kept if secret not in value])
 
 
 def _token(headers: Headers) -> str:

@@ -15,14 +15,14 @@ def ticket_in(headers: Headers) -> str:
     return cookie_parser(headers.get("cookie", "")).get(NAME, "")
 
 
-def keep_session(response: Response, request: Request, token: str) -> None:
+async def keep_session(response: Response, request: Request, token: str) -> None:
     """Signs the browser in with a key, or with a session's token."""
     core: Core = request.app.state.core
     # Behind a proxy that ends TLS, only the browser knows the scheme.
     is_secure = request.headers.get("origin", str(request.url)).startswith("https:")
     response.set_cookie(
         NAME,
-        core.browsers.ticket_for(token),
+        await core.browsers.ticket_for(token),
         max_age=int(SESSION_LIFETIME.total_seconds()),
         secure=is_secure,
         httponly=True,

@@ -146,7 +146,7 @@ class Caller(Actor):
     """The person who signed in, or who made this key."""
     is_session: bool = False
     subject: str | None = None
-    """Who the OIDC issuer said it is, when this session began."""
+    """Who that person, or a token's bearer, is at the OIDC issuer."""
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Of its request."""
 
@@ -162,4 +162,4 @@ class Caller(Actor):
         """Whose runs and conversations these are. Members and admins share the tenant's."""
         if self.role != "runner":
             return ""
-        return (self.is_session and (self.user_id or self.subject)) or self.key_id
+        return (self.is_session and (self.subject or self.user_id)) or self.key_id

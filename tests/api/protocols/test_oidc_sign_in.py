@@ -80,6 +80,33 @@ def test_runs_stay_a_persons_own_and_a_new_role_ends_old_sessions(service, issue
     assert [status_for(each) for each in (second, colleague)] == [401, 404]
 
 
+def test_a_person_is_listed_and_their_keys_follow_them(service, issuer, admin, person):
+    people, author = (
+        f"/tenants/{admin.tenant_id}/users",
+        person | {"realm": {"groups": ["authors"]}},
+    )
+    invited = admin.post(people, {"email": "a@a.test", "role": "admin"})
+    window = Visit(service, issuer, author).sign_in()
+
+    made = service.http.post("/api_key/", json={}, headers=window).json()
+    key, (_, listed) = Client(service, made["api_key"]), admin.get(people)
+
+    assert (listed["single_sign_on"], listed["role"]) == (True, "member")
+    assert listed["id"] != invited["id"]
+    own = service.http.get("/api_key/", headers=window).json()["api_keys"]
+    assert [each["id"] for each in own] == [made["id"]]
+    assert service.http.delete(f"/api_key/{admin.key_id}", headers=window).status_code == 404
+    admin.post(f"{people}/{listed['id']}/invitation", expect=409)
+    admin.patch(f"{people}/{listed['id']}", {"role": "admin"}, expect=409)
+
+    service.sql(f"UPDATE users SET vouched_at = '2020-01-01 00:00:00' WHERE id = '{listed['id']}'")
+    assert "once they sign in" in key.get("/whoami", expect=401)["detail"]
+    Visit(service, issuer, person).sign_in()
+    assert key.get("/whoami")["role"] == "runner"
+    admin.request("DELETE", f"{people}/{listed['id']}")
+    key.get("/whoami", expect=401)
+
+
 def test_an_answer_that_is_not_for_this_sign_in_gives_no_session(service, issuer, person):
     visit, other = Visit(service, issuer, person), Visit(service, issuer, person)
     used = visit.answer()

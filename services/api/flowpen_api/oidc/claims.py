@@ -16,7 +16,8 @@ async def caller_for(core: Core, claims: dict[str, Any]) -> Caller:
     tenant, role = await _tenant(core, claims), _role(core.settings, claims)
     subject = hashlib.sha256(f"{claims['iss']}\n{claims['sub']}".encode(errors="replace"))
     name = next((each for claim in _NAMES for each in _values(claims, claim)), "")
-    return Caller(f"oidc-{subject.hexdigest()[:32]}", name[:255], tenant, role)
+    who = f"oidc-{subject.hexdigest()[:32]}"
+    return Caller(who, name[:255], tenant, role, subject=who)
 
 
 async def _tenant(core: Core, claims: dict[str, Any]) -> Tenant:

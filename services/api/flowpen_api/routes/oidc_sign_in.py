@@ -78,7 +78,7 @@ async def return_from_issuer(
     response.delete_cookie(_COOKIE, path=_PATH)
     # Behind a proxy that ends TLS, this request does not show its scheme.
     public = Request({**request.scope, "scheme": urlsplit(core.settings.public_url).scheme})
-    cookies.keep_session(response, public, await issued_sessions.start(core.db, person))
+    await cookies.keep_session(response, public, await issued_sessions.start(core.db, person))
     return response
 
 

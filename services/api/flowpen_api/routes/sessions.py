@@ -119,19 +119,21 @@ async def sign_browser_out(core: TheCore, request: Request) -> Response:
     caller = await _holder_of_cookie(core, request)
     if isinstance(caller, Caller) and caller.is_session:
         await core.keys.revoke(caller, caller.tenant.id, caller.key_id)
+    elif caller:
+        await core.browsers.end_tickets_like(cookies.ticket_in(request.headers))
     cookies.forget_session(response := Response(status_code=204))
     return response
 
 
 async def _signed_in(core: Core, request: Request, token: str) -> Json:
     response = Json(_shown_to_browser(await core.keys.authenticate(token)))
-    cookies.keep_session(response, request, token)
+    await cookies.keep_session(response, request, token)
     return response
 
 
 async def _holder_of_cookie(core: Core, request: Request) -> Actor | None:
     with suppress(Unauthenticated, Forbidden):
-        token = core.browsers.token_in(cookies.ticket_in(request.headers))
+        token = await core.browsers.token_in(cookies.ticket_in(request.headers))
         return await core.keys.authenticate(token)
     return None
 
@@ -144,8 +146,10 @@ def _shown(actor: Actor) -> dict[str, Any]:
 
 
 def _shown_to_browser(actor: Actor) -> dict[str, Any]:
-    is_person = isinstance(actor, Caller) and actor.is_session and actor.user_id is not None
-    return {**_shown(actor), "is_person": is_person}
+    is_person = (
+        isinstance(actor, Caller) and actor.is_session and actor.user_id and not actor.subject
+    )
+    return {**_shown(actor), "is_person": bool(is_person)}
 
 
 def _address(request: Request) -> str:

@@ -142,6 +142,9 @@ users = Table(
     _column("invitation_digest", _TEXT, nullable=True, unique=True),
     _column("invitation_expires_at", Moment, nullable=True),
     _column("invited_by", _TEXT, nullable=True),
+    # Of a person from the OIDC issuer: who they are there, and when it last said so.
+    _column("subject", _TEXT, nullable=True, index=True),
+    _column("vouched_at", Moment, nullable=True),
     _column("created_at", Moment),
     UniqueConstraint("tenant_id", "email"),
 )
@@ -164,8 +167,6 @@ keys = Table(
     # Who has seen the key: whoever made it, or made the key that made it.
     _belongs_to("user", nullable=True, index=True),
     _column("is_session", Boolean),
-    # Of a session that the OIDC issuer vouched for: whose it is.
-    _column("subject", _TEXT, nullable=True),
     _column("expires_at", Moment),
     _column("name", _TEXT),
     _column("role", _TEXT),

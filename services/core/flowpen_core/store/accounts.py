@@ -6,15 +6,16 @@ from typing import Any
 from msgspec import Struct
 from sqlalchemy import Row, update
 
+from flowpen.errors import Conflict
 from flowpen_core.db.database import Database
 from flowpen_core.db.tables import keys, users
 from flowpen_core.ids import TenantId, new_id, now
 from flowpen_core.store.changes import Change, change, owned_rows
 from flowpen_core.store.keys import digest_of, new_token
-from flowpen_core.tenant import Actor, Caller, Role
+from flowpen_core.store.people import MAX_USERS, person_behind, void_invitations_by
+from flowpen_core.tenant import Actor, Role
 
 INVITATION_LIFETIME = timedelta(days=7)
-MAX_USERS = 10_000
 
 
 class Account(Struct):
@@ -22,6 +23,7 @@ class Account(Struct):
     email: str
     role: Role
     has_password: bool
+    single_sign_on: bool
     created_at: datetime
 
 
@@ -57,10 +59,10 @@ class Accounts:
         self, actor: Actor, tenant_id: TenantId, user_id: str, role: Role
     ) -> Account:
         def write(change: Change) -> Account:
-            if (user := change.row(users, user_id)).role != role:
+            if (user := _invited(change, user_id)).role != role:
                 change.audit("user.role_changed", email=user.email, role=role)
             if role != "admin":
-                _void_invitations_by(change, user_id)
+                void_invitations_by(change, user_id)
             change.update(users, user_id, {"role": role})
             sessions = update(keys).filter_by(user_id=user_id, is_session=True)
             change.connection.execute(sessions.values(role=role))
@@ -73,24 +75,25 @@ class Accounts:
 
         def write(change: Change) -> None:
             change.audit("user.removed", email=change.delete(users, user_id).email)
-            _void_invitations_by(change, user_id)
+            void_invitations_by(change, user_id)
 
         await change(self._db, actor, tenant_id, write)
 
 
 def _invite(change: Change, user_id: str) -> Invited:
-    row, token, expiry = change.row(users, user_id), new_token(), now() + INVITATION_LIFETIME
+    row, token, expiry = _invited(change, user_id), new_token(), now() + INVITATION_LIFETIME
     invitation = {"invitation_digest": digest_of(token), "invitation_expires_at": expiry}
-    inviter = change.actor.user_id if isinstance(change.actor, Caller) else None
-    change.update(users, user_id, {**invitation, "invited_by": inviter})
+    change.update(users, user_id, {**invitation, "invited_by": person_behind(change)})
     change.audit("user.invited", email=row.email, role=row.role)
     return Invited(*_shown(row), token, expiry)
 
 
-def _void_invitations_by(change: Change, user_id: str) -> None:
-    theirs = update(users).filter_by(tenant_id=change.tenant_id, invited_by=user_id)
-    change.connection.execute(theirs.values(invitation_digest=None, invitation_expires_at=None))
+def _invited(change: Change, user_id: str) -> Row[Any]:
+    if (user := change.row(users, user_id)).subject:
+        cause = "this person uses single sign-on, so the issuer holds their role and password"
+        raise Conflict(cause, code="single_sign_on")
+    return user
 
 
-def _shown(row: Row[Any]) -> tuple[str, str, Role, bool, datetime]:
-    return row.id, row.email, row.role, row.password_hash is not None, row.created_at
+def _shown(row: Row[Any]) -> tuple[str, str, Role, bool, bool, datetime]:
+    return row.id, row.email, row.role, bool(row.password_hash), bool(row.subject), row.created_at

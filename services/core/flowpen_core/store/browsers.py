@@ -22,6 +22,7 @@ LINK_LIFETIME = timedelta(hours=1)
 
 _TICKET = "browser ticket"
 _LINK = "console_link"
+_SIGNED_OUT = "signed out "
 
 
 class Browsers:
@@ -29,21 +30,44 @@ class Browsers:
         self._db = db
         self._vault = vault
 
-    def ticket_for(self, token: str) -> str:
+    async def ticket_for(self, token: str) -> str:
         """Sealed and dated, because cookies also go to a host's other ports, and keys last long."""
         end = int((now() + SESSION_LIFETIME).timestamp())
-        sealed = self._vault.seal(_TICKET, f"{end} {token}")
+        sealed = self._vault.seal(_TICKET, f"{end} {await self._signed_out_at(token)} {token}")
         return urlsafe_b64encode(sealed).decode().rstrip("=")
 
-    def token_in(self, ticket: str) -> str:
-        try:
-            opened = self._vault.open(_TICKET, urlsafe_b64decode(f"{ticket}=="))
-        except (ValueError, Unavailable):
-            opened = "0"
-        end, _, token = opened.partition(" ")
-        if int(end) <= now().timestamp():
+    async def token_in(self, ticket: str) -> str:
+        end, since, token = self._opened(ticket)
+        if end <= time.time() or await self._signed_out_at(token) > since:
             raise Unauthenticated("the session has ended; sign in again", code="expired")
         return token
+
+    async def end_tickets_like(self, ticket: str) -> None:
+        """All that were made of the same key, so that one row a key is enough."""
+        _, since, token = self._opened(ticket)
+
+        def write(connection: Connection) -> None:
+            take_turns(connection, _SIGNED_OUT)
+            stale = time.time() - SESSION_LIFETIME.total_seconds()
+            server_state.forget(connection, _SIGNED_OUT, lambda at: at < stale)
+            # Later than the last, also if that came from a replica whose clock is ahead.
+            at = max(int(time.time()), since + 1)
+            server_state.put(connection, _SIGNED_OUT + digest_of(token), at)
+
+        await self._db.write(write)
+
+    def _opened(self, ticket: str) -> tuple[int, int, str]:
+        """Its end, the last signing out of its key before it was made, and the key."""
+        try:
+            opened = self._vault.open(_TICKET, urlsafe_b64decode(f"{ticket}=="))
+            end, since, token = opened.split(" ", 2)
+            return int(end), int(since), token
+        except (ValueError, Unavailable):
+            return 0, 0, ""
+
+    async def _signed_out_at(self, token: str) -> int:
+        name = _SIGNED_OUT + digest_of(token)
+        return await self._db.read(lambda connection: server_state.get(connection, name)) or 0
 
     async def new_link(self, tenant_id: TenantId) -> str:
         """A secret that signs one browser in as the tenant's admin. It voids the one before."""

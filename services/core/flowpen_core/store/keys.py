@@ -16,6 +16,7 @@ from flowpen_core.db.tables import keys, tenants, users
 from flowpen_core.ids import FlowId, TenantId, new_id, now
 from flowpen_core.store.changes import Change, as_struct, change, owned_rows
 from flowpen_core.store.flows import find_flow
+from flowpen_core.store.people import VOUCHED_FOR, person_behind
 from flowpen_core.store.tenants import Tenants
 from flowpen_core.tenant import RANKS, Actor, Caller, Role
 
@@ -24,8 +25,9 @@ OPERATOR = Actor("", "operator")
 KEY_LIFETIME = timedelta(days=365)
 MAX_KEYS = 10_000
 
+_AT_THE_ISSUER = users.c.subject, users.c.vouched_at
 _BY_DIGEST = (
-    select(keys, tenants.c.revision, users.c.role.label("user_role"))
+    select(keys, tenants.c.revision, users.c.role.label("user_role"), *_AT_THE_ISSUER)
     .join(tenants, tenants.c.id == keys.c.tenant_id)
     .outerjoin(users, users.c.id == keys.c.user_id)
     .where(keys.c.digest == bindparam("digest"))
@@ -79,6 +81,9 @@ class Keys:
             raise Unauthenticated("the key is not valid")
         if row.expires_at <= now():
             raise Unauthenticated(f"the key expired on {row.expires_at:%Y-%m-%d}", code="expired")
+        if row.vouched_at and row.vouched_at + VOUCHED_FOR <= now():
+            cause = f"the key's maker has not used single sign-on for {VOUCHED_FOR.days} days"
+            raise Unauthenticated(f"{cause}; it works again once they sign in", code="expired")
         tenant = await self._tenants.at(row.tenant_id, row.revision)
         tenant.require_active()
         # A key can do no more than the person who made it can do now.
@@ -157,7 +162,7 @@ def _secret_columns(change: Change, token: str, expires_at: datetime | None) -> 
     return {
         "digest": digest_of(token),
         "expires_at": expires_at or now() + KEY_LIFETIME,
-        "user_id": change.actor.user_id if isinstance(change.actor, Caller) else None,
+        "user_id": person_behind(change),
     }
 
 

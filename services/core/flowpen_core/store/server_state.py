@@ -1,5 +1,6 @@
 """Named values that belong to the server as a whole."""
 
+from collections.abc import Callable
 from typing import Any
 
 from sqlalchemy import Connection, delete, insert, select
@@ -16,3 +17,9 @@ def put(connection: Connection, name: str, value: Any) -> None:
     take_turns(connection, name)
     connection.execute(delete(server_state).where(server_state.c.name == name))
     connection.execute(insert(server_state), {"name": name, "value": value})
+
+
+def forget(connection: Connection, prefix: str, is_stale: Callable[[Any], bool]) -> None:
+    rows = connection.execute(select(server_state).where(server_state.c.name.startswith(prefix)))
+    for name in [row.name for row in rows if is_stale(row.value)]:
+        connection.execute(delete(server_state).where(server_state.c.name == name))

@@ -65,8 +65,8 @@ class SignIn:
     async def change_password(self, caller: Caller, old: str, new: str, address: str) -> Session:
         query = select(users).filter_by(id=caller.user_id)
         found = await self._db.read(lambda connection: connection.execute(query).first())
-        if found is None or not caller.is_session:
-            raise Forbidden("only a person who has signed in has a password")
+        if found is None or found.subject or not caller.is_session:
+            raise Forbidden("only a person who has signed in with a password can change it")
         user = await self._verify([found], f"{found.tenant_id} {found.email}", old, address)
         return await self._start_session(user, await _hash(new))
 

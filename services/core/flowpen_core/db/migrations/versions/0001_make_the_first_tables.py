@@ -273,6 +273,8 @@ def upgrade() -> None:
         sa.Column("invitation_digest", TEXT, nullable=True),
         sa.Column("invitation_expires_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("invited_by", TEXT, nullable=True),
+        sa.Column("subject", TEXT, nullable=True),
+        sa.Column("vouched_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(
             ["tenant_id"], ["tenants.id"], name=op.f("fk_users_tenant_id"), ondelete="CASCADE"
@@ -283,6 +285,7 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("users", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_users_email"), ["email"], unique=False)
+        batch_op.create_index(batch_op.f("ix_users_subject"), ["subject"], unique=False)
 
     op.create_table(
         "variables",
@@ -637,7 +640,6 @@ def upgrade() -> None:
         sa.Column("flow_id", TEXT, nullable=True),
         sa.Column("user_id", TEXT, nullable=True),
         sa.Column("is_session", sa.Boolean(), nullable=False),
-        sa.Column("subject", TEXT, nullable=True),
         sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("name", TEXT, nullable=False),
         sa.Column("role", TEXT, nullable=False),
