@@ -14,7 +14,7 @@ from bench.systems import Flowpen
 from flowpen.limits import MAX_FLOWS_PER_FILE
 
 _NODES = {"ask": {"use": "chat_input"}, "say": {"use": "reply", "with": {"text": "Hello"}}}
-_CALLS = {
+CALLS = {
     "One page, with data": "/flows/?get_all=false&page=100",
     "A search by name": "/flows/?get_all=false&header_flows=true&search=999",
     "All, without data": "/flows/?header_flows=true",
@@ -29,14 +29,18 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as home, closing(Flowpen(Path(home), Path(home))) as server:
         server.start([])
-        for start in range(0, options.flows, MAX_FLOWS_PER_FILE):
-            numbers = range(start, min(start + MAX_FLOWS_PER_FILE, options.flows))
-            flows = [{"flowpen": 1, "name": f"Flow {n}", "nodes": _NODES} for n in numbers]
-            server.request("POST", "/api/v1/flows/batch/", server.key, json={"flows": flows})
+        store_flows(server, options.flows)
         url, headers = f"http://127.0.0.1:{server.port}/api/v1", {"x-api-key": server.key}
         with httpx2.Client(base_url=url, headers=headers, trust_env=False, timeout=600) as http:
-            rows = [(name, *_timed(http, path, options.rounds)) for name, path in _CALLS.items()]
+            rows = [(name, *_timed(http, path, options.rounds)) for name, path in CALLS.items()]
     print(tabulate(rows, ("Call", "Median ms", "kB"), "github", floatfmt=".0f"))
+
+
+def store_flows(server: Flowpen, count: int) -> None:
+    for start in range(0, count, MAX_FLOWS_PER_FILE):
+        numbers = range(start, min(start + MAX_FLOWS_PER_FILE, count))
+        flows = [{"flowpen": 1, "name": f"Flow {n}", "nodes": _NODES} for n in numbers]
+        server.request("POST", "/api/v1/flows/batch/", server.key, json={"flows": flows})
 
 
 def _timed(http: httpx2.Client, path: str, rounds: int) -> tuple[float, float]:

@@ -22,7 +22,7 @@ class Tool(Target):
     name: str = ""
 
     def body(self, arguments: dict[str, str]) -> Any:
-        return _request("tools/call", name=self.name, arguments=arguments)
+        return rpc("tools/call", name=self.name, arguments=arguments)
 
     def reply(self, body: bytes) -> str:
         """A server may answer with JSON or with a stream."""
@@ -45,15 +45,15 @@ def _deployed(trial: Trial) -> Tool:
     flow = system.deploy(flows.THREE_NODES)
     path = flow.path.replace("/run/", "/flows/")
     system.request("PATCH", path, flow.api_key, json={"name": name, "mcp_enabled": True})
-    headers = _shake_hands(f"http://127.0.0.1:{system.port}{PATH}", flow.api_key)
+    headers = shake_hands(f"http://127.0.0.1:{system.port}{PATH}", flow.api_key)
     return Tool(flow.case, flow.port, PATH, flow.api_key, flow.reply_in, headers, name)
 
 
-def _shake_hands(url: str, key: str) -> dict[str, str]:
+def shake_hands(url: str, key: str) -> dict[str, str]:
     """The headers for the calls that follow."""
     headers = {"accept": "application/json, text/event-stream"}
     client = {"name": "bench", "version": "1"}
-    hello = _request("initialize", protocolVersion=VERSION, capabilities={}, clientInfo=client)
+    hello = rpc("initialize", protocolVersion=VERSION, capabilities={}, clientInfo=client)
     with httpx2.Client(trust_env=False, timeout=CALL_TIMEOUT_S, headers={"x-api-key": key}) as http:
         answer = http.post(url, json=hello, headers=headers).raise_for_status()
         headers["mcp-protocol-version"] = VERSION
@@ -64,5 +64,5 @@ def _shake_hands(url: str, key: str) -> dict[str, str]:
     return headers
 
 
-def _request(method: str, **params: Any) -> dict[str, Any]:
+def rpc(method: str, **params: Any) -> dict[str, Any]:
     return {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}

@@ -1,0 +1,1 @@
+"""Large jobs, each beside one of a tenth the size."""
