@@ -13,12 +13,6 @@ from bench.load import CALL_TIMEOUT_S
 from bench.systems import SECRET, Flowpen
 
 
-class Refused(RuntimeError):
-    def __init__(self, path: str, status: int, body: str) -> None:
-        super().__init__(f"{path} answered {status}: {body[:500]}")
-        self.status = status
-
-
 @dataclass(frozen=True)
 class Client:
     """On http.client, which takes a tenth of httpx's CPU from a machine that the server needs."""
@@ -34,7 +28,7 @@ class Client:
         connection.request(method, path, body and json.dumps(body).encode(), headers)
         if (answer := connection.getresponse()).status >= 300:
             with closing(answer):
-                raise Refused(path, answer.status, answer.read().decode())
+                raise RuntimeError(f"{path} answered {answer.status}: {answer.read(500).decode()}")
         return answer
 
     def call(self, method: str, path: str, body: Any = None, **headers: str) -> Any:
@@ -47,7 +41,10 @@ class Client:
     def mcp(self, method: str, **params: Any) -> Any:
         body = mcp_measures.rpc(method, **params)
         with closing(self.open("POST", mcp_measures.PATH, body, **self._mcp_headers)) as answer:
-            return json.loads(answer.read().rpartition(b"\ndata:")[2])["result"]
+            said = json.loads(answer.read().rpartition(b"\ndata:")[2])
+        if "error" in said:
+            raise RuntimeError(f"{method} failed: {said['error']}")
+        return said["result"]
 
     @cached_property
     def tenant_id(self) -> str:

@@ -71,7 +71,9 @@ def _flows(server: Flowpen, size: int) -> Iterator[Job]:
     yield Job("MCP's tools", tools, grows=True)
     yield from _runs(flow, "Hi", "Hi")
     yield Job("Store one more", lambda: client.store(next(names), ECHO))
-    yield Job("Store one, and call it over MCP", lambda: client.store(next(names), ECHO).mcp("", ""))
+    yield Job(
+        "Store one, and call it over MCP", lambda: client.store(next(names), ECHO).mcp("", "")
+    )
 
 
 def _stored_runs(server: Flowpen, size: int) -> Iterator[Job]:
@@ -108,7 +110,9 @@ def _stored_runs(server: Flowpen, size: int) -> Iterator[Job]:
     paths = (f"/api/v1/flows/{busy.id}/messages?session_id=session-{n:08}" for n in count(2))
     yield Job("Delete a session", lambda: client.call("DELETE", next(paths)))
     spare = (client.store(f"spare-{n}", ECHO).id for n in count())
-    yield Job("Store and delete a flow", lambda: client.call("DELETE", f"/api/v1/flows/{next(spare)}"))
+    yield Job(
+        "Store and delete a flow", lambda: client.call("DELETE", f"/api/v1/flows/{next(spare)}")
+    )
 
 
 def _conversation(server: Flowpen, size: int) -> Iterator[Job]:

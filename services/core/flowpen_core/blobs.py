@@ -4,6 +4,7 @@ It knows keys and bytes, and nothing of tenants. It is imported at the first use
 """
 
 import asyncio
+import errno
 import logging
 import os
 from collections.abc import Iterator
@@ -101,4 +102,6 @@ def _our_errors() -> Iterator[None]:
         yield
     except (BaseError, OSError) as error:
         logger.warning("The file store failed: %s", str(error).partition("\n\nDebug source")[0])
+        if os.strerror(errno.ENOSPC) in str(error):
+            raise Unavailable("the file store's disk is full") from None
         raise Unavailable("the file store failed; the server's log says why") from None

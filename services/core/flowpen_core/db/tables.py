@@ -98,9 +98,9 @@ def _id() -> Column[Any]:
     return _column("id", _TEXT, primary_key=True)
 
 
-def _only(column: str) -> dict[str, Any]:
+def _only(column: str, test: str = "IS NOT NULL") -> dict[str, Any]:
     """Leaves the rows that have no value out of an index."""
-    return dict.fromkeys(["sqlite_where", "postgresql_where"], text(f"{column} IS NOT NULL"))
+    return dict.fromkeys(["sqlite_where", "postgresql_where"], text(f"{column} {test}"))
 
 
 def _belongs_to(table: str, **options: Any) -> Column[Any]:
@@ -539,6 +539,8 @@ runs = Table(
     _column("polled_event_id", Integer, nullable=True),
     Index(None, "due_at", **_only("due_at")),
     Index(None, "tenant_id", "id"),
+    Index(None, "tenant_id", "session_id", "id"),
+    Index(None, "tenant_id", "owner", "id", **_only("owner", "<> ''")),
     Index(None, "flow_id", "id"),
     Index(None, "status", "tenant_id", "id"),
     Index(None, "tenant_id", "owner", "idempotency_key", unique=True, **_only("idempotency_key")),
@@ -599,7 +601,8 @@ messages = Table(
     _column("timestamp", _TEXT),
     _column("size", BigInteger),
     _column("text", _TEXT),
-    Index(None, "flow_id", "owner", "session_id", "id"),
+    Index(None, "flow_id", "session_id", "owner", "id"),
+    Index(None, "flow_id", "owner", "id"),
 )
 
 conversation_state = Table(
@@ -612,7 +615,7 @@ conversation_state = Table(
     _column("name", _TEXT),
     _column("size", BigInteger),
     _column("value", LargeBinary),
-    UniqueConstraint("flow_id", "owner", "session_id", "name"),
+    UniqueConstraint("flow_id", "session_id", "owner", "name"),
 )
 
 conversations = Table(
@@ -629,8 +632,9 @@ conversations = Table(
     _column("updated_at", Moment),
     _column("size", BigInteger),
     _column("inputs", LargeBinary),
-    UniqueConstraint("flow_id", "owner", "session_id"),
-    Index(None, "flow_id", "owner", "user"),
+    UniqueConstraint("flow_id", "session_id", "owner"),
+    Index(None, "flow_id", "owner", "user", "updated_at", "id"),
+    Index(None, "flow_id", "owner", "updated_at", "id"),
 )
 
 turns = Table(
@@ -644,7 +648,7 @@ turns = Table(
     _column("size", BigInteger),
     _column("question", LargeBinary),
     _column("answer", LargeBinary),
-    Index(None, "flow_id", "owner", "session_id", "id"),
+    Index(None, "flow_id", "session_id", "owner", "id"),
 )
 
 OF_A_SESSION = (conversations, turns, messages, conversation_state)

@@ -133,7 +133,7 @@ class Conversations:
             query = query.where(place < last if listing.newest_first else place > last)
         query = query.order_by(*(each.desc() if listing.newest_first else each for each in order))
         query = query.offset(listing.skip).limit(listing.limit)
-        return await self._db.read(lambda db: list(map(_conversation, db.execute(query))))
+        return await self._db.read_snapshot(lambda db: list(map(_conversation, db.execute(query))))
 
     async def rename(self, conversation: Conversation, name: str) -> Conversation:
         values = {"key": conversation.key, "name": name}

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, func, select
+from sqlalchemy import BigInteger, ColumnElement, Connection, Row, func, literal, select
 
 from flowpen.errors import TooLarge
 from flowpen_core.db.database import Database
@@ -13,6 +13,8 @@ from flowpen_core.ids import FlowId
 from flowpen_core.store import space
 from flowpen_core.store.messages import MAX_HISTORY_BYTES
 from flowpen_core.tenant import Caller
+
+_FURTHER_BACK = 8
 
 
 async def newest(
@@ -36,10 +38,22 @@ async def sessions(
     db: Database, caller: Caller, filters: Mapping[str, str], limit: int, offset: int
 ) -> Sequence[str]:
     """The one that was last spoken in comes first."""
-    query = select(messages.c.session_id).where(_theirs(caller)).filter_by(**filters)
-    query = query.group_by(messages.c.session_id).order_by(func.max(messages.c.id).desc())
-    page = query.limit(limit).offset(offset)
-    return await db.read_snapshot(lambda connection: connection.scalars(page).all())
+    said = select(messages.c.id, messages.c.session_id).where(_theirs(caller)).filter_by(**filters)
+
+    def read(connection: Connection) -> Sequence[str]:
+        """Looks further back only while the newest messages hold too few sessions."""
+        reach = wanted = offset + limit
+        while True:
+            reach *= _FURTHER_BACK
+            window = said.order_by(messages.c.id.desc()).limit(literal(reach, BigInteger))
+            recent = window.subquery().c
+            query = select(recent.session_id, func.count()).group_by(recent.session_id)
+            query = query.order_by(func.max(recent.id).desc()).limit(literal(wanted, BigInteger))
+            counts = dict(connection.execute(query).all())
+            if len(counts) == wanted or sum(counts.values()) < reach:
+                return list(counts)[offset:]
+
+    return await db.read_snapshot(read)
 
 
 async def flows_of_sessions(

@@ -17,6 +17,8 @@ AUDIT_KEPT_FOR = timedelta(days=365)
 """No tenant can shorten this, or an admin could hide what they did."""
 
 _ROWS_AT_ONCE = 200
+# Each search passes again over the rows that stay, so there should be few.
+_FOUND_AT_ONCE = 50_000
 
 Filters = Mapping[str, str | list[str]]
 """By column, the value that a row must have, or those that it may."""
@@ -69,8 +71,11 @@ async def _delete(
     db: Database, tenant_id: TenantId, table: Table, which: ColumnElement[bool]
 ) -> None:
     def find(connection: Connection) -> list[str]:
-        return list(connection.scalars(select(table.c.id).where(which).limit(_ROWS_AT_ONCE)))
+        return list(connection.scalars(select(table.c.id).where(which).limit(_FOUND_AT_ONCE)))
 
-    while ids := await db.read(find):
-        these = table.c.id.in_(ids)
-        await db.write(partial(space.delete_rows, tenant_id=tenant_id, table=table, which=these))
+    delete = partial(space.delete_rows, tenant_id=tenant_id, table=table)
+    while ids := await db.read_snapshot(find):
+        for start in range(0, len(ids), _ROWS_AT_ONCE):
+            await db.write(
+                partial(delete, which=table.c.id.in_(ids[start : start + _ROWS_AT_ONCE]))
+            )

@@ -3,7 +3,7 @@
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, select, update
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, literal_column, select, update
 
 from flowpen_core.db.tables import runs
 from flowpen_core.ids import FlowId, RunId, TenantId, now
@@ -54,6 +54,20 @@ def of_flow(flow_id: FlowId) -> ColumnElement[bool]:
 
 def of_tenant(tenant_id: TenantId) -> ColumnElement[bool]:
     return runs.c.tenant_id == tenant_id
+
+
+def matching(tenant_id: TenantId, filters: dict[str, str]) -> list[ColumnElement[bool]]:
+    """Only the narrowest filter may use its index. SQLite has no statistics, and would guess."""
+    is_rare = filters.get("status") != "succeeded"
+    order = "session_id", "status" if is_rare else "", "owner", "flow_id", "status"
+    narrowest = next((name for name in order if name in filters), "")
+    indexed = {narrowest} if narrowest == "flow_id" else {narrowest, "tenant_id"}
+    terms = [
+        (runs.c[name] if name in indexed else runs.c[name].concat("")) == value
+        for name, value in (filters | {"tenant_id": tenant_id}).items()
+    ]
+    # An index of some rows is used only if the query repeats its condition.
+    return [*terms, runs.c.owner != literal_column("''")] if narrowest == "owner" else terms
 
 
 def run_of(row: Row[Any], result: Result | None = None) -> Run:

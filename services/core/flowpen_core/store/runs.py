@@ -19,7 +19,7 @@ from flowpen_core.monitoring import endings
 from flowpen_core.run import AT_REST, CANCELLED, FINAL, Result, Run, RunRequest, Status
 from flowpen_core.store import webhooks
 from flowpen_core.store.events import next_batch
-from flowpen_core.store.run_rows import OF_A_FLOW, SHOWN, THIS_RUN, Ending, run_of
+from flowpen_core.store.run_rows import OF_A_FLOW, SHOWN, THIS_RUN, Ending, matching, run_of
 from flowpen_core.tenant import Caller
 
 _GET = select(*SHOWN).where(THIS_RUN)
@@ -54,11 +54,11 @@ class Runs:
         self, caller: Caller, filters: dict[str, str], before: str | None, limit: int
     ) -> list[Run]:
         mine = {"owner": caller.owner} if caller.owner else {}
-        query = select(*SHOWN).filter_by(tenant_id=caller.tenant.id, **filters, **mine)
+        query = select(*SHOWN).where(*matching(caller.tenant.id, filters | mine))
         if before:
             query = query.where(runs.c.id < before)
         page = query.where(OF_A_FLOW).order_by(runs.c.id.desc()).limit(limit)
-        return await self._db.read(lambda db: _within_budget(db, page))
+        return await self._db.read_snapshot(lambda db: _within_budget(db, page))
 
     async def wait(self, run: Run) -> Run:
         """The run once it has ended or paused, or as it is when this process stops."""

@@ -553,10 +553,10 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_conversation_state")),
         sa.UniqueConstraint(
             "flow_id",
-            "owner",
             "session_id",
+            "owner",
             "name",
-            name=op.f("uq_conversation_state_flow_id_owner_session_id_name"),
+            name=op.f("uq_conversation_state_flow_id_session_id_owner_name"),
         ),
     )
     op.create_table(
@@ -577,13 +577,18 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_conversations")),
         sa.UniqueConstraint(
-            "flow_id", "owner", "session_id", name=op.f("uq_conversations_flow_id_owner_session_id")
+            "flow_id", "session_id", "owner", name=op.f("uq_conversations_flow_id_session_id_owner")
         ),
     )
     with op.batch_alter_table("conversations", schema=None) as batch_op:
         batch_op.create_index(
-            batch_op.f("ix_conversations_flow_id_owner_user"),
-            ["flow_id", "owner", "user"],
+            batch_op.f("ix_conversations_flow_id_owner_updated_at_id"),
+            ["flow_id", "owner", "updated_at", "id"],
+            unique=False,
+        )
+        batch_op.create_index(
+            batch_op.f("ix_conversations_flow_id_owner_user_updated_at_id"),
+            ["flow_id", "owner", "user", "updated_at", "id"],
             unique=False,
         )
 
@@ -681,8 +686,11 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("messages", schema=None) as batch_op:
         batch_op.create_index(
-            batch_op.f("ix_messages_flow_id_owner_session_id_id"),
-            ["flow_id", "owner", "session_id", "id"],
+            batch_op.f("ix_messages_flow_id_owner_id"), ["flow_id", "owner", "id"], unique=False
+        )
+        batch_op.create_index(
+            batch_op.f("ix_messages_flow_id_session_id_owner_id"),
+            ["flow_id", "session_id", "owner", "id"],
             unique=False,
         )
 
@@ -734,11 +742,23 @@ def upgrade() -> None:
         )
         batch_op.create_index(batch_op.f("ix_runs_tenant_id_id"), ["tenant_id", "id"], unique=False)
         batch_op.create_index(
+            batch_op.f("ix_runs_tenant_id_owner_id"),
+            ["tenant_id", "owner", "id"],
+            unique=False,
+            sqlite_where=sa.text("owner <> ''"),
+            postgresql_where=sa.text("owner <> ''"),
+        )
+        batch_op.create_index(
             batch_op.f("ix_runs_tenant_id_owner_idempotency_key"),
             ["tenant_id", "owner", "idempotency_key"],
             unique=True,
             sqlite_where=sa.text("idempotency_key IS NOT NULL"),
             postgresql_where=sa.text("idempotency_key IS NOT NULL"),
+        )
+        batch_op.create_index(
+            batch_op.f("ix_runs_tenant_id_session_id_id"),
+            ["tenant_id", "session_id", "id"],
+            unique=False,
         )
 
     op.create_table(
@@ -758,8 +778,8 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("turns", schema=None) as batch_op:
         batch_op.create_index(
-            batch_op.f("ix_turns_flow_id_owner_session_id_id"),
-            ["flow_id", "owner", "session_id", "id"],
+            batch_op.f("ix_turns_flow_id_session_id_owner_id"),
+            ["flow_id", "session_id", "owner", "id"],
             unique=False,
         )
 
