@@ -82,11 +82,7 @@ def _fill_and_free(server: Flowpen, data: Path) -> list[str]:
 
     server.stop()
     _fill(ballast)
-    with suppress(RuntimeError):
-        server.start([])
-    print(
-        "A start:", "it serves" if server.processes() else server.log.read_text().splitlines()[-1]
-    )
+    faults += filter(None, [_refusal("A start", partial(_start, server))])
     server.stop()
     ballast.unlink()
 
@@ -101,6 +97,13 @@ def _fill_and_free(server: Flowpen, data: Path) -> list[str]:
     if "Traceback" in (log := server.log.read_text()):
         faults.append(f"the server logged an error:\n{log[log.index('Traceback') :][:5000]}")
     return faults
+
+
+def _start(server: Flowpen) -> None:
+    try:
+        server.start([])
+    except RuntimeError:
+        raise RuntimeError(server.log.read_text().splitlines()[-1]) from None
 
 
 def _fill(ballast: Path) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 from collections.abc import Callable, Iterator, Sized
 from dataclasses import dataclass
 from functools import partial
@@ -86,6 +87,7 @@ def _stored_runs(server: Flowpen, size: int) -> Iterator[Job]:
         copy_rows(server, table, size)
     yield Job("Start", partial(server.start, []), repeats=False)
     yield from _runs(busy, "Hi", "Hi")
+    yield Job("Ten idle seconds", partial(time.sleep, 10), repeats=False)
     runner, stranger, one = busy.runner, client.runner(busy.id), "session-00000001"
     for name, asker, path, expected in (
         ("The newest runs", client, "/runs", 20),

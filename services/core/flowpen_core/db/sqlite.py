@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import queue
+import shutil
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +24,7 @@ _PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_d
 # Enough to make a flush to disk cheap for each, and few enough that the first does not wait long.
 _MOST_AT_ONCE = 64
 _SNAPSHOTS_AT_ONCE = 8
+_ROOM_TO_OPEN = 32 * 1024
 
 
 class SqliteDatabase:
@@ -44,7 +46,10 @@ class SqliteDatabase:
             self._reader = _Lane(self._engine.connect(), "BEGIN", 1)
             self._peeker = self._engine.connect()
         except OperationalError as error:
-            raise Unavailable(f"cannot open the database {path}: {error.orig}") from None
+            # SQLite says only "disk I/O error" when it has no room for its shared memory.
+            is_full = shutil.disk_usage(path.parent).free < _ROOM_TO_OPEN
+            cause = "the disk is full" if is_full else error.orig
+            raise Unavailable(f"cannot open the database {path}: {cause}") from None
 
     def read(self, work: Work[T]) -> asyncio.Future[T]:
         return self._reader.submit(work)

@@ -38,7 +38,7 @@ async def sessions(
     db: Database, caller: Caller, filters: Mapping[str, str], limit: int, offset: int
 ) -> Sequence[str]:
     """The one that was last spoken in comes first."""
-    said = select(messages.c.id, messages.c.session_id).where(_theirs(caller)).filter_by(**filters)
+    said = select(messages.c.id).where(_theirs(caller)).filter_by(**filters)
 
     def read(connection: Connection) -> Sequence[str]:
         """Looks further back only while the newest messages hold too few sessions."""
@@ -46,9 +46,10 @@ async def sessions(
         while True:
             reach *= _FURTHER_BACK
             window = said.order_by(messages.c.id.desc()).limit(literal(reach, BigInteger))
-            recent = window.subquery().c
-            query = select(recent.session_id, func.count()).group_by(recent.session_id)
-            query = query.order_by(func.max(recent.id).desc()).limit(literal(wanted, BigInteger))
+            recent = messages.alias().c
+            query = select(recent.session_id, func.count()).where(recent.id.in_(window))
+            query = query.group_by(recent.session_id).order_by(func.max(recent.id).desc())
+            query = query.limit(literal(wanted, BigInteger))
             counts = dict(connection.execute(query).all())
             if len(counts) == wanted or sum(counts.values()) < reach:
                 return list(counts)[offset:]

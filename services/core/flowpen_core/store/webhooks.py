@@ -67,10 +67,11 @@ class Webhooks:
         raise NotFound("the run has no webhook")
 
     async def due(self, besides: set[TenantId], most: int) -> list[tuple[RunId, TenantId]]:
+        # In a join, SQLite would start from all the runs that have ended.
+        status = select(runs.c.status).where(runs.c.id == webhooks.c.id).scalar_subquery()
         query = (
             select(webhooks.c.id, webhooks.c.tenant_id)
-            .join(runs)
-            .where(webhooks.c.due_at <= now(), runs.c.status.in_(AT_REST))
+            .where(webhooks.c.due_at <= now(), status.in_(AT_REST))
             .where(webhooks.c.tenant_id.not_in(besides))
             .order_by(webhooks.c.due_at)
             .limit(most)

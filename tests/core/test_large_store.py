@@ -1,0 +1,141 @@
+"""What reads a few rows must not read them all. SQLite's own count of its steps is the measure."""
+
+from types import SimpleNamespace
+
+import pytest
+from sqlalchemy import create_engine, insert
+
+from flowpen.host import HistoryRequest
+from flowpen_core.db import tables
+from flowpen_core.ids import new_id, now
+from flowpen_core.quotas import Quotas
+from flowpen_core.store import message_lists, retention
+from flowpen_core.store.conversations import Conversations, Listing
+from flowpen_core.store.messages import newest_messages
+from flowpen_core.store.runs import Runs
+from flowpen_core.store.webhooks import Webhooks
+
+ROWS = 5_000
+BLANKS = {str: "", int: 0, bool: False, bytes: b"{}", dict: {}}
+
+
+class CountingDatabase:
+    def __init__(self, connection):
+        self.connection, self.steps = connection, 0
+        connection.connection.set_progress_handler(self._count, 100)
+
+    def _count(self):
+        self.steps += 100
+
+    async def read(self, work):
+        return work(self.connection)
+
+    read_snapshot = write = read
+
+    def fill(self, table, rows):
+        needed = [each for each in table.c if not (each.nullable or each.primary_key)]
+        blank = {each.name: blank_of(each) for each in needed if each.default is None}
+        self.connection.execute(insert(table), [blank | row for row in rows])
+
+
+def blank_of(column):
+    if isinstance(column.type, tables.Moment):
+        return now()
+    return BLANKS.get(column.type.python_type, "")
+
+
+@pytest.fixture(scope="module")
+def db():
+    """Ann has a session for each run of a busy flow. The oldest run is of a rare flow."""
+    engine = create_engine("sqlite://")
+    with engine.connect() as connection:
+        tables.metadata.create_all(connection)
+        db = CountingDatabase(connection)
+        db.fill(tables.flows, [{"id": n, "name": n, "tenant_id": "acme"} for n in ("busy", "rare")])
+        places = [
+            {"flow_id": "busy" if n else "rare", "owner": "ann", "session_id": f"s{n}"}
+            for n in range(ROWS)
+        ]
+        ids = sorted(new_id() for _ in places)
+        named = [place | {"id": id} for place, id in zip(places, ids, strict=True)]
+        db.fill(tables.runs, [row | {"tenant_id": "acme", "status": "succeeded"} for row in named])
+        db.fill(tables.turns, named)
+        for table in tables.messages, tables.conversations, tables.conversation_state:
+            db.fill(table, places)
+        yield db
+    engine.dispose()
+
+
+@pytest.fixture(autouse=True)
+def few_steps(db):
+    db.steps = 0
+    yield
+    assert db.steps < ROWS
+
+
+def caller(owner, tenant="acme"):
+    return SimpleNamespace(tenant=SimpleNamespace(id=tenant), owner=owner, flow_id=None)
+
+
+@pytest.mark.parametrize(
+    ("asker", "filters", "sessions"),
+    [
+        (caller(""), {}, ["s4999", "s4998"]),
+        (caller(""), {"flow_id": "rare"}, ["s0"]),
+        (caller(""), {"flow_id": "rare", "status": "succeeded"}, ["s0"]),
+        (caller(""), {"flow_id": "busy", "status": "failed"}, []),
+        (caller(""), {"session_id": "s7"}, ["s7"]),
+        (caller("ann"), {"flow_id": "busy", "session_id": "s7", "status": "succeeded"}, ["s7"]),
+        (caller("bob"), {"flow_id": "busy"}, []),
+        (caller("bob"), {"session_id": "s7"}, []),
+        (caller("", tenant="other"), {"flow_id": "rare"}, []),
+    ],
+)
+async def test_listing_runs(db, asker, filters, sessions):
+    found = await Runs(db, None, None).newest(asker, filters, None, 2)
+
+    assert [run.session_id for run in found] == sessions
+
+
+@pytest.mark.parametrize("filters", [{}, {"flow_id": "busy"}])
+async def test_listing_messages_and_sessions(db, filters):
+    rows = await message_lists.newest(db, caller("ann"), filters, 2, 0)
+    sessions = await message_lists.sessions(db, caller("ann"), filters, 2, 1)
+
+    assert [row.session_id for row in rows] == ["s4998", "s4999"]
+    assert sessions == ["s4998", "s4997"]
+
+
+async def test_recalling_every_session(db):
+    request = HistoryRequest("", 2, every_session=True)
+
+    found = newest_messages(db.connection, "busy", "ann", request)
+
+    assert [message.session_id for message in found] == ["s4998", "s4999"]
+
+
+@pytest.mark.parametrize("user", [None, ""])
+async def test_listing_conversations(db, user):
+    listing = Listing(1, "updated_at", newest_first=True, user=user)
+
+    (found,) = await Conversations(db).page(caller("ann"), "busy", listing)
+
+    assert found.session_id == "s4999"
+
+
+async def test_deleting_a_session_whoever_owns_it(db):
+    await retention.delete_history(db, "acme", "busy", {"session_id": "s9"})
+
+    assert await message_lists.newest(db, caller("ann"), {"session_id": "s9"}, 1, 0) == []
+
+
+async def test_deleting_many_messages(db):
+    await message_lists.delete(db, caller("ann"), [11, *range(ROWS + 1, ROWS + 300)])
+
+    assert await message_lists.newest(db, caller("ann"), {"session_id": "s10"}, 1, 0) == []
+
+
+async def test_routine_work(db):
+    await retention.expire(db, "acme", Quotas())
+
+    assert not await Webhooks(db, None).due(10, besides=[])
