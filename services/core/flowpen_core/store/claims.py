@@ -201,7 +201,7 @@ def _keep(connection: Connection, claim: Claim, left: Leavings) -> int:
 
 
 def _make_room(connection: Connection, tenant_id: TenantId, size: int) -> list[RunId]:
-    """Counts a run's bytes, and gives the runs that can start in its place."""
+    """Counts a run's bytes, and gives the run, if any, that can start in its place."""
     # All the tenant's runs wait for its row, so it is locked as late as can be.
     tenant = space.count(connection, tenant_id, size)
     if not tenant or not tenant.has_waiting:
@@ -209,7 +209,8 @@ def _make_room(connection: Connection, tenant_id: TenantId, size: int) -> list[R
     next_ids, more = _startable(connection, tenant_id, msgspec.convert(tenant.quotas, Quotas))
     if not more:
         _set_waiting(connection, tenant_id, has_waiting=False)
-    return next_ids
+    # The earlier ones are on offer already. Offered anew at each end, they would swamp the workers.
+    return next_ids[-1:]
 
 
 def _set_waiting(connection: Connection, tenant_id: TenantId, *, has_waiting: bool) -> None:
