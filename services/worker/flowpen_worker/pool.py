@@ -10,7 +10,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from flowpen.errors import Unavailable
-from flowpen_core.store.fleet import HeldSandbox, SandboxState
+from flowpen_core.worker_report import HeldSandbox, SandboxState
 from flowpen_sandbox.backends import Backend
 from flowpen_sandbox.backends.automatic import Automatic
 from flowpen_sandbox.limits import Limits

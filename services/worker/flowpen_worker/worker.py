@@ -16,7 +16,7 @@ from flowpen_core.monitoring import logs
 from flowpen_core.run import CANCELLED, INTERNAL_ERROR, WORKER_LOST, Leavings, Result
 from flowpen_core.store import leases, retention
 from flowpen_core.store.claims import Claim, Place
-from flowpen_core.store.fleet import Report
+from flowpen_core.worker_report import Report
 from flowpen_sandbox.sandbox import Sandbox
 from flowpen_worker.assignment import Interrupt
 from flowpen_worker.claimed import carry_out

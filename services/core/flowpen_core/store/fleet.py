@@ -1,32 +1,11 @@
 """The workers, as each described itself at its last beat."""
 
-from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
-from msgspec import Struct
 from sqlalchemy import Connection, func, select
 
 from flowpen_core.db.database import Database
 from flowpen_core.db.tables import runs, workers
-
-SandboxState = Literal["starting", "idle", "busy", "closing"]
-
-
-class HeldSandbox(Struct):
-    tenant_id: str
-    state: SandboxState
-    runs: int
-    lfx: bool
-
-
-class Report(Struct):
-    host: str
-    reported_at: datetime
-    draining: bool
-    max_runs: int
-    max_sandboxes: int
-    cold_starts: int
-    sandboxes: list[HeldSandbox]
 
 
 async def overview(db: Database) -> dict[str, Any]:

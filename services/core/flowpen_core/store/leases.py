@@ -19,8 +19,8 @@ from flowpen_core.monitoring import endings
 from flowpen_core.run import WORKER_LOST, Result
 from flowpen_core.store import space, usage
 from flowpen_core.store.events import streamed_text, uncounted_bytes
-from flowpen_core.store.fleet import Report
 from flowpen_core.store.run_rows import Ending, lock_running
+from flowpen_core.worker_report import Report
 
 BEATS_A_LEASE = 6
 
