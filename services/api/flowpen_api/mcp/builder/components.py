@@ -21,14 +21,14 @@ async def search_components(
 ) -> dict[str, Any]:
     """Lists the components that a node can use, those with most of the words first."""
     every = builder(call).components(format)
-    words = [word for word in query.casefold().split() if len(word) > 2]
+    # A word's start finds its other forms: "retrieval" finds "retrieve".
+    words = [word[:6] for word in query.casefold().split() if len(word) > 2]
 
-    def score(component: dict[str, str]) -> int:
-        name, about = component["type"].casefold(), component["description"].casefold()
-        # A word's start finds its other forms: "retrieval" finds "retrieve".
-        return sum(2 * (word[:6] in name) + (word[:6] in about) for word in words)
+    def score(component: dict[str, str]) -> tuple[int, ...]:
+        texts = f"{component['type']} {component['description']}", component["type"]
+        return tuple(sum(word in text.casefold() for word in words) for text in texts)
 
-    found = sorted(filter(score, every), key=score, reverse=True)
+    found = sorted((each for each in every if any(score(each))), key=score, reverse=True)
     lines = [f"{each['type']}: {_summary(each['description'])}" for each in found or every]
     note = {"note": "Nothing matches, so these are all."} if words and not found else {}
     return note | summaries.page("components", lines, offset)
