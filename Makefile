@@ -2,6 +2,8 @@ BIN := .venv/bin
 COMPOSE := docker compose
 WORKERS := 1
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
+# Without cached bytecode, each start of the command compiles it anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: browser lint-console up programs run test lint docs peers bench images kubernetes lock setup
 

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from tests.support.components import REVERSE, SHOUT, Canvas, by_type, using, write
-from tests.support.service import ENDLESS, HELLO, PATIENCE_S, Service
+from tests.support.service import ENDLESS, HELLO, PATIENCE_S, Service, require_sandbox
 
 OFF = {"allow_custom_components": False}
 ADMIN_ONLY = {"custom_component_admin_only": True}
@@ -36,7 +36,8 @@ def home(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def server(service, home):
+def server(home):
+    require_sandbox()
     mark = f"MARK = open({str(home / 'canary')!r}, 'w')\n"
     write(
         home / "first", words__shout=SHOUT, reverse=REVERSE, _helper="not python", twin=named("Kit")
@@ -211,7 +212,8 @@ def test_a_folder_of_flows_may_use_them(server):
     assert member.run(flows[0]["id"], "a")["text"] == "A!"
 
 
-def test_until_the_catalog_is_ready_nothing_is_judged_and_queued_runs_wait(service, tmp_path):
+def test_until_the_catalog_is_ready_nothing_is_judged_and_queued_runs_wait(tmp_path):
+    require_sandbox()
     (folder := tmp_path / "components").mkdir()
     with socket.create_server(("127.0.0.1", 0)) as gate:
         gate.settimeout(PATIENCE_S)

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,10 @@ PATHS = {
     "admin": "^/",
     "operator": "^/api/v1/(tenants|lent-providers|policy|usage|audit|catalog|workers)",
 }
+# The sweep over each field's edge cases takes minutes.
+PHASES, EXAMPLES = (
+    ("coverage,fuzzing", "30") if os.environ.get("FLOWPEN_TEST_THOROUGH") else ("fuzzing", "5")
+)
 
 
 @pytest.mark.parametrize("role", ["admin", "operator"])
@@ -21,15 +26,14 @@ def test_schemathesis_finds_no_server_error(deployment, tmp_path, role):
         # Real ids let requests get past the look-up. Deleting would take them away again.
         ids = "\n".join(f'"path.{name}" = "{value}"' for name, value in furnish(admin).items())
         (tmp_path / "schemathesis.toml").write_text(f"[parameters]\n{ids}\n")
-        # The sweep over each field's edge cases is slow, and PostgreSQL refuses more than SQLite.
-        phases = "coverage" if deployment.is_scaled else "fuzzing"
         command = [
             *[Path(sys.executable).with_name("schemathesis"), "run"],
             f"{own.address}/api/v1/openapi.json",
             *["--header", f"x-api-key: {admin.key if role == 'admin' else OPERATOR_KEY}"],
-            *["--checks", "not_a_server_error", "--phases", phases],
+            *["--checks", "not_a_server_error", "--phases", PHASES],
             *["--include-path-regex", PATHS[role]],
-            *["--exclude-method", "DELETE", "--max-examples", "15", "--generation-deterministic"],
+            *["--exclude-method", "DELETE", "--max-examples", EXAMPLES],
+            "--generation-deterministic",
             *["--suppress-health-check", "all", "--request-timeout", "120"],
         ]
 

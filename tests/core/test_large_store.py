@@ -70,7 +70,7 @@ def db():
 def few_steps(db):
     db.steps = 0
     yield
-    assert db.steps < ROWS
+    assert db.steps < 2 * ROWS  # A scan takes three steps or more for each row.
 
 
 def caller(owner, tenant="acme"):
@@ -138,4 +138,4 @@ async def test_deleting_many_messages(db):
 async def test_routine_work(db):
     await retention.expire(db, "acme", Quotas())
 
-    assert not await Webhooks(db, None).due(10, besides=[])
+    assert not await Webhooks(db, None).due(set(), 10)

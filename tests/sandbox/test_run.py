@@ -28,8 +28,9 @@ def with_host(body):
         from flowpen.llm import *
         async def main():
             host = current_context.get().host
-            def ask(text):
-                return host.call(ChatRequest(ModelChoice(), [Turn("user", text)]), lambda _: None)
+            async def ask(text):
+                request = ChatRequest(ModelChoice(), [Turn("user", text)])
+                return (await host.call(request, lambda _: None))["finish_reason"]
     """) + textwrap.indent(textwrap.dedent(body), "    ")
 
 

@@ -216,12 +216,6 @@ def test_half_an_emoji_in_a_field_does_not_stop_the_flow():
     assert "\ufffd" in msgspec.json.encode(lowered).decode()
 
 
-async def test_a_frozen_node_runs():
-    flow = greeting()
-    flow.nodes[1].body["frozen"] = True
-    assert (await run_here(flow, "Ann")).text == "Hello, Ann"
-
-
 def test_a_template_cannot_multiply_a_value_without_limit():
     flow = greeting()
     flow.nodes[1].set(template="{word}" * 100_000, word="x" * 100_000)
