@@ -56,6 +56,7 @@ browser: setup
 docs: setup
 	$(BIN)/python scripts/component_reference.py
 	$(BIN)/python scripts/langflow_reference.py
+	$(BIN)/python scripts/limits_reference.py
 	$(BIN)/python -m flowpen_core.catalog.index
 
 lint-console: .tools/biome/bin/biome

@@ -4,7 +4,7 @@ import pytest
 
 from flowpen import formats
 from flowpen_core.settings import Settings
-from scripts import component_reference, langflow_reference
+from scripts import component_reference, langflow_reference, limits_reference
 from tests.support.flows import run
 from tests.support.service import ROOT
 
@@ -29,6 +29,13 @@ def test_the_table_of_langflows_components_is_current():
 
 def test_the_component_reference_is_current():
     assert component_reference.PAGE.read_text() == component_reference.page(), "run `make docs`"
+
+
+def test_the_page_of_limits_has_the_codes_figures():
+    page = limits_reference.PAGE.read_text()
+
+    assert page == limits_reference.page(), "run `make docs`"
+    assert "<" not in page
 
 
 def test_every_setting_is_documented():

@@ -8,6 +8,8 @@ from flowpen.flow import Node
 from flowpen.records import record_of, records_in
 from flowpen.values import Table, as_data
 
+MAX_AT_ONCE = 100
+
 
 class Map(Component):
     """Runs its body once for each item. Inside, this node gives `item` and `index`.
@@ -24,7 +26,7 @@ class Map(Component):
         dict[str, Literal["records", "table"]],
         doc("The outputs that become a list of records, or a table, with one record a round."),
     ] = {}
-    concurrency: Annotated[int, doc("How many rounds run at once.", ge=1, le=100)] = 1
+    concurrency: Annotated[int, doc("How many rounds run at once.", ge=1, le=MAX_AT_ONCE)] = 1
     on_item_error: Annotated[
         Literal["fail", "null", "drop"], doc("Whether a failed round fails, gives null or nothing.")
     ] = "fail"

@@ -29,10 +29,11 @@ CONNECT_TIMEOUT_S = 10
 """For each address. Shorter than the kernel's, so that a dead one leaves time for the next."""
 MAX_ADDRESSES = 8
 LOOKUP_TIMEOUT_S = 15
+MAX_LOOKUPS = 8
 
 # A look-up cannot be stopped, and whoever owns a name decides how long it takes.
 _RESOLVER = ThreadPoolExecutor(max_workers=128, thread_name_prefix="resolver")
-_LOOKUPS = Turns(at_once=8)
+_LOOKUPS = Turns(at_once=MAX_LOOKUPS)
 
 Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
