@@ -1,8 +1,10 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec import json
 
 from flowpen.agents.react import ReAct, read_reply
+from flowpen.llm import ToolCall
 
 
 @pytest.mark.parametrize(
@@ -64,3 +66,29 @@ def test_what_streams_always_starts_the_answer(pieces):
         hear(piece)
 
     assert read_reply("".join(pieces)).said.startswith("".join(heard))
+
+
+JSON_PIECES = [
+    '"action_input"',
+    '"Final Answer"',
+    '"\\ud83d"',
+    "[",
+    "]",
+    ",",
+    '"',
+    "\\",
+    "`",
+    "NaN",
+]
+OPENINGS = ["\nAction: ", "\nAction Input: ", '{"action": ', '{"action": "a", "action_input": ']
+LONG = ["9" * 5000, "[" * 5000, '{"a":' * 5000]
+
+
+@settings(max_examples=150)
+@given(st.lists(st.sampled_from([*WORDS, *JSON_PIECES, *OPENINGS, *LONG]) | st.text(max_size=2)))
+def test_any_reply_is_an_answer_or_one_call_that_can_be_sent(pieces):
+    move = read_reply("".join(pieces))
+
+    assert len(move.calls) <= (0 if move.said else 1)
+    assert json.decode(json.encode(move.calls), type=list[ToolCall]) == move.calls
+    assert json.decode(json.encode([move.said, move.thought])) == [move.said, move.thought]

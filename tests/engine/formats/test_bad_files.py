@@ -1,0 +1,95 @@
+"""What holds for every format."""
+
+import json
+import random
+import subprocess
+import sys
+from collections import Counter
+from itertools import pairwise
+
+import pytest
+
+from bench import fuzz
+from bench.dify_apps import DifyApp, condition
+from flowpen import formats, limits
+from tests.support import langflow_flows, ragflow
+from tests.support.service import ROOT
+
+TOO_MANY = [f"n{number}" for number in range(2 * limits.MAX_NODES)]
+CAPPED_READER = """
+import resource, sys
+from pathlib import Path
+from flowpen import errors, formats
+resource.setrlimit(resource.RLIMIT_DATA, (2**28, 2**28))
+resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+for path in Path(sys.argv[1]).iterdir():
+    try:
+        formats.load(path.read_bytes()).lower()
+    except errors.Refusal as refusal:
+        print(path.name, refusal, sep=": ")
+"""
+
+
+def own():
+    return formats.parse((ROOT / "examples/02-triage.yaml").read_bytes())
+
+
+def dify():
+    app = DifyApp("advanced-chat", x="text-input").llm("m", "{{#sys.query#}} {{#start.x#}}")
+    app.branch("if", [condition("m.text", "is", "a")])
+    return app.answer("say", "{{#m.text#}}", after="if:true").document()
+
+
+def canvas():
+    return ragflow.canvas(
+        ask=ragflow.asks("{sys.query}", "if"),
+        yes=ragflow.says("{ask@content}"),
+        no=ragflow.says("{env.x}", "ask"),
+        **{"if": ragflow.when("ask@content", "contains", "a", "yes", "no")},
+        env={"x": "y"},
+    )
+
+
+@pytest.mark.parametrize("sound", [own, langflow_flows.echo, dify, canvas])
+def test_a_damaged_file_is_read_or_refused(sound):
+    document, dice = sound(), random.Random(0)
+
+    outcomes = Counter(fuzz.outcome(fuzz.damaged(document, dice)) for _ in range(100))
+
+    assert set(outcomes) == {"read", "refused"}
+
+
+def test_files_past_a_limit_are_refused_within_a_cap_on_memory_and_cpu(tmp_path):
+    def flow(nodes):
+        return {"flowpen": 1, "nodes": nodes}
+
+    text, app, export = {"use": "text", "with": {"text": "x"}}, DifyApp(), langflow_flows.echo()
+    for name in TOO_MANY:
+        app.template(name, "x")
+    bare = {"type": "TextInput", "node": {"template": {}, "outputs": []}}
+    export["data"]["nodes"] += [{"id": name, "data": {"id": name, **bare}} for name in TOO_MANY]
+    chain = {name: ragflow.says("x", then) for name, then in pairwise([*TOO_MANY, "z"])}
+    nested = text
+    for depth in range(limits.MAX_BODY_DEPTH + 1):
+        nested = {"use": "map", "with": {"items": []}, "nodes": {f"n{depth}": nested}}
+    code = {"use": "python", "code": "(" * (limits.MAX_CODE_LENGTH + 1)}
+    aliases = "\n".join(["a0: &a0 x", *(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]" for n in range(60))])
+    nodes = f"{limits.MAX_NODES:,}"
+    files = {
+        "own": (flow(dict.fromkeys(TOO_MANY, text)), nodes),
+        "langflow": (export, nodes),
+        "dify": (app.document(), nodes),
+        "ragflow": (ragflow.canvas(chain, z=ragflow.says("x")), nodes),
+        "bodies": (flow({"top": nested}), f"{limits.MAX_BODY_DEPTH} deep"),
+        "code": (flow({"code": code}), f"{limits.MAX_CODE_LENGTH:,}"),
+        "nesting": ("[" * limits.MAX_FILE_BYTES, f"{limits.MAX_NESTING} levels"),
+        "aliases": (aliases, f"{limits.MAX_YAML_VALUES:,}"),
+    }
+    for name, (content, _) in files.items():
+        (tmp_path / name).write_text(content if isinstance(content, str) else json.dumps(content))
+
+    said = subprocess.check_output([sys.executable, "-c", CAPPED_READER, tmp_path], text=True)
+
+    refusals = dict(line.split(": ", 1) for line in said.splitlines())
+    for name, (_, limit) in files.items():
+        assert limit in refusals[name]
