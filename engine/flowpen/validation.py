@@ -78,9 +78,13 @@ def _problems(flow: Flow, nodes: list[Node], added: Collection[str]) -> Iterator
     yield from _graph_problems(Plan(flow.graph), reach, None, faulty)
 
 
-def _check_inputs(flow: Flow) -> None:
-    if (count := len(flow.inputs)) > limits.MAX_INPUTS:
+def check_input_count(count: int) -> None:
+    if count > limits.MAX_INPUTS:
         raise TooLarge(f"the flow has {count:,} inputs; the limit is {limits.MAX_INPUTS:,}")
+
+
+def _check_inputs(flow: Flow) -> None:
+    check_input_count(len(flow.inputs))
     for spec in flow.inputs:
         if spec.kind == "field" and len(spec.name) > limits.MAX_ID_LENGTH:
             rule = f"a name has at most {limits.MAX_ID_LENGTH} characters"

@@ -8,6 +8,8 @@ from typing import Any
 from flowpen.errors import BadFlow, TooLarge
 from flowpen.limits import MAX_FILE_BYTES, MAX_NESTING
 
+# Written in place, the union would be made anew for each value.
+_CONTAINERS = (dict, list)
 _JSON_START = re.compile(r"\s*[{\[]")
 _WRAPPED_JSON = {
     "a Markdown fence (```)": re.compile(r"(?:(?!```).*+\n)*+```"),
@@ -51,9 +53,9 @@ def check_nesting(document: Any) -> None:
         level = [
             child
             for value in level
-            if isinstance(value, dict | list)
+            if isinstance(value, _CONTAINERS)
             for child in (value.values() if isinstance(value, dict) else value)
-            if isinstance(child, dict | list)
+            if isinstance(child, _CONTAINERS)
         ]
         if not level:
             return

@@ -77,6 +77,9 @@ def test_files_past_a_limit_are_refused_within_a_cap_on_memory_and_cpu(tmp_path)
     nodes = f"{limits.MAX_NODES:,}"
     files = {
         "own": (flow(dict.fromkeys(TOO_MANY, text)), nodes),
+        # Their entries would not fit under the cap, if they were built before they were counted.
+        "many": (flow({f"n{number}": {"use": "text"} for number in range(300_000)}), nodes),
+        "inputs": (flow({}) | {"inputs": dict.fromkeys(TOO_MANY, 1)}, f"{limits.MAX_INPUTS:,}"),
         "langflow": (export, nodes),
         "dify": (app.document(), nodes),
         "ragflow": (ragflow.canvas(chain, z=ragflow.says("x")), nodes),

@@ -9,6 +9,7 @@ from flowpen.component import doc, explain
 from flowpen.errors import BadFlow
 from flowpen.flow import ValueType
 from flowpen.tools.spec import ToolEdit
+from flowpen.validation import check_input_count, check_size
 
 NAME_PATTERN = r"^[^\W\d][\w-]*$"
 
@@ -69,6 +70,9 @@ class FlowFile(Struct, forbid_unknown_fields=True):
 
 
 def read_file(document: dict[str, Any]) -> FlowFile:
+    # Before any entry is built, which takes far longer than to count them.
+    check_size(_node_count(document), 0)
+    check_input_count(len(_entries(document, "inputs")))
     document = _without_empty(document)
     try:
         return msgspec.convert(document, FlowFile)
@@ -76,6 +80,15 @@ def read_file(document: dict[str, Any]) -> FlowFile:
         _blame(document.get("nodes"), NodeEntry, "node")
         _blame(document.get("inputs"), InputEntry, "input")
         raise BadFlow(_explained(error, FlowFile)) from None
+
+
+def _entries(owner: Any, key: str) -> dict[str, Any]:
+    found = owner.get(key) if isinstance(owner, dict) else None
+    return found if isinstance(found, dict) else {}
+
+
+def _node_count(owner: Any) -> int:
+    return sum(1 + _node_count(entry) for entry in _entries(owner, "nodes").values())
 
 
 def _explained(error: Exception, shape: type[Struct]) -> str:

@@ -34,7 +34,7 @@ from flowpen.formats.source import NodeInfo, Source, Tweaks
 from flowpen.imports import check_total_code, parse_code, required_packages
 from flowpen.inputs import cast
 from flowpen.tools.spec import ToolMode
-from flowpen.validation import check_size, choices, fields_of
+from flowpen.validation import choices, fields_of
 
 if TYPE_CHECKING:
     from flowpen.formats.native.added import AddedNode
@@ -59,7 +59,6 @@ class NativeSource(Source):
         self.description = file.description
         self.endpoint_name = file.endpoint_name
         self._entries = dict(_walk(file.nodes))
-        check_size(sum(1 for _ in _walk(file.nodes)), 0)
         self.nodes = [_info(node_id, entry, library) for node_id, entry in self._entries.items()]
         self.named = {
             name: each.use for name, each in _walk(file.nodes) if each.use not in registry.names()
