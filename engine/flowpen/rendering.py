@@ -9,7 +9,7 @@ from urllib.parse import quote
 from msgspec import Struct, structs
 
 from flowpen.files import File
-from flowpen.values import Table, plain
+from flowpen.values import Table, plain, text_field_of
 
 
 class Style(Struct, frozen=True, omit_defaults=True):
@@ -107,10 +107,10 @@ def _record(record: dict[str, Any], style: Style) -> str:
             return str(plain(record))
         case "indented json":
             return json.dumps(plain(record), ensure_ascii=False, indent=2)
-        case "text or python" if "text" not in record:
+        case "text or python" if text_field_of(record) not in record:
             return str(plain(record))
         case "text" | "text or python":
-            return render(record.get("text"))
+            return render(record.get(text_field_of(record)))
         case "json block":
             return f"```json\n{json.dumps(plain(record), ensure_ascii=False, indent=2)}\n```"
     return json.dumps(plain(record), ensure_ascii=style.records == "ascii json")

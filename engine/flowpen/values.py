@@ -1,4 +1,4 @@
-"""The values that travel between nodes: JSON values, and two kinds that carry a little more."""
+"""The values that travel between nodes: JSON values, and three kinds that carry a little more."""
 
 from collections.abc import Mapping, Sequence
 from enum import Enum
@@ -36,6 +36,28 @@ class Message(str):
 
 class Table(list[dict[str, Any]]):
     """Records that are meant as the rows of one table."""
+
+
+class KeyedRecord(dict[str, Any]):
+    """A record that names the field which holds its text."""
+
+    def __init__(self, fields: Any, text_field: str = "") -> None:
+        super().__init__(fields)
+        self.text_field = text_field or "text"
+
+    def with_fields(self, fields: dict[str, Any]) -> dict[str, Any]:
+        return fields if self.text_field == "text" else KeyedRecord(fields, self.text_field)
+
+
+class FromCode:
+    """A value that stands for an object of a component's own."""
+
+    is_whole = False
+    """Whether the value alone is enough to make such an object again."""
+
+
+def text_field_of(record: Mapping[str, Any]) -> str:
+    return record.text_field if isinstance(record, KeyedRecord) else "text"
 
 
 def step_into(value: Any, key: str) -> Any:

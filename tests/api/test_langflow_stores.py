@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from tests.support import oracle, releases
 from tests.support.deployments import on_one_machine
 from tests.support.documents import pdf
-from tests.support.langflow import fed, reply
+from tests.support.langflow import coded, fed, reply
 from tests.support.model_server import Failure, Reply
 
 FACTS = "Parental leave lasts sixteen weeks.\nTrains are preferred to flights.\nLunch is at noon."
@@ -117,6 +117,22 @@ def test_chroma_makes_fills_and_searches_its_base_and_a_failure_leaves_nothing(a
         assert admin.run(flow_id, "trains or flights?")["outputs"] == {store.id: [rows[1]]}
     base = admin.get("/knowledge/db-langflow")
     assert (base["chunks"], base["embedding"]["model"]) == (3, "x")
+
+
+@on_one_machine
+def test_chroma_adds_each_data_by_its_text_key_and_what_a_tweak_gives(admin, model):
+    admin.use_model(model)
+    admin.post("/knowledge", {"name": "langflow", "embedding": SMALL})
+    flow, outputs = oracle.export(), {"search_results": "search_documents"}
+    values = {"search_query": "trains", "ingest_data": []}
+    store = releases.add_saved(flow, "1.6", "ChromaVectorStoreComponent", outputs, values)
+    tweaks = {store.id: {"ingest_data": [{"text": "trains"}]}}
+    assert admin.run(admin.add(flow.to_bytes()), tweaks=tweaks)["error"] is None
+
+    keyed = "Data(data={'q': 'slow trains', 'page': 2}, text_key='q')"
+    flow.connect(coded(flow, f"return [Data(text='lunch'), {keyed}]"), store, "ingest_data")
+    found = admin.run(admin.add(flow.to_bytes()))["outputs"][store.id]
+    assert found == [{"text": "trains"}, {"text": "slow trains", "page": 2}, {"text": "lunch"}]
 
 
 @on_one_machine

@@ -30,6 +30,27 @@ class Value(Component):
         return Data(data=content) if self.kind == "record" else Message(text=content)
 """
 
+_CODED = """
+from lfx.custom import Component
+from lfx.io import HandleInput, Output
+from lfx.schema import Data, Message
+
+
+class Coded(Component):
+    inputs = [HandleInput(name="given", input_types=["Data", "Message"])]
+    outputs = [Output(name="value", display_name="Value", method="make")]
+
+    def make(self) -> Data | Message:
+        pass
+"""
+
+
+def coded(flow, line):
+    """A custom node that runs this line, with its input in `self.given`."""
+    node = flow.add_custom(_CODED)
+    node.set(code=_CODED.replace("pass", line))
+    return node
+
 
 def value(flow, kind, content):
     """A custom node that gives a "text", a "record", a list of "records" or a "table"."""

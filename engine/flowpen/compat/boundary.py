@@ -19,7 +19,7 @@ from flowpen.tools.tool import Tool
 _ATOMS = frozenset({str, int, float, bool, bytes, type(None)})
 
 
-class _Remembers:
+class _Remembers(values.FromCode):
     origin: Any
 
 
@@ -33,9 +33,9 @@ class _Message(_Remembers, values.Message):
 
 
 # Whoever copies one of these may go on to change it, so a copy forgets its origin.
-class _Record(_Remembers, dict[str, Any]):
+class _Record(_Remembers, values.KeyedRecord):
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
-        return _copied(dict(self))
+        return self.with_fields(_copied(dict(self)))
 
 
 class _Rows(_Remembers, values.Table):
@@ -55,10 +55,11 @@ def to_engine(value: Any) -> Any:
         case values.Table():
             remembering = _Rows(plain)
         case dict():
-            remembering = _Record(plain)
+            remembering = _Record(plain, value.text_key if isinstance(value, Data) else "text")
         case _:
             remembering = _Text(plain)
     remembering.origin = value
+    remembering.is_whole = type(value) in (Message, Data) or is_table(value)
     return remembering
 
 
@@ -108,7 +109,7 @@ def _from_output(value: Any) -> Any:
         case str():
             return Message(text=value)
         case dict():
-            return Data(data=_copied(value))
+            return Data(data=_copied(dict(value)), text_key=values.text_field_of(value))
         case values.Table():
             from flowpen.compat.dataframe import Table
 

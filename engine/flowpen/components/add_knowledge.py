@@ -22,6 +22,7 @@ from flowpen.needs import Need
 from flowpen.records import Record, records_in
 from flowpen.rendering import render
 from flowpen.validation import choices
+from flowpen.values import text_field_of
 
 
 class AddKnowledge(Component, kw_only=True):
@@ -32,9 +33,7 @@ class AddKnowledge(Component, kw_only=True):
 
     base: Annotated[Name, doc("The name or id of the knowledge base.")]
     records: Annotated[Any, doc("Text, a record, a list of them or a table.")] = None
-    text_fields: Annotated[list[str], doc("The fields that make the text.", min_length=1)] = [
-        "text"
-    ]
+    text_fields: Annotated[list[str], doc("The fields that make the text, if not `text`.")] = []
     key_fields: Annotated[list[str], doc("Those that identify a record, if not all.")] = []
     skip_known: Annotated[bool, doc("Leaves out records that the base has already.")] = True
     embedding: Annotated[
@@ -58,11 +57,13 @@ class AddKnowledge(Component, kw_only=True):
     async def run(self, context: Context) -> Outputs:
         records = list(records_in(self.records))
         names = {name for record in records for name in record}
-        for name in (*self.text_fields, *self.key_fields) if records else ():
+        for name in (*self._text_fields_of(records[0]), *self.key_fields) if records else ():
             if name not in names:
                 message = f"the records have no field '{name}'; {choices(name, names)}"
                 raise RunError(message, code="invalid_value")
         each_one = [chunks for record in records if (chunks := list(self._chunks_of(record)))]
+        if blank := len(records) - len(each_one):
+            context.log(f"Left out {blank} of {len(records)} records, for having no text.")
         known = await self._known(context, [chunks[0].key for chunks in each_one])
         new = [chunks for chunks in each_one if chunks[0].key not in known]
         source = str(records[0].get("file_path") or context.node.id) if new else ""
@@ -78,12 +79,16 @@ class AddKnowledge(Component, kw_only=True):
             known.update(await context.host.call(request, lambda part: None))
         return known
 
+    def _text_fields_of(self, record: Record) -> list[str]:
+        return self.text_fields or [text_field_of(record)]
+
     def _chunks_of(self, record: Record) -> Iterator[Chunk]:
+        texts = self._text_fields_of(record)
         cells = {str(name): _cell(value) for name, value in record.items() if value is not None}
-        text = " ".join(str(cells[name]) for name in self.text_fields if name in cells).strip()
+        text = " ".join(str(cells[name]) for name in texts if name in cells).strip()
         identity = [cells.get(name) for name in self.key_fields] or cells
         key = hashlib.sha256(msgspec.json.encode(identity, order="sorted")).hexdigest()
-        fields = {name: cell for name, cell in cells.items() if name not in self.text_fields}
+        fields = {name: cell for name, cell in cells.items() if name not in texts}
         for start in range(0, len(text), MAX_CHUNK_LENGTH):
             try:
                 yield Chunk(text[start : start + MAX_CHUNK_LENGTH], key=key, fields=fields)

@@ -8,7 +8,7 @@ from flowpen.component import Component, Context, Outputs, doc
 from flowpen.errors import RunError
 from flowpen.records import Record, records_in
 from flowpen.rendering import render
-from flowpen.values import Table
+from flowpen.values import Table, text_field_of
 
 
 class SplitText(Component):
@@ -50,7 +50,10 @@ class SplitText(Component):
 
     def _chunks_of(self, record: Record) -> Iterator[Record]:
         fields = dict(record)
-        text = render(fields.pop(self.text_field, ""))
+        own = text_field_of(record)
+        # As in Langflow, the records of a list may each name their own.
+        goes_by_own = own != "text" and isinstance(self.source, list)
+        text = render(fields.pop(own if goes_by_own else self.text_field, ""))
         fields = {**fields, "text": ""} if self.keep_fields else {"text": ""}
         fields = {name: fields[name] for name in sorted(fields, key=self._place)}
         for chunk in self._split(text, self.separators or [self.separator]):

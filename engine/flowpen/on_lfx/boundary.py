@@ -24,7 +24,7 @@ from flowpen.tools.tool import Tool
 _MESSAGE_FIELDS = Message.model_fields.keys() - {"data", "text_key", "default_value"}
 
 
-class _FromLfx:
+class _FromLfx(values.FromCode):
     """Whoever copies one of these may go on to change it, so a copy forgets its origin."""
 
     on_lfx: Any
@@ -39,9 +39,9 @@ class _Message(_FromLfx, values.Message):
         return values.Message(str(self), **_copied(self.fields))
 
 
-class _Record(_FromLfx, dict[str, Any]):
+class _Record(_FromLfx, values.KeyedRecord):
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
-        return _copied(dict(self))
+        return self.with_fields(_copied(dict(self)))
 
 
 class _Rows(_FromLfx, values.Table):
@@ -59,7 +59,7 @@ def to_engine(value: Any) -> Any:
         case Message():
             made = _Message(str(value.text), **_fields_of(value))
         case Data() | dict():
-            made = _Record(_plain(value))
+            made = _Record(_plain(value), value.text_key if isinstance(value, Data) else "text")
         case pandas.DataFrame():
             made = _Rows(_plain(value))
         case str():
@@ -67,6 +67,7 @@ def to_engine(value: Any) -> Any:
         case _:
             return value
     made.on_lfx = value
+    made.is_whole = type(value) in (Message, Data, DataFrame)
     return made
 
 
@@ -117,7 +118,7 @@ def _from_output(value: Any) -> Any:
         case str():
             return Message(text=str(value))
         case dict():
-            return Data(data=_copied(dict(value)))
+            return Data(data=_copied(dict(value)), text_key=values.text_field_of(value))
         case values.Table():
             return DataFrame(_copied(list(value)))
         case list():

@@ -16,7 +16,7 @@ from flowpen.host import MAX_FROZEN_LENGTH, Frozen
 from flowpen.scheduler.context import NodeContext
 from flowpen.scheduler.frame import Frame
 from flowpen.scheduler.packing import pack, unpack
-from flowpen.values import MISSING
+from flowpen.values import MISSING, FromCode
 
 _UNWRITABLE = (RunError, TypeError, ValueError, RecursionError)
 
@@ -35,7 +35,8 @@ async def reused(
         return dict(unpack(msgspec.json.decode(kept)))
     outputs = await run(context)
     with suppress(*_UNWRITABLE):
-        if len(result := _written(outputs)) <= MAX_FROZEN_LENGTH:
+        result = _written(outputs)
+        if len(result) <= MAX_FROZEN_LENGTH and all(map(_is_whole, outputs.values())):
             await context.host.call(Frozen(key, result.decode()), lambda part: None)
     return outputs
 
@@ -58,6 +59,13 @@ def _from_outside(node: Node) -> Iterator[Binding]:
             refs = list(refs_in(binding))
             outer = [ref for ref in refs if ref.node not in inside]
             yield from [binding] if outer == refs else outer
+
+
+def _is_whole(value: Any) -> bool:
+    """Otherwise the next component would get one class in this run, and another in the next."""
+    if isinstance(value, FromCode):
+        return value.is_whole
+    return not isinstance(value, list) or all(map(_is_whole, value))
 
 
 def _written(value: Any) -> bytes:

@@ -22,6 +22,10 @@ def refuse_local_store(node: Settings, resolved: Resolved) -> None:
         match node.value(name) if name in node.fields else None:
             case Const(str(place)) if place.strip() and not (name == "uri" and _is_remote(place)):
                 node.refuse(name, f"names a place on disk, which no run keeps; {_INSTEAD}")
+            case Const() | None:
+                pass
+            case _ if name != "uri":
+                node.refuse(name, f"is given a place on disk, which no run keeps; {_INSTEAD}")
 
 
 def _is_read(node: Settings, resolved: Resolved) -> bool:

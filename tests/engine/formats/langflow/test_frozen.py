@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field
 
+import pytest
+
 from flowpen.host import Frozen
 from tests.support import oracle
 from tests.support.flows import ScriptedHost
-from tests.support.langflow import agent_with, fed, load, run_here
+from tests.support.langflow import agent_with, coded, connect, fed, load, reply, run_here
 
 
 @dataclass
@@ -37,3 +39,23 @@ def test_what_belongs_to_a_conversation_always_runs():
     for node in flow.nodes:
         node.body["frozen"] = True
     assert not any(node.frozen for node in load(flow).lower().graph.walk())
+
+
+@pytest.mark.parametrize(
+    ("gives", "reads", "text", "is_kept"),
+    [
+        ("return Message(text='a')", "self.given.text", "a", True),
+        ("return Data(data={'q': 'a'}, text_key='q')", "self.given.get_text()", "a", True),
+        ("return {'q': 'a'}", "type(self.given).__name__", "dict", False),
+        ("self.update_ctx({'q': 'a'}); return Data()", "self.ctx['q']", "a", False),
+    ],
+)
+async def test_code_after_frozen_code_sees_the_same_in_each_run(gives, reads, text, is_kept):
+    flow, kept = oracle.export(), {}
+    first, second = coded(flow, gives), coded(flow, f"return Message(text={reads})")
+    first.body["frozen"] = True
+    connect(flow, first, second, "given")
+    said = reply(flow, second)
+    for _ in range(2):
+        assert (await run_here(flow, host=Keeper(kept=kept))).outputs == {said.id: text}
+    assert bool(kept) == is_kept

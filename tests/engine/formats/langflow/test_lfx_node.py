@@ -132,3 +132,11 @@ def test_a_store_that_counts_on_a_disk_is_refused(class_name, values, is_filled,
         assert f"the field '{refused}'" in problems(flow)[store.id]
     else:
         load(flow).lower()
+
+
+def test_a_stores_folder_is_refused_when_a_variable_names_it():
+    flow, outputs = oracle.export(), {"search_results": "search_documents"}
+    values = {"path": "", "ingest_data": []}
+    store = releases.add_saved(flow, "1.9", "QdrantVectorStoreComponent", outputs, values)
+    store.use_variable("path", "FOLDER")
+    assert "the field 'path' is given a place on disk" in problems(flow)[store.id]

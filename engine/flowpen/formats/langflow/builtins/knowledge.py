@@ -166,7 +166,8 @@ def chroma(node: Settings) -> Node:
         **_BY_MEANING,
     )
     picked = node.step("results", "pick_fields", records=Ref(found.id, "chunks"))
-    steps = [added, found, picked] if "records" in added.inputs else [found, picked]
+    adds = "records" in added.inputs or added.params["records"]
+    steps = [added, found, picked] if adds else [found, picked]
     return node.group(steps, {port: Ref(picked.id, port) for port in ("list", "table")})
 
 

@@ -5,7 +5,17 @@ import random
 import pytest
 
 from tests.support import oracle, releases
-from tests.support.langflow import fed, problems, reply, run_here, same_replies, same_result, value
+from tests.support.langflow import (
+    coded,
+    fed,
+    problems,
+    prompt,
+    reply,
+    run_here,
+    same_replies,
+    same_result,
+    value,
+)
 
 PEOPLE = [
     {"name": "Zoë", "age": 31, "text": "first | one\n\nsecond", "score": 1.5},
@@ -183,3 +193,26 @@ async def test_the_calculator_tool_of_old_releases_runs_as_a_step():
     flow.connect(calculator, parser, "data", output="api_run_model")
     reply(flow, parser)
     assert await same_replies(flow) == ["3.5"]
+
+
+KEYED = "Data(data={'text': 'other', 'q': 'one two'}, text_key='q')"
+
+
+@pytest.mark.parametrize("given", [KEYED, f"[{KEYED}, Data(text='three')]"])
+async def test_split_text_reads_the_text_key_of_each_data_in_a_list(given):
+    flow = oracle.export()
+    splitter = flow.add("SplitText", separator=" ", chunk_size=3, chunk_overlap=0)
+    splitter.set(clean_output=True)
+    flow.connect(coded(flow, f"return {given}"), splitter, "data_inputs")
+    assert await same_result(flow, splitter, "dataframe")
+
+
+async def test_text_fields_read_a_datas_text_key():
+    flow = oracle.export()
+    source, joined = coded(flow, f"return {KEYED}"), flow.add("CombineText", text2="!")
+    converter = flow.add("TypeConverterComponent")
+    flow.connect(source, joined, "text1")
+    flow.connect(source, converter, "input_data")
+    for each in joined, converter, prompt(flow, "<{said}>", said=source):
+        reply(flow, each)
+    assert sorted(await same_replies(flow)) == ["<one two>", "one two", "one two !"]
