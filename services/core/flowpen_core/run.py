@@ -61,7 +61,10 @@ class Result(Struct):
             return self
         usage = structs.replace(earlier.usage)
         usage.add(self.usage.input_tokens, self.usage.output_tokens)
-        return structs.replace(self, text=earlier.text + self.text, usage=usage)
+        truncated = earlier.truncated or self.truncated
+        return structs.replace(
+            self, text=earlier.text + self.text, usage=usage, truncated=truncated
+        )
 
     def final_status(self) -> Status:
         if self.error is None:

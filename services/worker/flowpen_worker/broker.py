@@ -7,7 +7,7 @@ import msgspec
 
 from flowpen.errors import Problem
 from flowpen.events import Token
-from flowpen.host import ChatMessage, HistoryRequest, Notice, Outcome, Request
+from flowpen.host import ChatMessage, Frozen, HistoryRequest, Notice, Outcome, Request
 from flowpen.knowledge.requests import Search
 from flowpen.llm import ChatRequest, ModelRequest
 from flowpen.tools.grants import Fetch
@@ -16,6 +16,7 @@ from flowpen_worker.assignment import Assignment
 from flowpen_worker.fetching import Fetcher
 from flowpen_worker.models.access import ModelAccess
 from flowpen_worker.models.client import ModelClient
+from flowpen_worker.models.options import token_limit
 
 MAX_STATE_MB = 4
 
@@ -26,7 +27,7 @@ class Broker:
         self._models = ModelAccess(models, run.tenant, run.model_guard, run.traceparent)
         self._fetcher = fetcher
         self._reply: list[str] = []
-        self._truncated = False
+        self._is_last_cut = self._has_caller_cut = False
 
     def notify(self, notice: Notice) -> None:
         if isinstance(notice, Token):
@@ -41,10 +42,12 @@ class Broker:
     async def call(self, request: Request, on_part: Callable[[Any], None]) -> Any:
         run = self._run
         if isinstance(request, ChatRequest):
-            answer = await self._models.chat(run.conversation.instructed(request), on_part)
+            sent = run.conversation.instructed(request)
+            answer = await self._models.chat(sent, on_part)
+            self._is_last_cut = answer.finish_reason == "length"
             # An author may cut a step short on purpose, as when one word of it is enough.
-            still = self._truncated and "max_tokens" in run.conversation.model_options
-            self._truncated = still or answer.finish_reason == "length"
+            if self._is_last_cut and token_limit(sent.options) != token_limit(request.options):
+                self._has_caller_cut = True
             return answer
         if isinstance(request, ModelRequest):
             return await self._models.serve(request, on_part)
@@ -55,6 +58,8 @@ class Broker:
                 return await run.stores.search(run, self._models, request)
             case Fetch():
                 return await self._fetcher.fetch(run, request, on_part)
+            case Frozen() if request.result and self._has_caller_cut:
+                return ""  # A later run would give it as a whole answer.
         return await run.stores.serve(run, request)
 
     def result(self, outcome: Outcome) -> Result:
@@ -67,7 +72,8 @@ class Broker:
         # Code could claim a pause, and so run again without end.
         pause = outcome.pause if outcome.pause and run.prepared.flow.graph.can_pause() else None
         run.snapshot = outcome.snapshot
-        return Result(text, outcome.outputs, None, self._models.usage, pause, self._truncated)
+        truncated = self._is_last_cut or self._has_caller_cut
+        return Result(text, outcome.outputs, None, self._models.usage, pause, truncated)
 
 
 def _too_much_kept(outcome: Outcome) -> Problem | None:

@@ -1,8 +1,10 @@
 """A run's view of chat history. What it says is kept here, and stored when the run ends."""
 
+import hashlib
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from flowpen.host import ChatMessage, HistoryRequest
@@ -24,19 +26,26 @@ class Conversation:
         self._new_session = new_session
         self._brought: list[ChatMessage] = []
         self._instructions = ""
-        self.model_options: dict[str, Any] = {}
+        self._model_options: dict[str, Any] = {}
 
     def begin_with(self, session_id: str, request: RunRequest) -> None:
         """What the run's caller brought along. None of it joins the stored history."""
         self._brought = [replace(message, session_id=session_id) for message in request.history]
-        self._instructions, self.model_options = request.instructions, request.model_options
+        self._instructions, self._model_options = request.instructions, request.model_options
+
+    def digest(self) -> bytes:
+        """Of all that the caller brought, which shapes answers without being a node's input."""
+        history = [(message.sender, message.text) for message in self._brought]
+        return hashlib.sha256(
+            msgspec.json.encode([history, self._instructions, self._model_options])
+        ).digest()
 
     def instructed(self, request: ChatRequest) -> ChatRequest:
         """As the run's caller wants it. An answer with a schema is for the flow alone."""
         if request.schema:
             return request
-        if self.model_options:
-            request = replace(request, options=with_callers(request.options, self.model_options))
+        if self._model_options:
+            request = replace(request, options=with_callers(request.options, self._model_options))
         if not self._instructions:
             return request
         # They are the caller's words, so they go in a user's turn and not among the author's.

@@ -23,7 +23,7 @@ def serve(run: Assignment, version: int, request: Frozen) -> str:
     if not any(node.frozen for flow in flows for node in flow.graph.walk()):
         raise RunError("the flow has no frozen node", code="protocol_error")
     caller = run.tenant.id, run.owner, frozenset(run.passed_headers.items())
-    place = caller, run.flow_id, version, request.key
+    place = caller, run.flow_id, version, run.conversation.digest(), request.key
     if request.result:
         _results[place] = request.result.encode()
         return ""

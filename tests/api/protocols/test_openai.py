@@ -3,6 +3,7 @@
 import base64
 import json
 from contextlib import ExitStack, closing
+from functools import partial
 from http.client import HTTPConnection
 
 import openai
@@ -20,6 +21,13 @@ from tests.support.service import ENDLESS, EXAMPLES, HELLO, PATIENCE_S
 
 ASSISTANT = EXAMPLES / "05-assistant.yaml"
 SETTINGS = ("temperature", "seed", "max_tokens")
+IN_TWO_STEPS = """
+nodes:
+  ask: {use: chat_input}
+  sort: {use: model, with: {prompt: "{{ ask.message }}", max_tokens: 3}}
+  answer: {use: model, with: {prompt: "{{ sort.text }}"}}
+  say: {use: reply, with: {text: "{{ answer.text }}"}}
+"""
 PICTURE = "data:image/png;base64," + base64.b64encode(b"\x89PNG\r\n\x1a\n").decode()
 
 
@@ -111,6 +119,43 @@ def test_sampling_reaches_the_models_and_a_limit_can_only_be_lowered(admin, mode
     assert [each.choices[0].finish_reason for each in (whole, last)] == ["stop", "length"]
     assert (end.type, end.response.output_text) == ("response.incomplete", "It i")
     assert end.response.incomplete_details.reason == "max_output_tokens"
+
+
+@one_machine
+def test_an_answer_is_cut_by_the_callers_limit_and_not_by_an_authors_step(admin, model, client_of):
+    admin.use_model(model, default_model="small")
+    flow_id, client = admin.add(IN_TWO_STEPS), client_of(admin)
+    for limit, ending in (900, "stop"), (2, "length"):
+        model.script(Reply("Bill", finish_reason="length"), Reply("Paid"))
+        answer = client.chat.completions.create(
+            model=flow_id, messages=[said("a")], max_tokens=limit
+        )
+        assert answer.choices[0].finish_reason == ending
+
+    model.script(Reply("Bill"), Reply("Pa", finish_reason="length"))
+    pausing = admin.add(IN_TWO_STEPS + '  check: {use: ask, with: {message: "{{ answer.text }}"}}')
+    *_, end = client.responses.create(model=pausing, input="a", max_output_tokens=9, stream=True)
+    run_id = end.response.id.removeprefix("resp_")
+    admin.post(f"/runs/{run_id}/resume", {"inputs": {}})
+    admin.wait_for(run_id, "run.finished")
+    assert client.responses.retrieve(end.response.id).status == "incomplete"
+
+
+@one_machine
+def test_a_frozen_answer_is_not_given_to_a_request_that_asks_otherwise(admin, model, client_of):
+    admin.use_model(model)
+    flow = oracle.export()
+    node = flow.add("OpenAIModel")
+    node.body["frozen"] = True
+    flow.connect(flow.add("ChatInput"), node, "input_value")
+    flow.connect(node, flow.add("ChatOutput"), "input_value", output="text_output")
+    ask = partial(client_of(admin).responses.create, model=admin.add(flow.to_bytes()), input="a")
+    model.script(Reply("1"), Reply("2"), Reply("3", finish_reason="length"), Reply("4"))
+    french, short = {"instructions": "In French."}, {"max_output_tokens": 1}
+
+    answers = [ask(**how).output_text for how in (french, {}, short, short, french, {})]
+
+    assert answers == list("123412")
 
 
 @one_machine

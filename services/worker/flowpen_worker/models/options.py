@@ -78,6 +78,10 @@ def refuse(call: Call, options: Options, names: Collection[str]) -> None:
             raise RunError(message, code="model_option")
 
 
+def token_limit(options: Options) -> Any:
+    return take_token_limit(checked_options(options))
+
+
 def take_token_limit(options: Options) -> Any:
     older = options.pop("max_tokens", None)
     return options.pop("max_completion_tokens", older)
