@@ -53,6 +53,8 @@ def test_a_person_signs_in_at_the_issuer_and_lands_where_they_were_going(browser
             expect(page.get_by_role("button", name="Account")).to_contain_text(
                 "someone@example.com"
             )
+            console.open("/people")
+            expect(page.get_by_role("row", name="someone@")).to_contain_text("Single sign-on")
             console.close()
 
     exchange = next(each for each in issuer.seen if each.path == "/token")

@@ -103,6 +103,9 @@ def test_a_person_is_listed_and_their_keys_follow_them(service, issuer, admin, p
     assert "once they sign in" in key.get("/whoami", expect=401)["detail"]
     Visit(service, issuer, person).sign_in()
     assert key.get("/whoami")["role"] == "runner"
+    service.sql(f"UPDATE users SET vouched_at = '2020-01-01 00:00:00' WHERE id = '{listed['id']}'")
+    Client(service, issuer.token(aud="flowpen", **author)).get("/whoami")
+    assert key.get("/whoami")["role"] == "member"
     admin.request("DELETE", f"{people}/{listed['id']}")
     key.get("/whoami", expect=401)
 

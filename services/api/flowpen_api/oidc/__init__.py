@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from flowpen_core.core import Core
 from flowpen_core.settings import Settings
+from flowpen_core.store.people import with_account
 from flowpen_core.tenant import Caller
 
 if TYPE_CHECKING:
@@ -33,7 +34,8 @@ async def bearer_of(core: Core, token: str, path: str) -> Caller:
     settings = core.settings
     audiences = [settings.oidc_audience, resource(settings, ""), resource(settings, "/")]
     audiences.append(resource(settings, path))
-    return await caller_for(core, await issuer_of(settings).claims(token, audiences))
+    bearer = await caller_for(core, await issuer_of(settings).claims(token, audiences))
+    return await with_account(core.db, bearer)
 
 
 def resource(settings: Settings, path: str) -> str:

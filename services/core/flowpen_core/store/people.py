@@ -1,24 +1,44 @@
 """Who stands behind a key or an invitation. The OIDC issuer's people get an account for that."""
 
+from dataclasses import replace
 from datetime import timedelta
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import bindparam, delete, select, update
 
+from flowpen_core.db.database import Database
 from flowpen_core.db.tables import keys, users
 from flowpen_core.ids import new_id, now
-from flowpen_core.store.changes import Change
+from flowpen_core.store.changes import Change, change
 from flowpen_core.tenant import Caller
 
 MAX_USERS = 10_000
 VOUCHED_FOR = timedelta(days=30)
 """An issuer does not say when it removes somebody, so their keys last only while they come back."""
+_RENEWED_AFTER = timedelta(days=1)
+"""Longer than a session, which a token with fewer claims than the ID token would otherwise end."""
+
+_BY_SUBJECT = select(users.c.id, users.c.vouched_at).filter_by(
+    tenant_id=bindparam("tenant_id"), subject=bindparam("subject")
+)
+
+
+async def with_account(db: Database, bearer: Caller) -> Caller:
+    """A token vouches for its bearer as a sign-in does, since many never open the console."""
+    known = await db.find(_BY_SUBJECT, {"tenant_id": bearer.tenant.id, "subject": bearer.subject})
+    if known is None:
+        return bearer
+    if known.vouched_at + _RENEWED_AFTER > now():
+        return replace(bearer, user_id=known.id)
+    user_id = await change(db, bearer, bearer.tenant.id, lambda to: enrol(to, bearer))
+    return replace(bearer, user_id=user_id)
 
 
 def person_behind(change: Change) -> str | None:
     """The account of whoever makes this change. The bearer of a token gets one only now."""
     if not isinstance(caller := change.actor, Caller):
         return None
-    return enrol(change, caller) if caller.subject and not caller.user_id else caller.user_id
+    is_bearer = caller.key_id == caller.subject
+    return enrol(change, caller) if is_bearer else caller.user_id
 
 
 def enrol(change: Change, person: Caller) -> str:

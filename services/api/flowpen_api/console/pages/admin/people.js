@@ -21,11 +21,7 @@ export async function peopleView(scope) {
   const columns = [
     { title: t("Email"), cell: (each) => titled(each.email, null, isMe(each) && badge(t("You"))) },
     { title: t("Role"), cell: ({ role }) => roleName(role) },
-    {
-      title: t("Status"),
-      cell: (each) =>
-        each.has_password ? badge(t("Active"), "success") : badge(t("Invited"), "info"),
-    },
+    { title: t("Status"), cell: statusOf },
     { title: t("Added"), cell: (each) => timeAgo(each.created_at) },
     actionsColumn((person) => actionsOf(scope + path`/users/${person.id}`, person)),
   ];
@@ -36,10 +32,15 @@ export async function peopleView(scope) {
   });
   return {
     title: t("People"),
-    hint: t("Those who sign in with a password. People with single sign-on need no invitation."),
+    hint: t("People with single sign-on need no invitation, and are listed once they sign in."),
     actions: adder(t("Invite someone"), () => invite(scope)),
     content: table(columns, await api.get(`${scope}/users`), { empty }),
   };
+}
+
+function statusOf({ single_sign_on, has_password }) {
+  if (single_sign_on) return badge(t("Single sign-on"), "success");
+  return has_password ? badge(t("Active"), "success") : badge(t("Invited"), "info");
 }
 
 async function invite(scope) {
@@ -62,7 +63,7 @@ export function showInvitation({ email, invitation }) {
   );
 }
 
-function actionsOf(route, { email, role, has_password }) {
+function actionsOf(route, { email, role, has_password, single_sign_on }) {
   const changeRole = () =>
     edit({
       title: t("Change the role"),
@@ -78,6 +79,8 @@ function actionsOf(route, { email, role, has_password }) {
     label: t("Remove"),
   };
   const remove = () => confirmed(question, () => api.delete(route).then(loadSession));
+  const removal = { label: t("Remove"), icon: "trash", danger: true, action: remove };
+  if (single_sign_on) return [removal];
   return [
     { label: t("Change the role"), icon: "edit", action: changeRole },
     {
@@ -85,6 +88,6 @@ function actionsOf(route, { email, role, has_password }) {
       icon: "link",
       action: () => api.post(`${route}/invitation`).then(showInvitation),
     },
-    { label: t("Remove"), icon: "trash", danger: true, action: remove },
+    removal,
   ];
 }
