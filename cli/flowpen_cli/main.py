@@ -78,7 +78,7 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     lfx.add_argument("--from", dest="source", metavar="VENV", help="take what this has installed")
 
     mcp = command("mcp", "serve the flow builder over stdio")
-    mcp.epilog = "It relays to a running server, with the key in FLOWPEN_API_KEY."
+    mcp.epilog = "It relays to a running server, with the key in FLOWPEN_KEY."
     mcp.add_argument("--url", help="the server; default: FLOWPEN_URL, or http://127.0.0.1:7860")
 
     command("rotate-key", "encrypt the stored secrets with a new key")

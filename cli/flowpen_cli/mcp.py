@@ -26,8 +26,8 @@ _SILENCE_S = 120
 
 
 def main(options: argparse.Namespace) -> int:
-    if not (key := os.environ.get("FLOWPEN_API_KEY", "").strip()) or not key.isascii():
-        raise BadInput("set FLOWPEN_API_KEY to the key of a member or an admin")
+    if not (key := os.environ.get("FLOWPEN_KEY", "").strip()) or not key.isascii():
+        raise BadInput("set FLOWPEN_KEY to the key of a member or an admin")
     address = options.url or os.environ.get("FLOWPEN_URL") or "http://127.0.0.1:7860"
     web_address(address, "the server's address", "http://127.0.0.1:7860")
     asyncio.run(_Relay(address.rstrip("/"), key).serve())

@@ -100,6 +100,10 @@ async def test_errors_say_what_would_be_valid_and_a_colleagues_edit_is_never_ove
         await me.edit("remove_node", node="text")
         await me.edit("set_flow", name="Copy")
         assert "text: You said\n" in (await me.ask("export_flow", flow_id=me.flow_id))["text"]
+        copy = admin.patch(f"/flows/{me.flow_id}", {"locked": True})
+        locked = {"flow_id": me.flow_id, "base_version": copy["version"]}
+        assert "is locked" in await me.error("delete_flow", **locked)
+        admin.patch(f"/flows/{me.flow_id}", {"locked": False})
         await me.edit("delete_flow")
         assert [each["name"] for each in (await me.ask("list_flows"))["flows"]] == ["Echo"]
 
@@ -139,7 +143,7 @@ async def test_a_large_flow_is_read_in_short_parts(admin):
 
 @on_one_machine
 async def test_the_command_serves_the_same_tools_over_stdio(service, admin, tmp_path):
-    settings = environment(tmp_path, URL=service.address, API_KEY=admin.key)
+    settings = environment(tmp_path, URL=service.address, KEY=admin.key)
     command = StdioServerParameters(command=FLOWPEN[0], args=[*FLOWPEN[1:], "mcp"], env=settings)
     notes = []
 
@@ -159,7 +163,7 @@ async def test_the_command_serves_the_same_tools_over_stdio(service, admin, tmp_
     assert result.structured_content["text"] == "You said hi"
     assert "say: succeeded" in notes
 
-    settings["FLOWPEN_API_KEY"] = admin.colleague("runner").key
+    settings["FLOWPEN_KEY"] = admin.colleague("runner").key
     refused = subprocess.run(
         [*FLOWPEN, "mcp"], env=settings, input=b"", capture_output=True, timeout=PATIENCE_S
     )

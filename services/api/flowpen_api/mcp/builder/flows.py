@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from flowpen.component import doc
 from flowpen.editing.editor import require
+from flowpen.errors import Conflict
 from flowpen.formats.documents import text_of
 from flowpen.values import cut
 from flowpen_api.mcp.builder import summaries
@@ -100,6 +101,8 @@ async def export_flow(call: Call, flow_id: FlowName, offset: Offset = 0) -> dict
 async def delete_flow(call: Call, flow_id: FlowName, base_version: BaseVersion) -> dict[str, Any]:
     """Deletes a flow for good, with all its versions, runs and chat history."""
     require_version(flow := await flow_of(call, flow_id), base_version)
+    if flow.locked:  # The builder cannot lift a lock, so it must not get round one.
+        raise Conflict("the flow is locked; a person must unlock it first", code="locked")
     await removal.delete_flows(call.core, call.caller, [flow.id])
     return {"deleted": flow.name}
 
