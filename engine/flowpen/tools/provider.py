@@ -54,14 +54,37 @@ class Access:
         return msgspec.convert(stored, bytes)
 
 
+# What is declared comes from a sandbox, and is held in the tenant's snapshot.
+MAX_VALUES = 50
+MAX_LABEL = 60
+MAX_OPTIONS = 12
+
+Label = Annotated[str, Meta(max_length=MAX_LABEL)]
+
+
+class DeclaredValue(Struct, frozen=True, omit_defaults=True):
+    """A field of a credential of the type `values`, as a form shows it."""
+
+    name: Name
+    title: Label = ""
+    secret: bool = False
+    """Others, such as an address, are not masked."""
+    required: bool = False
+    default: Label = ""
+    options: Annotated[tuple[Label, ...], Meta(max_length=MAX_OPTIONS)] = ()
+
+
 class Declared(Struct, frozen=True, omit_defaults=True):
     """What a provider's own files say of it, as far as the services must know."""
 
     alias: Name = ""
     """Flows find it under this name too, and under its last part."""
     storage_bytes: Annotated[int, Meta(ge=0, le=MAX_STORED_BYTES)] = 0
-    public_values: Annotated[tuple[Name, ...], Meta(max_length=200)] = ()
-    """The fields of its credential that are no secret, such as an address. They are not masked."""
+    values: Annotated[tuple[DeclaredValue, ...], Meta(max_length=MAX_VALUES)] = ()
+
+    @property
+    def public_values(self) -> list[str]:
+        return [each.name for each in self.values if not each.secret]
 
 
 class Prepared(Struct):

@@ -34,6 +34,7 @@ class Parameter(Struct):
     max: int | float | None = None
     input_schema: dict[str, Any] | None = None
     llm_description: str | None = None
+    label: Texts = None
     human_description: Texts = None
     show_on: list[Any] | None = None
 

@@ -16,7 +16,7 @@ from flowpen.packages.uv import VirtualEnvironment
 from flowpen.tools.plugins import DECLARATION, PYTHON, SOURCE
 from flowpen.tools.plugins.declarations import Declaration
 from flowpen.tools.plugins.package import Package, invalid
-from flowpen.tools.plugins.parameters import is_secret
+from flowpen.tools.plugins.parameters import declared_values
 from flowpen.tools.plugins.process import PluginProcess
 from flowpen.tools.provider import Declared
 
@@ -29,8 +29,8 @@ def examine(content: bytes) -> Declared:
     declaration = package.declaration()
     package.requirements()
     _interpreter_for(package, declaration)
-    public = tuple(name for name, each in declaration.credential.items() if not is_secret(each))
-    return Declared(declaration.full_name, declaration.storage_bytes, public)
+    values = declared_values(declaration.credential)
+    return Declared(declaration.full_name, declaration.storage_bytes, values)
 
 
 async def install(context: Context, content: bytes) -> Contents:

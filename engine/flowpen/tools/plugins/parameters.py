@@ -7,6 +7,7 @@ from typing import Any
 from flowpen.errors import RunError
 from flowpen.tools.casting import Schema, cast_arguments
 from flowpen.tools.plugins.declarations import Parameter, in_english
+from flowpen.tools.provider import MAX_LABEL, MAX_OPTIONS, MAX_VALUES, DeclaredValue
 
 _FILE = "A file's URL or id."
 _TEXT: Schema = {"type": "string"}
@@ -34,6 +35,27 @@ def schema_of(parameters: Mapping[str, Parameter]) -> Schema:
         if each.required and not each.show_on and "default" not in properties[name]
     ]
     return {"type": "object", "properties": properties, "required": required}
+
+
+def declared_values(credential: Mapping[str, Parameter]) -> tuple[DeclaredValue, ...]:
+    """A form sends each as text. Where the options are too many to keep, one is typed."""
+    schema = schema_of(credential)
+
+    def declared(name: str, parameter: Parameter) -> DeclaredValue:
+        own = schema["properties"][name]
+        options = ("true", "false") if parameter.type == "boolean" else tuple(own.get("enum", ()))
+        fit = len(options) <= MAX_OPTIONS and all(len(each) <= MAX_LABEL for each in options)
+        default = "" if is_secret(parameter) else _cast(_TEXT, own.get("default")) or ""
+        return DeclaredValue(
+            name,
+            title=in_english(parameter.label)[:MAX_LABEL],
+            secret=is_secret(parameter),
+            required=name in schema["required"],
+            default=default if len(default) <= MAX_LABEL else "",
+            options=options if fit else (),
+        )
+
+    return tuple(declared(name, parameter) for name, parameter in credential.items())[:MAX_VALUES]
 
 
 def with_defaults(schema: Schema, values: Mapping[str, Any]) -> dict[str, Any]:

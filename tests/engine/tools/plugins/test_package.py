@@ -1,12 +1,15 @@
+import json
 import random
 from contextlib import suppress
 
+import msgspec
 import pytest
+import yaml
 
 from flowpen.errors import RunError
 from flowpen.tools.plugins.installing import examine
 from flowpen.tools.plugins.package import Package
-from flowpen.tools.provider import Declared
+from flowpen.tools.provider import Declared, DeclaredValue
 from tests.support.plugins import FOLDER, difypkg
 
 MANIFEST = (FOLDER / "manifest.yaml").read_text()
@@ -16,8 +19,35 @@ def test_files_as_windows_saves_them_declare_the_same():
     saved = "\ufeff" + MANIFEST.replace("\n", "\r\n") + "type: plugin\r\n"
 
     assert examine(difypkg({"manifest.yaml": saved})) == Declared(
-        "acme/desk/clerk", 1024, ("office",)
+        "acme/desk/clerk",
+        1024,
+        (
+            DeclaredValue("key", "Key", secret=True, required=True),
+            DeclaredValue("office", "Office", default="head-office"),
+        ),
     )
+
+
+def test_a_credential_is_declared_as_texts_within_what_the_services_take():
+    many = [{"value": number} for number in range(100)]
+    fields = {
+        "pin": {"type": "secret-input", "default": "1234", "label": {"zh_Hans": "码" * 500}},
+        "safe": {"type": "boolean", "default": False},
+        "floor": {"type": "select", "options": many[:2], "required": True},
+        "room": {"type": "select", "options": many, "default": "x" * 500},
+    } | {f"spare{number}": {"type": "text-input"} for number in range(100)}
+    provider = yaml.safe_load((FOLDER / "provider.yaml").read_text())
+    text = json.dumps(provider | {"credentials_for_provider": fields})
+
+    declared = examine(difypkg({"provider.yaml": text}))
+
+    assert msgspec.convert(msgspec.to_builtins(declared), Declared).values[:4] == (
+        DeclaredValue("pin", "码" * 60, secret=True),
+        DeclaredValue("safe", default="false", options=("true", "false")),
+        DeclaredValue("floor", required=True, options=("0", "1")),
+        DeclaredValue("room"),
+    )
+    assert declared.public_values[:3] == ["safe", "floor", "room"]
 
 
 def test_a_project_file_and_its_lock_outrank_the_list():

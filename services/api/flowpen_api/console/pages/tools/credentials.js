@@ -10,7 +10,7 @@ import { table } from "../../ui/table.js";
 import { toast } from "../../ui/toast.js";
 import { actionsColumn, deletion, edit, saved } from "../shared/actions.js";
 import { titled } from "../shared/parts.js";
-import { choice, mapping, secret, text, toggle, when } from "../shared/schema.js";
+import { choice, folded, mapping, secret, text, toggle, when } from "../shared/schema.js";
 import { signInWithOAuth } from "./oauth.js";
 
 const PREFIX = "secret_";
@@ -27,7 +27,7 @@ const typeNames = () => ({
 });
 
 /** Their names have a prefix, so that they can share a form with a provider's settings. */
-export function secretFields(kind, { optional = false } = {}) {
+export function secretFields({ kind, declared }, { optional = false } = {}) {
   const places = { header: t("A header"), query: t("The query"), cookie: t("A cookie") };
   const byType = {
     bearer: { token: secret(t("Token")) },
@@ -45,7 +45,7 @@ export function secretFields(kind, { optional = false } = {}) {
       scope: text(t("Scope")),
       refresh_token: secret(t("Refresh token")),
     },
-    values: { values: mapping(t("Values"), secret()) },
+    values: valueFields(declared?.values ?? []),
   };
   const types = kind === "plugin" ? { values: typeNames().values } : typeNames();
   const fields = Object.keys(types).flatMap((type) =>
@@ -55,9 +55,26 @@ export function secretFields(kind, { optional = false } = {}) {
   return Object.fromEntries([["type", type], ...fields].map(([n, each]) => [PREFIX + n, each]));
 }
 
+/** A plugin declares its values. It may take others too, such as the tokens of its own OAuth. */
+function valueFields(declared) {
+  if (!declared.length) return { values: mapping(t("Values"), secret()) };
+  const field = ({ name, title, secret: isSecret, options, default: usual }) => [
+    name,
+    (isSecret ? secret : text)(title || name, { enum: options, default: usual }),
+  ];
+  const properties = Object.fromEntries(declared.map(field));
+  const required = declared.filter((each) => each.required).map((each) => each.name);
+  return {
+    declared: { title: t("Values"), properties, required },
+    values: folded(mapping(t("Other values"), secret())),
+  };
+}
+
 export function secretOf(values) {
   const own = Object.entries(values).filter(([name]) => name.startsWith(PREFIX));
-  const found = Object.fromEntries(own.map(([name, value]) => [name.slice(PREFIX.length), value]));
+  const named = own.map(([name, value]) => [name.slice(PREFIX.length), value]);
+  const { declared, ...found } = Object.fromEntries(named);
+  if (found.type === "values") found.values = { ...found.values, ...declared };
   return found.type && found.type !== "none" ? found : undefined;
 }
 
@@ -77,10 +94,13 @@ export function credentialsOf(provider, route, signal) {
   ];
   const signIn = () => signInWithOAuth(provider, route, signal);
   const hasAny = provider.credentials.length > 0;
+  const lack = provider.declared?.values?.some((each) => each.required)
+    ? t("It needs one before its tools work. An admin adds it here.")
+    : t("It has none. If its server asks for one, an admin adds it here.");
   return section(
     {
       title: t("Credentials"),
-      hint: hasAny ? null : t("It has none. If its server asks for one, an admin adds it here."),
+      hint: hasAny ? null : lack,
       actions: can("admin") && [
         provider.kind !== "plugin" && button(t("Sign in with OAuth"), signIn, { icon: "link" }),
         button(t("Add a credential"), () => addCredential(provider, route), { icon: "plus" }),
@@ -101,13 +121,14 @@ function actionsOf(provider, { name, default: isDefault }) {
   ];
 }
 
-function addCredential({ kind, credentials }, route) {
+function addCredential(provider, route) {
+  const { credentials } = provider;
   return edit({
     title: t("Add a credential"),
     hint: t("It is tried before it is saved, and replaces one of the same name."),
     properties: {
       name: text(t("Name")),
-      ...secretFields(kind),
+      ...secretFields(provider),
       ...(credentials.length && { default: toggle(t("Make it the default")) }),
     },
     required: ["name", ...REQUIRED],

@@ -31,8 +31,9 @@ export async function addProvider() {
 export async function editProvider(kind, old) {
   const { title, hint, fields, file, required = [], isKeyless } = kinds()[kind];
   const settingFields = await fields();
-  // A plugin's new code could reveal its credential, so that must be given again.
-  const takesSecret = !isKeyless && (!old || kind === "plugin");
+  // A plugin tells what it asks for only once it is installed. Its new code could reveal its
+  // credential, so that must be given again.
+  const takesSecret = kind === "plugin" ? old?.credentials.length > 0 : !isKeyless && !old;
   const needsFile = old && file && !old.settings.url;
 
   function submit(values) {
@@ -61,7 +62,7 @@ export async function editProvider(kind, old) {
       ...(!old && { name: text(t("Name"), { description: t("Flows choose it by this name.") }) }),
       ...(file && { file }),
       ...settingFields,
-      ...(takesSecret && secretFields(kind, { optional: true })),
+      ...(takesSecret && secretFields(old ?? { kind }, { optional: !old })),
     },
     required: ["name", ...required, ...REQUIRED, needsFile && "file"],
     values: { ...old?.settings, via: old?.settings.command ? "command" : "url" },
