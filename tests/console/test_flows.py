@@ -4,9 +4,11 @@ import json
 import random
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.deployments import on_one_machine
+from tests.support.mcp_server import OLD_FEATURES, McpServer
 from tests.support.model_server import Gate, Reply
 from tests.support.servers import until
 from tests.support.service import ENDLESS, EXAMPLES, HELLO, users_flow
@@ -19,6 +21,39 @@ nodes:
   read: {use: extract_text, with: {source: "{{ inputs.doc }}"}}
   say: {use: reply, with: {text: "{{ read.text }}"}}
 """
+
+WAITER = """
+nodes:
+  ask: {use: chat_input}
+  wait: {use: call_tool, with: {provider: slow, tool: wait}}
+"""
+
+GREETER = {
+    "kind": "app",
+    "version": "0.3.1",
+    "app": {"name": "Greeter", "mode": "advanced-chat"},
+    "workflow": {
+        "features": {
+            "opening_statement": "Welcome **in**",
+            "suggested_questions": ["What is new?"],
+            "file_upload": {"enabled": True, "allowed_file_types": ["document"]},
+        },
+        "graph": {
+            "nodes": [
+                {"id": "start", "data": {"type": "start", "variables": []}},
+                {
+                    "id": "read",
+                    "data": {"type": "document-extractor", "variable_selector": ["sys", "files"]},
+                },
+                {
+                    "id": "say",
+                    "data": {"type": "answer", "answer": "{{#sys.query#}} {{#read.text#}}"},
+                },
+            ],
+            "edges": [{"source": "start", "target": "read"}, {"source": "read", "target": "say"}],
+        },
+    },
+}
 
 MARKS = [
     *(
@@ -55,7 +90,7 @@ def node(page, node_id):
     return page.locator(f'.node[data-node="{node_id}"]')
 
 
-def drop_in(console, path):
+def choose_file(console, path):
     with console.page.expect_file_chooser() as chooser:
         console.press("Import")
     chooser.value.set_files(path)
@@ -82,7 +117,7 @@ def test_a_newcomer_imports_a_flow_binds_a_model_and_sees_it_stream(console, adm
     console.press("Sign in")
     console.sees("Bring your first flow")
 
-    drop_in(console, EXAMPLES / "05-assistant.yaml")
+    console.drop(page.locator(".drop-zone"), EXAMPLES / "05-assistant.yaml")
     console.press("Bind")
     for label, text in {
         "Name": "ours",
@@ -142,6 +177,7 @@ def test_a_flow_is_built_from_nothing_debugged_changed_and_restored(console, adm
     console.fill("chat_input.message", "alone")
     console.press("Run")
     expect(page.locator(".drawer")).to_contain_text("ALONE")
+    expect(node(page, "python")).to_be_in_viewport(ratio=1)
 
     node(page, "reply").press("Delete")
     expect(node(page, "reply")).to_have_count(0)
@@ -201,6 +237,71 @@ def test_saving_loses_neither_a_colleagues_change_nor_a_refused_one(console, adm
     console.fill("Time limit in seconds", "0")
     console.press("Save")
     console.sees("Nothing was saved.")
+
+
+def test_unsaved_changes_outlive_a_reload_or_are_handed_back(console, admin):
+    flow_id = admin.add(HELLO)
+    page = console.sign_in(admin, f"/flows/{flow_id}")
+    page.on("dialog", lambda warning: warning.accept())
+
+    def change(text):
+        node(page, "say").click()
+        console.fill("Text", text)
+        console.sees("Unsaved changes")
+
+    def reload_after(version, operation):
+        admin.post(f"/flows/{flow_id}/edit", {"base_version": version, "operations": [operation]})
+        page.reload()
+
+    change("Mine: {{ ask.message }}")
+    console.open("/flows")
+    page.reload()
+    page.get_by_role("row", name="Unsaved changes").get_by_role("link").click()
+    console.sees("Playground")
+    reload_after(1, {"op": "configure", "node": "ask", "fields": {"text": "theirs"}})
+    console.sees("Your unsaved changes are now on top of theirs.")
+    console.press("Close")
+    console.press("Save")
+    console.sees("Saved as version 3.")
+    assert admin.run(flow_id)["text"] == "Mine: theirs"
+
+    change("Worth keeping")
+    console.allow_refusals(422)
+    reload_after(3, {"op": "remove", "node": "say"})
+    expect(page.locator("dialog pre")).to_contain_text("Worth keeping")
+    console.press("Close")
+    page.wait_for_function("() => !sessionStorage.unsaved.includes('Worth')")
+
+
+def test_a_chat_greets_suggests_and_takes_a_dropped_attachment(console, admin, tmp_path):
+    (note := tmp_path / "note.txt").write_text("The lift is mended.")
+    page = console.sign_in(admin, f"/flows/{admin.add(json.dumps(GREETER).encode())}")
+
+    expect(page.locator(".playground strong", has_text="in")).to_be_visible()
+    console.press("What is new?")
+    expect(page.locator(".reply")).to_contain_text("What is new?")
+    console.sees("Timeline")
+    console.drop(page.locator(".composer"), note)
+    console.sees("note.txt")
+    say(console, "And this?")
+
+    expect(page.locator(".reply").last).to_contain_text("The lift is mended.")
+
+
+@pytest.mark.filterwarnings(OLD_FEATURES)
+def test_a_tool_shows_its_progress_until_the_run_is_stopped(console, admin):
+    with McpServer() as server:
+        admin.limit(egress_allow=[server.address])
+        provider = {"name": "slow", "kind": "mcp", "settings": {"url": server.url}}
+        admin.post("/tools/providers", provider)
+        page = console.sign_in(admin, f"/flows/{admin.add(WAITER)}")
+        say(console, "Go")
+
+        expect(page.locator(".tool-call summary")).to_contain_text("halfway")
+        expect(page.locator(".tool-call progress")).to_have_js_property("position", 0.5)
+        console.press("Stop")
+        console.sees("The run was cancelled.")
+        expect(page.locator(".tool-call")).not_to_have_attribute("data-status", "running")
 
 
 def test_what_a_flow_or_a_model_writes_stays_text_and_loads_nothing(console, admin, model):
@@ -293,7 +394,7 @@ def test_a_large_flow_with_faults_opens_with_no_card_on_another(console, admin):
     ]
     page = console.sign_in(admin)
 
-    drop_in(console, path)
+    choose_file(console, path)
     expect(page.locator(".node")).to_have_count(len(drawn))
     console.sees("These nodes carry their own code.")
 

@@ -82,6 +82,7 @@ def test_an_admin_turns_custom_code_off_and_then_approves_a_change(console, admi
     expect(page.locator(".figures")).to_contain_text("Runs1Failed0")
     console.press("Audit log", role="link")
     expect(row(console, "policy.changed").last).to_contain_text("allow_custom_components: false")
+    expect(row(console, "flow.saved").first).to_contain_text(f"name: {MARKUP}")
 
     # Against a plain count of the lines that two texts can share.
     assert page.evaluate(DIFFS_THAT_ARE_WRONG) == []

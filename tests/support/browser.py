@@ -65,6 +65,16 @@ class Console:
     def fill(self, label, text):
         self._top().get_by_label(label, exact=True).filter(visible=True).fill(text)
 
+    def drop(self, target, *paths):
+        """Drags files in from outside the browser, and lets go of them over the target."""
+        box, session = target.bounding_box(), self.context.new_cdp_session(self.page)
+        place = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
+        data = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
+        for step in "dragEnter", "dragOver":
+            session.send("Input.dispatchDragEvent", {"type": step, "data": data, **place})
+        expect(self.page.locator(".dropping")).to_be_visible()
+        session.send("Input.dispatchDragEvent", {"type": "drop", "data": data, **place})
+
     def sees(self, text):
         expect(self.page.get_by_text(text).filter(visible=True).first).to_be_visible()
 

@@ -192,7 +192,9 @@ class Flows:
         row["variables"] = sorted(draft.variables)
         change.connection.execute(insert(flow_versions), row)
         change.update(flows, flow_id, {"version": version, "format": draft.source.format})
-        change.audit("flow.saved", id=flow_id, version=version)
+        change.audit(
+            "flow.saved", id=flow_id, name=change.row(flows, flow_id).name, version=version
+        )
 
 
 def flows_of(caller: Caller, project_id: str | None = None) -> Select[Any]:

@@ -96,10 +96,16 @@ export function createCanvas(draft, { edits, onSelect, signal }) {
   listen(surface, { viewport, drawing, on });
   draft.addEventListener("change", draw);
   draw();
-  let hasOpened = false;
-  const sizes = new ResizeObserver(() => {
-    if (hasOpened) return minimap.follow();
-    hasOpened = true;
+  let size = null;
+  const sizes = new ResizeObserver(([{ contentRect }]) => {
+    const before = size;
+    size = contentRect;
+    if (before) {
+      // The middle stays the middle, as when the drawer opens.
+      viewport.panBy((size.width - before.width) / 2, (size.height - before.height) / 2);
+      if (size.height < before.height) reveal(selected);
+      return;
+    }
     const [first] = [...drawing.boxes.values()].sort((a, b) => a.x - b.x);
     if (first) viewport.open(extent(), first);
   });

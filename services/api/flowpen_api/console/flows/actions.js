@@ -6,6 +6,7 @@ import { navigate } from "../lib/router.js";
 import { confirmDialog, formDialog } from "../ui/dialog.js";
 import { download } from "../ui/files.js";
 import { toast } from "../ui/toast.js";
+import { unsaved } from "./unsaved.js";
 
 export async function newFlow(project) {
   const view = await askForName(t("New flow"), (named) => api.post("/flows/new", named));
@@ -63,6 +64,7 @@ async function remove(flow) {
   const hint = t("Its versions, runs and conversations go with it. This cannot be undone.");
   if (!(await confirmDialog({ title, hint }))) return false;
   await api.delete(path`/flows/${flow.id}`);
+  unsaved.forget(flow.id);
   toast(t("The flow is deleted."));
   return true;
 }

@@ -2,11 +2,7 @@
 // file in its own format, so the console never rewrites what it does not understand.
 
 import { api, path } from "../lib/api.js";
-
-/** By flow. Leaving the page and coming back loses nothing. */
-const unsaved = new Map();
-
-addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault());
+import { unsaved } from "./unsaved.js";
 
 /** Fires "change", whose `detail` is the `source` that made the change, if it had one. */
 export class Draft extends EventTarget {
@@ -17,16 +13,13 @@ export class Draft extends EventTarget {
   #queue = Promise.resolve();
 
   static async open(id) {
-    const view = await api.get(path`/flows/${id}/graph`);
-    const kept = unsaved.get(view.flow_id);
-    return new Draft(kept?.view ?? view, kept?.steps ?? []);
+    return new Draft(await api.get(path`/flows/${id}/graph`));
   }
 
-  constructor(view, steps) {
+  constructor(view) {
     super();
     this.id = view.flow_id;
     this.view = view;
-    this.#steps = steps;
   }
 
   get isChanged() {
@@ -101,9 +94,10 @@ export class Draft extends EventTarget {
     });
   }
 
-  /** For a flow that has been deleted. */
-  forget() {
-    unsaved.delete(this.id);
+  /** Takes up the steps of an earlier visit, each a list of operations. */
+  async resume(earlier) {
+    const steps = earlier.map((operations) => ({ operations }));
+    this.#become(await this.#send(steps, { dry_run: true }), steps);
   }
 
   save(options) {
@@ -145,8 +139,9 @@ export class Draft extends EventTarget {
   #become(view, steps, source) {
     this.view = view;
     this.#steps = steps;
-    if (steps.length) unsaved.set(this.id, { view, steps });
-    else unsaved.delete(this.id);
+    const changes = { version: view.version, steps: steps.map((step) => step.operations) };
+    if (steps.length) unsaved.keep(this.id, changes);
+    else unsaved.forget(this.id);
     this.dispatchEvent(new CustomEvent("change", { detail: source }));
   }
 }

@@ -13,6 +13,7 @@ import { emptyState } from "../ui/states.js";
 import { table } from "../ui/table.js";
 import { flowActions, newFlow, newProject } from "./actions.js";
 import { importFiles } from "./importing.js";
+import { unsaved } from "./unsaved.js";
 import { formatName } from "./words.js";
 
 const PAGE_SIZE = 100;
@@ -103,12 +104,14 @@ function projectPicker(projects, current) {
 function flowTable(flows, projects) {
   const named = (flow) =>
     h(".flow-name", h("span.clip", flow.name), h("small.clip", flow.description));
+  const changed = (flow) =>
+    unsaved.of(flow.id) ? badge(t("Unsaved changes"), "warning") : timeAgo(flow.updated_at);
   const actions = (flow) => menu(() => flowActions(flow, projects, refresh));
   const columns = [
     { title: t("Name"), cell: named },
     { title: t("Format"), cell: (flow) => badge(formatName(flow.format)) },
     { title: t("Version"), cell: (flow) => flow.version, kind: "number" },
-    { title: t("Changed"), cell: (flow) => timeAgo(flow.updated_at) },
+    { title: t("Changed"), cell: changed },
     can("member") && { title: "", cell: actions, kind: "actions" },
   ];
   const hint = t("Try other words or another project, or import a file.");

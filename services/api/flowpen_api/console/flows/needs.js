@@ -31,7 +31,7 @@ export function needsPanel(draft, reveal) {
   }
 
   function show() {
-    const { problems, warnings, nodes } = draft.view;
+    const { problems, warnings, nodes, finished } = draft.view;
     const needs = grouped(draft.view, bindings);
     const others = problems.filter((each) => !needs.some((need) => need.problems.includes(each)));
     const coded = nodes.filter(isCustom);
@@ -41,6 +41,10 @@ export function needsPanel(draft, reveal) {
       element,
       verdict(draft.view, needs),
       others.length > 0 && notice("danger", problemList(others, link)),
+      !finished &&
+        nodes.length > 0 &&
+        !needs.length &&
+        h("p.muted", t("The models and secrets that it needs are listed once this is mended.")),
       needs.length > 0 && section({ title: t("What it needs") }, h(".items", items)),
       codeSection(coded, link),
       dropped &&
@@ -129,7 +133,7 @@ function codeSection(nodes, link) {
     h(
       ".item",
       h("span.item-icon.neutral", icon("code")),
-      h(".grow", link(node.id), h("small.clip", node.type)),
+      h(".grow", link(node.id), h("small.clip", node.id)),
     );
   return section(
     { title: t("Custom code"), hint },

@@ -1,8 +1,33 @@
 // Saves a draft, asking first wherever that could surprise its author or the flow's callers.
 
 import { t } from "../lib/i18n.js";
-import { confirmDialog } from "../ui/dialog.js";
-import { toast } from "../ui/toast.js";
+import { confirmDialog, dialog } from "../ui/dialog.js";
+import { codeBlock } from "../ui/page.js";
+import { messageOf, toast } from "../ui/toast.js";
+import { unsaved } from "./unsaved.js";
+
+const REFUSALS = [400, 403, 404, 409, 413, 422];
+
+/** Puts this tab's unsaved changes on top of the newest version, or else hands them back. */
+export async function takeUpChanges(draft) {
+  const { version, steps } = unsaved.of(draft.id) ?? {};
+  if (!steps) return;
+  try {
+    await draft.resume(steps);
+  } catch (error) {
+    if (!REFUSALS.includes(error.status)) throw error;
+    const title = t("Your unsaved changes no longer fit this flow");
+    const hint = `${messageOf(error)} ${t("Copy what you need before you close this.")}`;
+    const changes = codeBlock(JSON.stringify(steps.flat(), null, 2));
+    dialog({ title, hint, wide: true }, changes).closed.then(() => unsaved.forget(draft.id));
+    return;
+  }
+  if (version === draft.view.version) return;
+  dialog({
+    title: t("Someone else has saved this flow"),
+    hint: t("Your unsaved changes are now on top of theirs. Look the result over before you save."),
+  });
+}
 
 /** Resolves to whether nothing is left unsaved. */
 export async function save(draft, options = {}) {

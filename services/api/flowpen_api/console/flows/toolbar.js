@@ -30,11 +30,7 @@ export function toolbar(draft) {
     redo.disabled = !draft.canRedo;
   }
 
-  function leave() {
-    draft.forget();
-    navigate("/flows");
-  }
-
+  const leave = () => navigate("/flows");
   const items = () => [
     draft.isChanged && { label: t("Discard changes"), icon: "undo", action: () => discard(draft) },
     ...flowActions({ id: draft.id, name: draft.view.name }, [], leave),

@@ -11,7 +11,7 @@ import { tabs } from "../ui/tabs.js";
 import { reporting } from "../ui/toast.js";
 import { Draft } from "./draft.js";
 import { needsPanel } from "./needs.js";
-import { offerToRebase, save, saveToRun } from "./saving.js";
+import { offerToRebase, save, saveToRun, takeUpChanges } from "./saving.js";
 import { toolbar } from "./toolbar.js";
 import { versionsPanel } from "./versions.js";
 
@@ -27,6 +27,7 @@ const STYLES = [
 export default async function workspace({ params, query, signal }) {
   const styles = STYLES.map((sheet) => useStyles(import.meta.resolve(sheet)));
   const [draft] = await Promise.all([Draft.open(params.id), ...styles]);
+  await takeUpChanges(draft);
   let lastRun = null;
   let hasFollowed = false;
 

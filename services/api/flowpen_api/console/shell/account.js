@@ -1,11 +1,12 @@
 // The menu at the foot of the sidebar: theme, language, password and signing out.
 
+import { unsaved } from "../flows/unsaved.js";
 import { api } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { chooseLanguage, LANGUAGES, language, t } from "../lib/i18n.js";
 import { me, signOut } from "../lib/session.js";
 import { chooseTheme, currentTheme } from "../lib/theme.js";
-import { formDialog } from "../ui/dialog.js";
+import { confirmDialog, formDialog } from "../ui/dialog.js";
 import { menu } from "../ui/menu.js";
 import { toast } from "../ui/toast.js";
 import { newPasswordField } from "./door.js";
@@ -65,7 +66,10 @@ async function changePassword() {
 }
 
 async function leave() {
+  const question = { title: t("Discard your unsaved changes?"), label: t("Sign out") };
+  if (unsaved.exist() && !(await confirmDialog(question))) return;
   await signOut();
-  // A new start forgets unsaved drafts too.
+  unsaved.forgetAll();
+  // A new start forgets the playground's conversations too.
   location.replace("/");
 }

@@ -5,6 +5,7 @@ import { t } from "../lib/i18n.js";
 import { currentAddress, findRoute, navigate, refresh } from "../lib/router.js";
 import { can, loadSession, me } from "../lib/session.js";
 import { routes } from "../routes.js";
+import { refuseStrayDrops } from "../ui/files.js";
 import { emptyState, errorState, loadingState } from "../ui/states.js";
 import { sidebar } from "./sidebar.js";
 
@@ -19,6 +20,7 @@ export function startApp() {
   document.body.replaceChildren(side, main);
   addEventListener("hashchange", show);
   addEventListener("unauthenticated", checkSession);
+  refuseStrayDrops();
   show();
 }
 

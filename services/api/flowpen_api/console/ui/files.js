@@ -35,6 +35,16 @@ export function acceptDrops(element, take) {
   return element;
 }
 
+/** The browser would otherwise leave the console, to show a file that has missed its place. */
+export function refuseStrayDrops() {
+  addEventListener("dragover", (event) => {
+    const isTaken = event.defaultPrevented || event.target.matches?.("input[type=file]");
+    if (isTaken || !event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    event.dataTransfer.dropEffect = "none";
+  });
+}
+
 export function download(href) {
   h("a", { href, download: true }).click();
 }
