@@ -201,6 +201,16 @@ def test_a_built_in_reads_a_stored_file(team):
     assert answer(team, flow, None, tweaks=tweaks) == "36"
 
 
+def test_a_native_node_reads_the_text_key_of_lfxs_data(team):
+    flow = Export()
+    reader = flow.add("CSVtoData", csv_string="name,age\nAda,36\nBo,7", text_key="name")
+    splitter, parser = flow.add("SplitText"), flow.add("ParserComponent", pattern="{text} {age}")
+    connect(flow, reader, splitter, "data_inputs")
+    connect(flow, splitter, parser, "input_data")
+    reply(flow, parser)
+    assert answer(team, flow, None) == "Ada 36\nBo 7"
+
+
 def test_a_chain_asks_the_tenants_model_and_never_holds_its_key(team, asked):
     flow = Export()
     chain = flow.add("ConversationChain")
