@@ -5,7 +5,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # Without cached bytecode, each start of the command compiles it anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: browser lint-console up programs run test lint docs peers bench images kubernetes lock setup
+.PHONY: browser lint-console up programs run test test-all lint docs peers bench images kubernetes lock setup
 
 run: setup
 	FLOWPEN_DATA_DIR=$${FLOWPEN_DATA_DIR:-.data} $(BIN)/flowpen serve examples
@@ -17,6 +17,9 @@ up:
 
 test: setup
 	$(BIN)/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder
+
+test-all:
+	FLOWPEN_TEST_ALL=1 $(MAKE) test
 
 lint: setup
 	$(BIN)/ruff check .

@@ -6,6 +6,7 @@ from tests.support.model_server import ModelServer
 from tests.support.package_index import PackageIndex
 from tests.support.s3 import S3
 from tests.support.servers import Postgres, Redis
+from tests.support.tiers import is_left_out
 
 settings.register_profile(
     "seeded",
@@ -64,6 +65,9 @@ def model():
         yield server
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    config.hook.pytest_deselected(items=list(filter(is_left_out, items)))
+    items[:] = [item for item in items if not is_left_out(item)]
     # Files are dealt out to the processes in this order, and a slow one must not come last.
-    items.sort(key=lambda item: item.path.parent.name not in ("scaled", "deploy", "backends"))
+    slow = "scaled", "deploy", "sandbox", "backends"
+    items.sort(key=lambda item: item.path.parent.name not in slow)

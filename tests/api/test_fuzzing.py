@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +6,7 @@ import pytest
 
 from tests.api.test_every_route import furnish
 from tests.support.service import OPERATOR_KEY, Service
+from tests.support.tiers import RUNS_ALL
 
 # The operator's key gets a 403 from the rest, before a body is read.
 PATHS = {
@@ -14,12 +14,10 @@ PATHS = {
     "operator": "^/api/v1/(tenants|lent-providers|policy|usage|audit|catalog|workers)",
 }
 # The sweep over each field's edge cases takes minutes.
-PHASES, EXAMPLES = (
-    ("coverage,fuzzing", "30") if os.environ.get("FLOWPEN_TEST_THOROUGH") else ("fuzzing", "5")
-)
+PHASES, EXAMPLES = ("coverage,fuzzing", "30") if RUNS_ALL else ("fuzzing", "5")
 
 
-@pytest.mark.parametrize("role", ["admin", "operator"])
+@pytest.mark.parametrize("role", ["admin", pytest.param("operator", marks=pytest.mark.slow)])
 def test_schemathesis_finds_no_server_error(deployment, tmp_path, role):
     with Service(tmp_path, **deployment()) as own:
         admin = own.tenant()

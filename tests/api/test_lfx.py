@@ -330,6 +330,7 @@ def test_a_missing_bundle_is_named_before_the_run(team):
     assert "flowpen lfx install lfx-datastax" in refusal
 
 
+@pytest.mark.slow
 def test_the_command_runs_a_script_written_for_lfx(installed, tmp_path):
     (script := tmp_path / "flow.py").write_text(SCRIPT)
     assert installed.flowpen("run", script, "hi") == "SAY HI!!!\n"

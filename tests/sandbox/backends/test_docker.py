@@ -181,6 +181,7 @@ async def test_what_docker_cannot_honour_is_refused_with_the_remedy(image, engin
         engine.remove_image(tenant)
 
 
+@pytest.mark.slow
 def test_where_bubblewrap_fails_the_command_builds_an_image_and_uses_it(engine, tmp_path, tenant):
     missing = flowpen(tmp_path, "doctor", SANDBOX_IMAGE=tenant)
     assert "setting up uid map" in missing.stdout

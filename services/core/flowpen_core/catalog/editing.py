@@ -145,7 +145,7 @@ class _Subject:
 def _built_in(known: KnownCode) -> Described:
     builtin = NATIVE.get(known.class_name)
     if not (builtin and builtin.listing):
-        message = f"Langflow's {known.class_name} has no native version yet"
+        message = f"Langflow's {known.class_name} has no native version"
         raise BadFlow(message, code="unsupported_component", node=NODE)
     form = form_of_builtin(builtin, builtin.listing, known)
     return Described(builtin.listing.type, known.class_name, form)
