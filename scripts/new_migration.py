@@ -19,10 +19,10 @@ with create_engine("sqlite://").begin() as connection:
 (draft,) = versions.glob(f"{number}_*.py")
 lines = [line for line in draft.read_text().splitlines(keepends=True) if "# ###" not in line]
 # A migration must not change when the tables do, so it names none of our types.
-text = "".join(lines).replace("flowpen_core.db.tables.Moment", "sa.DateTime")
+text = "".join(lines).replace("flowpen_core.db.column_types.Moment", "sa.DateTime")
 text = re.sub(r"sa\.Text\(\)\.with_variant\(.*?, .postgresql.\)", "TEXT", text)
 text = re.sub(
-    r"flowpen_core\.db\.tables\._Floats\(.*?\), (?=.postgresql)", "sa.ARRAY(sa.REAL), ", text
+    r"flowpen_core\.db\.column_types\._Floats\(.*?\), (?=.postgresql)", "sa.ARRAY(sa.REAL), ", text
 )
 definition = 'TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")\n\n\n'
 draft.write_text(text.replace("def upgrade", definition * ("TEXT" in text) + "def upgrade"))

@@ -7,6 +7,7 @@ from sqlalchemy import create_engine, insert
 
 from flowpen.host import HistoryRequest
 from flowpen_core.db import tables
+from flowpen_core.db.column_types import Moment
 from flowpen_core.ids import new_id, now
 from flowpen_core.quotas import Quotas
 from flowpen_core.store import message_lists, retention
@@ -39,7 +40,7 @@ class CountingDatabase:
 
 
 def blank_of(column):
-    if isinstance(column.type, tables.Moment):
+    if isinstance(column.type, Moment):
         return now()
     return BLANKS.get(column.type.python_type, "")
 

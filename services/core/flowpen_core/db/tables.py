@@ -1,33 +1,24 @@
 """The tables. A change here needs a migration; a test compares the two."""
 
-from array import array
-from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import (
-    ARRAY,
     JSON,
-    REAL,
     BigInteger,
-    BindParameter,
     Boolean,
     Column,
-    ColumnElement,
     Date,
-    DateTime,
-    Dialect,
     ForeignKey,
     Index,
     Integer,
     LargeBinary,
     MetaData,
     Table,
-    Text,
-    TypeDecorator,
     UniqueConstraint,
-    cast,
     text,
 )
+
+from flowpen_core.db.column_types import SERIAL, TEXT, VECTOR, Moment
 
 metadata = MetaData(
     naming_convention={
@@ -39,63 +30,12 @@ metadata = MetaData(
 )
 
 
-class Moment(TypeDecorator[datetime]):
-    """A time in UTC. SQLite does not keep the zone."""
-
-    impl = DateTime(timezone=True)
-    cache_ok = True
-
-    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        return value and value.astimezone(UTC)
-
-    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        return value and value.replace(tzinfo=UTC)
-
-
-class _AnyText(TypeDecorator[str]):
-    """PostgreSQL's text cannot hold NUL, which callers and sandboxes can send. So it is escaped."""
-
-    impl = Text(collation="C")
-    cache_ok = True
-
-    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
-        return value and value.replace("\1", "\1\2").replace("\0", "\1\3")
-
-    def process_result_value(self, value: str | None, dialect: Dialect) -> str | None:
-        return value and value.replace("\1\3", "\0").replace("\1\2", "\1")
-
-
-class _Floats(TypeDecorator[bytes]):
-    """Packed 32-bit floats. The column is `real[]` or pgvector's `vector`: see vectors.py."""
-
-    impl = ARRAY(REAL)
-    cache_ok = True
-
-    def bind_expression(self, value: BindParameter[bytes]) -> ColumnElement[bytes]:
-        return cast(value, self)
-
-    def column_expression(self, column: ColumnElement[bytes]) -> ColumnElement[bytes]:
-        return cast(column, self)
-
-    def process_bind_param(self, value: bytes | None, dialect: Dialect) -> list[float]:
-        return array("f", value or b"").tolist()
-
-    def process_result_value(self, value: list[float] | None, dialect: Dialect) -> bytes | None:
-        return None if value is None else array("f", value).tobytes()
-
-
-# Lengths are checked on the way in. Text sorts by code point on both databases.
-_TEXT = Text().with_variant(_AnyText(), "postgresql")
-_SERIAL = BigInteger().with_variant(Integer, "sqlite")
-_VECTOR = LargeBinary().with_variant(_Floats(), "postgresql")
-
-
 def _column(name: str, kind: Any, **options: Any) -> Column[Any]:
     return Column(name, kind, **{"nullable": False, **options})
 
 
 def _id() -> Column[Any]:
-    return _column("id", _TEXT, primary_key=True)
+    return _column("id", TEXT, primary_key=True)
 
 
 def _only(column: str, test: str = "IS NOT NULL") -> dict[str, Any]:
@@ -106,13 +46,13 @@ def _only(column: str, test: str = "IS NOT NULL") -> dict[str, Any]:
 def _belongs_to(table: str, **options: Any) -> Column[Any]:
     """Deleting the owner deletes all that belongs to it."""
     owner = ForeignKey(f"{table}s.id", ondelete="CASCADE")
-    return Column(f"{table}_id", _TEXT, owner, **{"nullable": False, **options})
+    return Column(f"{table}_id", TEXT, owner, **{"nullable": False, **options})
 
 
 server_state = Table(
     "server_state",
     metadata,
-    _column("name", _TEXT, primary_key=True),
+    _column("name", TEXT, primary_key=True),
     _column("value", JSON),
 )
 
@@ -120,7 +60,7 @@ tenants = Table(
     "tenants",
     metadata,
     _id(),
-    _column("name", _TEXT, unique=True),
+    _column("name", TEXT, unique=True),
     _column("revision", BigInteger),
     _column("policy", JSON),
     _column("quotas", JSON),
@@ -136,14 +76,14 @@ users = Table(
     metadata,
     _id(),
     _belongs_to("tenant"),
-    _column("email", _TEXT, index=True),
-    _column("role", _TEXT),
-    _column("password_hash", _TEXT, nullable=True),
-    _column("invitation_digest", _TEXT, nullable=True, unique=True),
+    _column("email", TEXT, index=True),
+    _column("role", TEXT),
+    _column("password_hash", TEXT, nullable=True),
+    _column("invitation_digest", TEXT, nullable=True, unique=True),
     _column("invitation_expires_at", Moment, nullable=True),
-    _column("invited_by", _TEXT, nullable=True),
+    _column("invited_by", TEXT, nullable=True),
     # Of a person from the OIDC issuer: who they are there, and when it last said so.
-    _column("subject", _TEXT, nullable=True, index=True),
+    _column("subject", TEXT, nullable=True, index=True),
     _column("vouched_at", Moment, nullable=True),
     _column("created_at", Moment),
     UniqueConstraint("tenant_id", "email"),
@@ -153,8 +93,8 @@ sign_in_attempts = Table(
     "sign_in_attempts",
     metadata,
     _id(),
-    _column("account", _TEXT, index=True),
-    _column("address", _TEXT, index=True),
+    _column("account", TEXT, index=True),
+    _column("address", TEXT, index=True),
     _column("at", Moment, index=True),
 )
 
@@ -168,9 +108,9 @@ keys = Table(
     _belongs_to("user", nullable=True, index=True),
     _column("is_session", Boolean),
     _column("expires_at", Moment),
-    _column("name", _TEXT),
-    _column("role", _TEXT),
-    _column("digest", _TEXT, unique=True),
+    _column("name", TEXT),
+    _column("role", TEXT),
+    _column("digest", TEXT, unique=True),
     _column("created_at", Moment),
 )
 
@@ -179,11 +119,11 @@ providers = Table(
     metadata,
     _id(),
     _belongs_to("tenant"),
-    _column("name", _TEXT),
-    _column("kind", _TEXT),
-    _column("base_url", _TEXT),
+    _column("name", TEXT),
+    _column("kind", TEXT),
+    _column("base_url", TEXT),
     _column("sealed", LargeBinary),
-    _column("default_model", _TEXT),
+    _column("default_model", TEXT),
     _column("fallback", Boolean),
     _column("created_at", Moment),
     UniqueConstraint("tenant_id", "name"),
@@ -193,11 +133,11 @@ lent_providers = Table(
     "lent_providers",
     metadata,
     _id(),
-    _column("name", _TEXT, unique=True),
-    _column("kind", _TEXT),
-    _column("base_url", _TEXT),
+    _column("name", TEXT, unique=True),
+    _column("kind", TEXT),
+    _column("base_url", TEXT),
     _column("sealed", LargeBinary),
-    _column("default_model", _TEXT),
+    _column("default_model", TEXT),
     _column("models", JSON),
     _column("max_output_tokens", Integer),
     _column("created_at", Moment),
@@ -211,7 +151,7 @@ loans = Table(
     _belongs_to("lent_provider", index=True),
     _column("fallback", Boolean),
     _column("token_budget", BigInteger),
-    _column("period", _TEXT),
+    _column("period", TEXT),
     _column("used_tokens", BigInteger),
     _column("since", Date),  # The start of the period that `used_tokens` is for.
     _column("created_at", Moment),
@@ -232,8 +172,8 @@ variables = Table(
     metadata,
     _id(),
     _belongs_to("tenant"),
-    _column("name", _TEXT),
-    _column("type", _TEXT),
+    _column("name", TEXT),
+    _column("type", TEXT),
     _column("sealed", LargeBinary),
     _column("default_fields", JSON),
     # Only a secret that was typed into a flow has one, and it goes when no flow names it.
@@ -247,10 +187,10 @@ tool_providers = Table(
     metadata,
     _id(),
     _belongs_to("tenant", index=True),
-    _column("name", _TEXT),
-    _column("kind", _TEXT),
+    _column("name", TEXT),
+    _column("kind", TEXT),
     _column("settings", JSON),
-    _column("address", _TEXT),
+    _column("address", TEXT),
     _column("rate_limits", JSON),
     _column("declared", JSON, default={}),
     _column("ready", Boolean),
@@ -265,8 +205,8 @@ tool_credentials = Table(
     _id(),
     _belongs_to("tenant", index=True),
     _belongs_to("tool_provider", index=True),
-    _column("name", _TEXT),
-    _column("type", _TEXT),
+    _column("name", TEXT),
+    _column("type", TEXT),
     _column("sealed", LargeBinary),
     _column("is_default", Boolean),
     _column("ready", Boolean),
@@ -279,7 +219,7 @@ tool_calls = Table(
     "tool_calls",
     metadata,
     _belongs_to("tool_provider", primary_key=True),
-    _column("tool", _TEXT, primary_key=True),
+    _column("tool", TEXT, primary_key=True),
     _column("calls", BigInteger),
     _column("until", Moment),
 )
@@ -290,7 +230,7 @@ tool_storage = Table(
     _id(),
     _belongs_to("tenant", index=True),
     _belongs_to("tool_provider"),
-    _column("key", _TEXT),
+    _column("key", TEXT),
     _column("length", BigInteger),
     _column("size", BigInteger),
     _column("sealed", LargeBinary),
@@ -305,11 +245,11 @@ environments = Table(
     # A plugin's. The tenant's own has none.
     _belongs_to("tool_provider", nullable=True, index=True),
     _column("wanted", JSON),
-    _column("status", _TEXT),
-    _column("run_id", _TEXT, nullable=True),
-    _column("log", _TEXT),
+    _column("status", TEXT),
+    _column("run_id", TEXT, nullable=True),
+    _column("log", TEXT),
     _column("error", JSON, nullable=True),
-    _column("digest", _TEXT, nullable=True),
+    _column("digest", TEXT, nullable=True),
     _column("contents", JSON, nullable=True),
     # With its parts.
     _column("size", BigInteger),
@@ -329,10 +269,10 @@ bindings = Table(
     "bindings",
     metadata,
     _belongs_to("tenant", primary_key=True),
-    _column("kind", _TEXT, primary_key=True),
-    _column("name", _TEXT, primary_key=True),
-    _column("target", _TEXT),
-    _column("model", _TEXT),
+    _column("kind", TEXT, primary_key=True),
+    _column("name", TEXT, primary_key=True),
+    _column("target", TEXT),
+    _column("model", TEXT),
     _column("created_at", Moment),
 )
 
@@ -341,9 +281,9 @@ projects = Table(
     metadata,
     _id(),
     _belongs_to("tenant"),
-    _column("name", _TEXT),
-    _column("description", _TEXT),
-    _column("original_id", _TEXT, nullable=True),
+    _column("name", TEXT),
+    _column("description", TEXT),
+    _column("original_id", TEXT, nullable=True),
     _column("size", BigInteger),
     _column("created_at", Moment),
     UniqueConstraint("tenant_id", "name"),
@@ -355,26 +295,26 @@ flows = Table(
     metadata,
     _id(),
     _belongs_to("tenant"),
-    Column("folder_id", _TEXT, ForeignKey("projects.id", ondelete="CASCADE"), nullable=False),
+    Column("folder_id", TEXT, ForeignKey("projects.id", ondelete="CASCADE"), nullable=False),
     # The id that its file gave. Two tenants may store one file, so it cannot be the key.
-    _column("original_id", _TEXT, nullable=True),
-    _column("name", _TEXT),
-    _column("description", _TEXT),
-    _column("endpoint_name", _TEXT, nullable=True),
-    _column("format", _TEXT),
+    _column("original_id", TEXT, nullable=True),
+    _column("name", TEXT),
+    _column("description", TEXT),
+    _column("endpoint_name", TEXT, nullable=True),
+    _column("format", TEXT),
     _column("version", Integer),
     _column("created_at", Moment),
     _column("updated_at", Moment),
     _column("mcp_enabled", Boolean, default=True),
-    _column("tool_name", _TEXT, nullable=True),
-    _column("action_name", _TEXT, nullable=True),
-    _column("action_description", _TEXT, nullable=True),
+    _column("tool_name", TEXT, nullable=True),
+    _column("action_name", TEXT, nullable=True),
+    _column("action_description", TEXT, nullable=True),
     _column("tags", JSON, default=[]),
     _column("locked", Boolean, default=False),
     _column("is_component", Boolean, default=False),
     _column("is_pushed", Boolean, default=False),
-    _column("icon", _TEXT, nullable=True),
-    _column("icon_bg_color", _TEXT, nullable=True),
+    _column("icon", TEXT, nullable=True),
+    _column("icon_bg_color", TEXT, nullable=True),
     UniqueConstraint("tenant_id", "name"),
     UniqueConstraint("tenant_id", "endpoint_name"),
     UniqueConstraint("tenant_id", "original_id"),
@@ -386,7 +326,7 @@ flow_versions = Table(
     metadata,
     _belongs_to("flow", primary_key=True),
     _column("version", Integer, primary_key=True),
-    _column("author", _TEXT),
+    _column("author", TEXT),
     _column("created_at", Moment),
     _column("code_uses", JSON),
     _column("variables", JSON),
@@ -398,14 +338,14 @@ custom_code = Table(
     "custom_code",
     metadata,
     _belongs_to("tenant", primary_key=True),
-    _column("digest", _TEXT, primary_key=True),
-    _column("author", _TEXT),
-    _column("approved_by", _TEXT, nullable=True),
-    _column("flow_name", _TEXT),
-    _column("node", _TEXT),
+    _column("digest", TEXT, primary_key=True),
+    _column("author", TEXT),
+    _column("approved_by", TEXT, nullable=True),
+    _column("flow_name", TEXT),
+    _column("node", TEXT),
     _column("size", BigInteger),
     _column("created_at", Moment),
-    _column("source", _TEXT),
+    _column("source", TEXT),
 )
 
 files = Table(
@@ -413,15 +353,15 @@ files = Table(
     metadata,
     _id(),
     _belongs_to("tenant", index=True),
-    _column("owner", _TEXT),
+    _column("owner", TEXT),
     # The flow that it was uploaded for, if any. No foreign key: its bytes must go before its row.
-    _column("flow_id", _TEXT, nullable=True),
-    _column("name", _TEXT),
+    _column("flow_id", TEXT, nullable=True),
+    _column("name", TEXT),
     _column("length", BigInteger),
     _column("size", BigInteger),
     _column("created_at", Moment),
     # The flow whose run wrote it, if it was not uploaded.
-    _column("saved_by", _TEXT, nullable=True),
+    _column("saved_by", TEXT, nullable=True),
     # Until all of its bytes are in the file store.
     _column("uploading_since", Moment, nullable=True, index=True),
 )
@@ -431,8 +371,8 @@ knowledge_bases = Table(
     metadata,
     _id(),
     _belongs_to("tenant"),
-    _column("name", _TEXT),
-    _column("description", _TEXT),
+    _column("name", TEXT),
+    _column("description", TEXT),
     _column("embedding", JSON),
     _column("dimensions", Integer, nullable=True),
     _column("chunk_size", Integer),
@@ -451,17 +391,17 @@ editions = Table(
     _id(),
     _belongs_to("tenant", index=True),
     _belongs_to("knowledge_base"),
-    _column("document_id", _TEXT, index=True),
-    _column("name", _TEXT),
-    _column("media_type", _TEXT),
+    _column("document_id", TEXT, index=True),
+    _column("name", TEXT),
+    _column("media_type", TEXT),
     _column("length", BigInteger),
-    _column("status", _TEXT),
+    _column("status", TEXT),
     _column("error", JSON),
     # None until all of them are stored.
     _column("chunks", Integer, nullable=True),
     _column("embedded", Integer),
-    _column("worker_id", _TEXT, nullable=True),
-    _column("claim_id", _TEXT, nullable=True),
+    _column("worker_id", TEXT, nullable=True),
+    _column("claim_id", TEXT, nullable=True),
     _column("losses", Integer),
     _column("size", BigInteger),
     _column("created_at", Moment),
@@ -472,7 +412,7 @@ editions = Table(
 edition_pieces = Table(
     "edition_pieces",
     metadata,
-    _column("id", _SERIAL, primary_key=True),
+    _column("id", SERIAL, primary_key=True),
     _belongs_to("edition"),
     _column("position", Integer),
     _column("size", BigInteger),
@@ -484,26 +424,26 @@ edition_pieces = Table(
 chunks = Table(
     "chunks",
     metadata,
-    _column("id", _SERIAL, primary_key=True),
+    _column("id", SERIAL, primary_key=True),
     _belongs_to("edition"),
     _column("position", Integer),
-    _column("place", _TEXT),
+    _column("place", TEXT),
     _column("size", BigInteger),
-    _column("text", _TEXT),
-    _column("terms", _TEXT),
+    _column("text", TEXT),
+    _column("terms", TEXT),
     # Of a chunk that a run added: what identifies its record, and its other fields in JSON.
-    _column("key", _TEXT, nullable=True, index=True),
-    _column("fields", _TEXT, nullable=True),
+    _column("key", TEXT, nullable=True, index=True),
+    _column("fields", TEXT, nullable=True),
     UniqueConstraint("edition_id", "position"),
 )
 
 chunk_vectors = Table(
     "chunk_vectors",
     metadata,
-    Column("id", _SERIAL, ForeignKey("chunks.id", ondelete="CASCADE"), primary_key=True),
+    Column("id", SERIAL, ForeignKey("chunks.id", ondelete="CASCADE"), primary_key=True),
     _belongs_to("edition", index=True),
     _column("size", BigInteger),
-    _column("vector", _VECTOR),
+    _column("vector", VECTOR),
 )
 
 runs = Table(
@@ -514,18 +454,18 @@ runs = Table(
     # An errand has no flow.
     _belongs_to("flow", nullable=True),
     _column("flow_version", Integer),
-    _column("owner", _TEXT),
-    _column("session_id", _TEXT),
-    _column("status", _TEXT),
+    _column("owner", TEXT),
+    _column("session_id", TEXT),
+    _column("status", TEXT),
     _column("last_event_id", Integer, nullable=True),
     _column("created_at", Moment),
     _column("started_at", Moment, nullable=True),
     _column("finished_at", Moment, nullable=True),
-    _column("worker_id", _TEXT, nullable=True),
-    _column("claim_id", _TEXT, nullable=True),
+    _column("worker_id", TEXT, nullable=True),
+    _column("claim_id", TEXT, nullable=True),
     _column("cancel_requested", Boolean),
-    _column("idempotency_key", _TEXT, nullable=True),
-    _column("request_digest", _TEXT, nullable=True),
+    _column("idempotency_key", TEXT, nullable=True),
+    _column("request_digest", TEXT, nullable=True),
     _column("size", BigInteger),
     _column("request", LargeBinary),
     # Apart from the request, because they may hold secrets: sealed, and dropped when the run ends.
@@ -558,13 +498,13 @@ workers = Table(
 webhooks = Table(
     "webhooks",
     metadata,
-    Column("id", _TEXT, ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
-    _column("tenant_id", _TEXT),
-    _column("url", _TEXT),
+    Column("id", TEXT, ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
+    _column("tenant_id", TEXT),
+    _column("url", TEXT),
     _column("sealed", LargeBinary),
-    _column("status", _TEXT),
+    _column("status", TEXT),
     _column("attempts", Integer),
-    _column("last_error", _TEXT, nullable=True),
+    _column("last_error", TEXT, nullable=True),
     _column("due_at", Moment, nullable=True, index=True),
 )
 
@@ -591,16 +531,16 @@ run_events = Table(
 messages = Table(
     "messages",
     metadata,
-    _column("id", _SERIAL, primary_key=True),
+    _column("id", SERIAL, primary_key=True),
     _belongs_to("flow"),
-    _column("owner", _TEXT),
-    _column("session_id", _TEXT),
-    _column("context_id", _TEXT),
-    _column("sender", _TEXT),
-    _column("sender_name", _TEXT),
-    _column("timestamp", _TEXT),
+    _column("owner", TEXT),
+    _column("session_id", TEXT),
+    _column("context_id", TEXT),
+    _column("sender", TEXT),
+    _column("sender_name", TEXT),
+    _column("timestamp", TEXT),
     _column("size", BigInteger),
-    _column("text", _TEXT),
+    _column("text", TEXT),
     Index(None, "flow_id", "session_id", "owner", "id"),
     Index(None, "flow_id", "owner", "id"),
 )
@@ -608,11 +548,11 @@ messages = Table(
 conversation_state = Table(
     "conversation_state",
     metadata,
-    _column("id", _SERIAL, primary_key=True),
+    _column("id", SERIAL, primary_key=True),
     _belongs_to("flow"),
-    _column("owner", _TEXT),
-    _column("session_id", _TEXT),
-    _column("name", _TEXT),
+    _column("owner", TEXT),
+    _column("session_id", TEXT),
+    _column("name", TEXT),
     _column("size", BigInteger),
     _column("value", LargeBinary),
     UniqueConstraint("flow_id", "session_id", "owner", "name"),
@@ -621,13 +561,13 @@ conversation_state = Table(
 conversations = Table(
     "conversations",
     metadata,
-    _column("id", _SERIAL, primary_key=True),
+    _column("id", SERIAL, primary_key=True),
     _belongs_to("flow"),
-    _column("owner", _TEXT),
-    _column("session_id", _TEXT),
-    _column("user", _TEXT),
-    _column("name", _TEXT),
-    _column("last_run_id", _TEXT, nullable=True),
+    _column("owner", TEXT),
+    _column("session_id", TEXT),
+    _column("user", TEXT),
+    _column("name", TEXT),
+    _column("last_run_id", TEXT, nullable=True),
     _column("created_at", Moment),
     _column("updated_at", Moment),
     _column("size", BigInteger),
@@ -642,8 +582,8 @@ turns = Table(
     metadata,
     _id(),  # That of its run.
     _belongs_to("flow"),
-    _column("owner", _TEXT),
-    _column("session_id", _TEXT),
+    _column("owner", TEXT),
+    _column("session_id", TEXT),
     _column("created_at", Moment),
     _column("size", BigInteger),
     _column("question", LargeBinary),
@@ -657,13 +597,13 @@ OF_A_SESSION = (conversations, turns, messages, conversation_state)
 audit_log = Table(
     "audit_log",
     metadata,
-    _column("id", _SERIAL, primary_key=True),
+    _column("id", SERIAL, primary_key=True),
     # No foreign key: the record that a tenant was deleted outlives it.
-    _column("tenant_id", _TEXT, nullable=True),
+    _column("tenant_id", TEXT, nullable=True),
     _column("at", Moment),
-    _column("actor", _TEXT),
-    _column("actor_key_id", _TEXT),
-    _column("action", _TEXT),
+    _column("actor", TEXT),
+    _column("actor_key_id", TEXT),
+    _column("action", TEXT),
     _column("details", JSON),
     _column("size", BigInteger),
     Index(None, "tenant_id", "id"),
