@@ -2,15 +2,12 @@
 
 import argparse
 import statistics
-import tempfile
 import time
-from contextlib import closing
-from pathlib import Path
 
 import httpx2
 from tabulate import tabulate
 
-from bench.systems import Flowpen
+from bench.systems import Flowpen, scratch_server
 from flowpen.limits import MAX_FLOWS_PER_FILE
 
 _NODES = {"ask": {"use": "chat_input"}, "say": {"use": "reply", "with": {"text": "Hello"}}}
@@ -27,8 +24,7 @@ def main() -> None:
     parser.add_argument("--flows", type=int, default=10_000)
     parser.add_argument("--rounds", type=int, default=9)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as home, closing(Flowpen(Path(home), Path(home))) as server:
-        server.start([])
+    with scratch_server() as server:
         store_flows(server, options.flows)
         url, headers = f"http://127.0.0.1:{server.port}/api/v1", {"x-api-key": server.key}
         with httpx2.Client(base_url=url, headers=headers, trust_env=False, timeout=600) as http:

@@ -94,8 +94,7 @@ def _fill_and_free(server: Flowpen, data: Path) -> list[str]:
     server.stop()
     with closing(sqlite3.connect(data / "flowpen.db")) as db:
         faults += [said for (said,) in db.execute("PRAGMA integrity_check") if said != "ok"]
-    if "Traceback" in (log := server.log.read_text()):
-        faults.append(f"the server logged an error:\n{log[log.index('Traceback') :][:5000]}")
+    faults += server.logged_errors()
     return faults
 
 

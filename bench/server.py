@@ -117,6 +117,11 @@ class System(ABC):
                 total += process.memory_full_info().pss
         return total / 1e6
 
+    def logged_errors(self) -> list[str]:
+        """The first, if there is one, with what follows it."""
+        _, start, rest = self.log.read_text().partition("Traceback")
+        return [f"the server logged an error:\n{(start + rest)[:5000]}"] if start else []
+
     def request(self, method: str, path: str, key: str = "", **arguments: Any) -> Any:
         if key:
             arguments["headers"] = {"x-api-key": key}

@@ -3,16 +3,14 @@
 import argparse
 import resource
 import sys
-import tempfile
 import time
-from contextlib import closing, suppress
-from pathlib import Path
+from contextlib import suppress
 
 import psutil
 from tabulate import tabulate
 
 from bench.sizes.scenes import SCENES, Job, Scene
-from bench.systems import Flowpen
+from bench.systems import Flowpen, scratch_server
 
 # The kernel counts CPU time in hundredths of a second.
 _AT_LEAST_S = 0.3
@@ -40,8 +38,7 @@ def main() -> None:
 
 def _costs(scene: Scene, size: int) -> list[tuple[Job, float]]:
     costs = []
-    with tempfile.TemporaryDirectory() as home, closing(Flowpen(Path(home), Path(home))) as server:
-        server.start([])
+    with scratch_server() as server:
         for job in scene.jobs(server, size):
             costs.append((job, cost := _cpu_ms(server, job)))
             print(f"{size:,}, {job.name}: {cost:.1f} ms", file=sys.stderr)

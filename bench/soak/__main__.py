@@ -3,19 +3,17 @@
 import argparse
 import random
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
-from pathlib import Path
+from contextlib import suppress
 
 import psutil
 from tabulate import tabulate
 
 from bench.soak import ledger
 from bench.soak.mix import SHARES, Ending, Tenant, hurried_flow
-from bench.systems import Flowpen
+from bench.systems import Flowpen, scratch_server
 from bench.trial import CALLERS
 
 _STAGES = 10
@@ -32,11 +30,9 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as home, closing(Flowpen(Path(home), Path(home))) as server:
-        server.start([])
+    with scratch_server() as server:
         samples, faults = _soak(server, options.runs, random.Random(options.seed))
-        if "Traceback" in (log := server.log.read_text()):
-            faults.append(f"the server logged an error:\n{log[log.index('Traceback') :][:5000]}")
+        faults += server.logged_errors()
     print(tabulate(samples, "keys", "github", floatfmt=".0f", intfmt=","))
     faults += _rising(samples)
     print("\n".join(faults[:50]) or "All levels off, and each run is stored with its own result.")
