@@ -31,8 +31,9 @@ class WriteFile(Component):
 
     async def run(self, context: Context) -> Outputs:
         # A model can only write text, so that is how it gives rows.
-        if isinstance(self.value, str) and self.value in context.arguments.values():
-            self.value = self.value if self.format in ("txt", "html") else _rows_in(self.value)
+        is_models = isinstance(self.value, str) and self.value in context.arguments.values()
+        if is_models and self.format not in ("txt", "html"):
+            self.value = _rows_in(self.value)
         form = format_for(str(self.format), self.value)
         name = re.sub(r"[\0-\x1f\x7f]", "", re.split(r"[/\\]", self.name)[-1]).strip(" .")
         if not 0 < len(name) <= 240:

@@ -50,7 +50,7 @@ class Broker:
                 self._has_caller_cut = True
             return answer
         if isinstance(request, ModelRequest):
-            return await self._models.serve(request, on_part)
+            return await self._models.serve(request)
         match request:
             case HistoryRequest():
                 return [each.as_record() for each in await run.conversation.history(request)]

@@ -11,7 +11,7 @@ from flowpen.knowledge import requests
 from flowpen_api.access import Member, TheCore
 from flowpen_api.shapes import Body, Json, Name, OptionalName
 from flowpen_core.errand import NODE, Errand
-from flowpen_core.knowledge.base import Base
+from flowpen_core.knowledge.base import DEFAULT_CHUNK_SIZE, Base
 from flowpen_core.knowledge.bases import MAX_DESCRIPTION_LENGTH
 
 router = APIRouter(tags=["knowledge"])
@@ -44,8 +44,7 @@ class NewBase(Body):
     name: Name
     embedding: EmbeddingChoice
     description: Description = ""
-    # About 200 tokens of English, which the smallest models take whole.
-    chunk_size: ChunkSize = 1000
+    chunk_size: ChunkSize = DEFAULT_CHUNK_SIZE
     chunk_overlap: Overlap | None = None
 
 

@@ -6,6 +6,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+# About 200 tokens of English, which the smallest models take whole.
+DEFAULT_CHUNK_SIZE = 1000
+
 
 class Embedding(Struct, frozen=True, omit_defaults=True):
     """What turns a base's text into vectors. A fallback provider never stands in for it."""

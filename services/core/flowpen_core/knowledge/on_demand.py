@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from flowpen.needs import Need
 from flowpen_core.ids import now
-from flowpen_core.knowledge.base import Base, Embedding
+from flowpen_core.knowledge.base import DEFAULT_CHUNK_SIZE, Base, Embedding
 from flowpen_core.tenant import Tenant
 
-_CHUNK_SIZE, _CHUNK_OVERLAP = 1000, 100
+_CHUNK_OVERLAP = 100
 
 
 def bases_to_make(needs: Iterable[Need], tenant: Tenant) -> list[Base]:
@@ -20,7 +20,7 @@ def bases_to_make(needs: Iterable[Need], tenant: Tenant) -> list[Base]:
         is_own = tenant.own_name("knowledge", need.name) == need.name
         if is_own and (chosen := tenant.choose_model(need.model, for_chat=False)):
             embedding = Embedding("provider", chosen[0].name, chosen[1])
-            base = Base("", need.name, "", embedding, _CHUNK_SIZE, _CHUNK_OVERLAP, now())
+            base = Base("", need.name, "", embedding, DEFAULT_CHUNK_SIZE, _CHUNK_OVERLAP, now())
             found.setdefault(need.name, base)
     return list(found.values())
 

@@ -69,7 +69,7 @@ class Drafts:
             name,
             cleaned.secrets,
             cleaned.dropped,
-            variables=frozenset(variables - unread),
+            variables=frozenset(variables),
             labels=labels,
             original_id=as_uuid(opened.fields.get("id")),
             is_blank=opened.is_blank,

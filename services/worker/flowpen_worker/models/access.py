@@ -44,10 +44,8 @@ class ModelAccess:
     usage: Usage = field(default_factory=Usage)
     """Of all its calls so far."""
 
-    async def serve(self, request: ModelRequest, on_text: Callable[[str], None]) -> Any:
+    async def serve(self, request: Embed | Rerank | Transcribe | Speak) -> Any:
         match request:
-            case ChatRequest():
-                return await self.chat(request, on_text)
             case Embed():
                 return await self.embed(request)
             case Rerank():
